@@ -1,0 +1,63 @@
+# `make help` lists the targets. Set a variable like so: make teacher RUN=runs/mine ENGINE=mjx
+
+PYTHON ?= python3
+RUN    ?= runs/quickstart
+ENGINE ?= auto
+SEED   ?= 0
+LOGS   ?= runs/logs/orl-go2/walk-a runs/logs/orl-go2/walk-b
+LAYOUT ?= orl
+
+BIN       := .venv/bin
+INSTALLED := .venv/.installed
+TRAINING  := --run "$(RUN)" --engine $(ENGINE) --seed $(SEED)
+
+.PHONY: quickstart help install teacher student eval logs eval-logs shipped test check lock
+
+quickstart: $(INSTALLED) ## The default: teacher, student, evaluation, a real log and the report
+	@$(BIN)/python experiments/quickstart.py $(TRAINING)
+
+help: ## This list
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  %-11s %s\n", $$1, $$2 }' Makefile
+	@echo "Variables: RUN, ENGINE (auto, mjx, mujoco), SEED, STEPS, LOGS, LAYOUT, PYTHON"
+
+install: $(INSTALLED) ## Create .venv with the locked versions
+
+teacher: $(INSTALLED) ## Phase 1: train RUN's teacher, or resume it
+	@$(BIN)/python experiments/teacher.py $(TRAINING) $(if $(STEPS),--steps $(STEPS))
+
+student: $(INSTALLED) ## Phase 2: train RUN's student, or resume it
+	@$(BIN)/python experiments/student.py $(TRAINING) $(if $(STEPS),--steps $(STEPS))
+
+eval: $(INSTALLED) ## Score RUN in simulation and write its report
+	@$(BIN)/python experiments/evaluate.py $(TRAINING)
+
+logs: $(INSTALLED) ## Fetch the public logs of a real Go2
+	@$(BIN)/rma logs fetch
+
+eval-logs: $(INSTALLED) $(if $(filter file,$(origin LOGS)),logs) ## Phase 3: replay RUN's student over LOGS
+	@$(BIN)/python experiments/evaluate_logs.py --run "$(RUN)" --layout "$(LAYOUT)" --logs $(LOGS)
+
+shipped: $(INSTALLED) ## Train the shipped Go2 again, in MJX, into runs/go2-mjx
+	@$(BIN)/python experiments/shipped.py
+
+test: $(INSTALLED) ## Run the tests
+	$(BIN)/pytest -n 2 --dist loadfile
+
+check: $(INSTALLED) ## Lint, format check and types
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+# Orbax is held below 0.11.37, the newest that the ONNX converter jax2onnx accepts, so that stored
+# checkpoints never have to be read by an older Orbax than wrote them.
+lock: ## Rewrite requirements.lock from setup.cfg; needs uv
+	echo 'orbax-checkpoint<0.11.37' | uv pip compile setup.cfg --extra all --constraint - --universal \
+		--fork-strategy fewest --python-version 3.11 --no-header --no-annotate -q -o requirements.lock
+
+$(INSTALLED): requirements.lock setup.cfg
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and \
+		"rma needs Python 3.11 or newer; name one with: make PYTHON=python3.11")'
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --no-compile --requirement requirements.lock
+	$(BIN)/pip install --quiet --no-deps --editable .
+	@touch $@

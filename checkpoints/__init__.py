@@ -1,0 +1,1 @@
+"""The shipped runs. This folder is installed as `rma.checkpoints`."""

@@ -1,0 +1,1 @@
+"""What is simulated, in three layers: engines, the simulator and the task."""

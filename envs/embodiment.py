@@ -1,0 +1,67 @@
+"""How a controller reads a quadruped's sensors and drives its joints.
+
+Training, evaluation and log replay all go through here, so they cannot differ in order or scale.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from envs.config import TaskConfig
+from envs.geometry import gravity_direction
+from envs.joints import JOINTS
+
+FRAME_CHANNELS = (
+    *(f"{joint} {signal}" for signal in ("position", "velocity") for joint in JOINTS),
+    *(f"{signal} {axis}" for signal in ("gyro", "gravity") for axis in "xyz"),
+    *(f"{joint} error" for joint in JOINTS),
+)
+_COMMAND_SCALE = np.array([1.5, 2.0, 1.0], np.float32)
+
+
+def is_moving(command: Array) -> Array:
+    """A command this near zero means stand still, with all four feet down."""
+    return jnp.linalg.norm(command, axis=-1, keepdims=True) > 0.05
+
+
+@dataclass(frozen=True, eq=False)
+class Quadruped:
+    home: np.ndarray
+    task: TaskConfig
+
+    action_size = len(JOINTS)
+    frame_size = len(FRAME_CHANNELS)
+    input_size = frame_size + 3 + 2  # The last action stands for the errors; then command, clock.
+
+    @property
+    def phase_step(self) -> float:
+        return self.task.gait_hz * self.task.control_dt
+
+    def frame(self, sensors: Mapping[str, Array]) -> Array:
+        """A row of history: only what any robot's log has, so no command, clock or foot force."""
+        error = sensors["applied_target"] - sensors["joint_pos"]
+        return jnp.concatenate([self._posture(sensors), 4 * error], axis=-1)
+
+    def policy_input(
+        self, sensors: Mapping[str, Array], command: Array, previous_action: Array, phase: Array
+    ) -> Array:
+        angle = 2 * jnp.pi * phase
+        clock = jnp.stack([jnp.sin(angle), jnp.cos(angle)], axis=-1) * is_moving(command)
+        parts = [self._posture(sensors), 0.5 * previous_action, command * _COMMAND_SCALE, clock]
+        return jnp.concatenate(parts, axis=-1)
+
+    def targets(self, action: Array) -> Array:
+        return self.home + self.task.action_scale * action
+
+    def _posture(self, sensors: Mapping[str, Array]) -> Array:
+        """Fixed scales that bring each signal of a walk to about one."""
+        parts = [
+            3 * (sensors["joint_pos"] - self.home),
+            0.15 * sensors["joint_vel"],
+            0.5 * sensors["gyro"],
+            gravity_direction(sensors["quat"]) * np.array([5, 5, 1], np.float32),
+        ]
+        return jnp.concatenate(parts, axis=-1)

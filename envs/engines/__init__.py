@@ -1,0 +1,24 @@
+"""Two engines behind one interface: MJX, and threaded C MuJoCo."""
+
+import jax
+import mujoco
+
+from envs.engines.base import Engine
+from envs.engines.mjx import MjxEngine
+from envs.engines.threaded import ThreadedEngine
+from envs.errors import unknown
+
+_ENGINES = {"mjx": MjxEngine, "mujoco": ThreadedEngine}
+
+
+def resolve_engine(name: str) -> str:
+    """`auto` is MJX on an accelerator, and C MuJoCo on a CPU, where that is the faster."""
+    if name == "auto":
+        return "mujoco" if jax.default_backend() == "cpu" else "mjx"
+    if name not in _ENGINES:
+        raise unknown("engine", name, ["auto", *_ENGINES])
+    return name
+
+
+def make_engine(name: str, model: mujoco.MjModel) -> Engine:
+    return _ENGINES[resolve_engine(name)](model)

@@ -1,0 +1,61 @@
+"""What an engine takes and returns. Every array has the batch of robots as its first axis."""
+
+from typing import NamedTuple, Protocol
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+
+from envs.scene import split_sensors
+
+Fields = dict[str, Array]
+"""Per-robot values of `MjModel` fields, by name."""
+
+_MAX_SPEED = 1e3  # m/s or rad/s. Past this a simulation has blown up, though it is still finite.
+
+
+class Physics(NamedTuple):
+    qpos: Array
+    qvel: Array
+    qacc_warmstart: Array
+
+
+class Forces(NamedTuple):
+    torque: Array
+    """On the joints."""
+    push: Array
+    """On the trunk's centre of mass, in the world frame."""
+
+
+class Readings(NamedTuple):
+    """MuJoCo computes these before it integrates, so they are one physics step old."""
+
+    accel: Array
+    foot_pos: Array
+    foot_vel: Array
+    foot_force: Array
+    """Along the ground's normal."""
+    diverged: Array
+
+
+class Engine(Protocol):
+    name: str
+
+    def complete(self, fields: Fields) -> Fields:
+        """Add whatever `step` needs that follows from `fields`. Once per change is enough."""
+
+    def step(self, fields: Fields, physics: Physics, forces: Forces) -> tuple[Physics, Readings]:
+        """One physics step. A robot that diverges keeps its old state and reads zeros."""
+
+
+def conclude(
+    old: Physics, new: Physics, sensordata: Array, failed: Array
+) -> tuple[Physics, Readings]:
+    """Keep a blown-up step's values from leaving the engine."""
+    finite = jnp.isfinite(jnp.concatenate([*new, sensordata], axis=1)).all(axis=1)
+    diverged = failed | ~finite | (jnp.abs(new.qvel).max(axis=1) > _MAX_SPEED)
+    physics = jax.tree.map(
+        lambda a, b: jnp.where(diverged[:, None], jnp.nan_to_num(a), b), old, new
+    )
+    sensors = split_sensors(jnp.where(diverged[:, None], 0, sensordata))
+    return physics, Readings(*sensors, diverged)

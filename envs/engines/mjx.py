@@ -1,0 +1,83 @@
+"""MJX: the same physics in JAX, so that a whole update stays on the device."""
+
+import contextlib
+import copy
+import io
+from collections.abc import Callable
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import mujoco
+from jax import Array
+
+from envs.engines.base import Fields, Forces, Physics, Readings, conclude
+
+with contextlib.redirect_stdout(io.StringIO()):  # It announces that Warp is not installed.
+    from mujoco import mjx
+
+# On a CPU, robots are stepped this many at a time. That fits the cache, and keeps each batched
+# Cholesky under the 200,000 operations (32 x 18³ is less) at which jaxlib hands it to XLA's thread
+# pool and waits. Two such waits at once deadlock a machine with two cores.
+_CPU_CHUNK = 32
+
+
+class MjxEngine:
+    name = "mjx"
+
+    def __init__(self, model: mujoco.MjModel) -> None:
+        model = copy.copy(model)
+        model.opt.ls_iterations = 4  # MJX always runs them all, and more change nothing here.
+        self._model = mjx.put_model(model, impl="jax")
+        self._data = mjx.make_data(model, impl="jax")
+        self._trunk = model.body("trunk").id
+
+    def complete(self, fields: Fields) -> Fields:
+        return {**fields, **_over_robots(self._derived_constants, fields)}
+
+    def step(self, fields: Fields, physics: Physics, forces: Forces) -> tuple[Physics, Readings]:
+        new, sensordata = _over_robots(self._step_one, fields, physics, forces)
+        return conclude(physics, new, sensordata, failed=jnp.zeros(len(sensordata), bool))
+
+    def _step_one(self, fields: Fields, physics: Physics, forces: Forces) -> tuple[Physics, Array]:
+        data = self._data.replace(
+            **physics._asdict(),
+            qfrc_applied=self._data.qfrc_applied.at[6:].set(forces.torque),
+            xfrc_applied=self._data.xfrc_applied.at[self._trunk, :3].set(forces.push),
+        )
+        data = mjx.step(self._model.replace(**fields), data)
+        return Physics(data.qpos, data.qvel, data.qacc_warmstart), data.sensordata
+
+    def _derived_constants(self, fields: Fields) -> Fields:
+        """What `mj_setConst` derives from the masses. They set how soft contacts and limits are."""
+        model = self._model.replace(**fields)
+        data = mjx.crb(model, mjx.com_pos(model, mjx.kinematics(model, self._data)))
+        factor = jax.scipy.linalg.cho_factor(mjx.full_m(model, data))
+        mobility = jax.scipy.linalg.cho_solve(factor, jnp.eye(model.nv))
+
+        def body_mobility(body: Array) -> Array:
+            jacobians = jnp.stack(mjx.jac(model, data, data.xipos[body], body))
+            return jnp.sum(jacobians * (mobility @ jacobians), axis=(1, 2)) / 3
+
+        per_dof = jnp.diag(mobility)
+        free_joint = jnp.repeat(per_dof[:6].reshape(2, 3).mean(axis=1), 3)
+        subtree_mass = model.body_mass
+        for body in range(model.nbody - 1, 0, -1):
+            subtree_mass = subtree_mass.at[model.body_parentid[body]].add(subtree_mass[body])
+        return {
+            "body_invweight0": jax.vmap(body_mobility)(jnp.arange(model.nbody)),
+            "dof_invweight0": per_dof.at[:6].set(free_joint),
+            "body_subtreemass": subtree_mass,
+        }
+
+
+def _over_robots(function: Callable[..., Any], *batches: Any) -> Any:
+    """`vmap`, but on a CPU in chunks."""
+    count = len(jax.tree.leaves(batches)[0])
+    if jax.default_backend() != "cpu" or count <= _CPU_CHUNK:
+        return jax.vmap(function)(*batches)
+    # Padding to whole chunks spares compiling the physics a second time for the remainder.
+    rows = jnp.arange(count + -count % _CPU_CHUNK) % count
+    padded = jax.tree.map(lambda x: x[rows], batches) if len(rows) > count else batches
+    results = jax.lax.map(lambda args: function(*args), padded, batch_size=_CPU_CHUNK)
+    return jax.tree.map(lambda x: x[:count], results)

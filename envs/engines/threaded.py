@@ -1,0 +1,75 @@
+"""C MuJoCo on a thread pool, called from inside jitted JAX."""
+
+import logging
+import threading
+
+import jax
+import mujoco
+import numpy as np
+from mujoco.batch import Batch
+
+from envs.engines.base import Fields, Forces, Physics, Readings, conclude
+
+_BLOW_UPS = [
+    mujoco.mjtWarning.mjWARN_BADQPOS.value,
+    mujoco.mjtWarning.mjWARN_BADQVEL.value,
+    mujoco.mjtWarning.mjWARN_BADQACC.value,
+]
+
+
+class ThreadedEngine:
+    """Its batches are scratch space: a call's result depends on its arguments alone."""
+
+    name = "mujoco"
+
+    def __init__(self, model: mujoco.MjModel) -> None:
+        self._model = model
+        self._trunk = model.body("trunk").id
+        self._scratch: dict[tuple[int | str, ...], tuple[Batch, dict[str, np.ndarray]]] = {}
+        self._lock = threading.Lock()
+        if mujoco.get_mju_user_warning() is None:
+            # Divergence is counted by us. MuJoCo would print it and leave a log file behind.
+            mujoco.set_mju_user_warning(logging.getLogger(__name__).debug)
+
+    def complete(self, fields: Fields) -> Fields:
+        return fields  # `mj_setConst` derives the rest, on the host.
+
+    def step(self, fields: Fields, physics: Physics, forces: Forces) -> tuple[Physics, Readings]:
+        count = len(physics.qpos)
+        sensordata = jax.ShapeDtypeStruct((count, self._model.nsensordata), np.float32)
+        shapes = (physics, sensordata, jax.ShapeDtypeStruct((count,), bool))
+        return conclude(physics, *jax.pure_callback(self._on_host, shapes, fields, physics, forces))
+
+    def _on_host(
+        self, fields: Fields, physics: Physics, forces: Forces
+    ) -> tuple[Physics, np.ndarray, np.ndarray]:
+        with self._lock:
+            batch = self._batch_with(fields, len(physics.qpos))
+            for name, value in physics._asdict().items():
+                batch.bind(name)[:] = value
+            batch.qfrc_applied[:, 6:] = forces.torque
+            batch.xfrc_applied[:, self._trunk, :3] = forces.push
+            batch.warning[:] = 0
+            sensordata = batch.bind("sensordata")
+            batch.step()
+            # MuJoCo restarts a simulation that blows up, so only its warnings tell of it.
+            failed = batch.warning[:, _BLOW_UPS, 1].any(axis=1)
+            new = Physics(*(batch.bind(name).astype(np.float32) for name in Physics._fields))
+            return new, sensordata.astype(np.float32), failed
+
+    def _batch_with(self, fields: Fields, count: int) -> Batch:
+        """Write the model fields, redoing the derived constants only where a robot changed."""
+        key = (count, *fields)
+        if key not in self._scratch:
+            self._scratch[key] = Batch(self._model, count), {}
+        batch, written = self._scratch[key]
+        changed = np.zeros(count, bool)
+        for name, value in fields.items():
+            values = np.array(value)
+            differs = (values != written.get(name, np.nan)).reshape(count, -1).any(axis=1)
+            batch.expand(name)[differs] = values[differs]
+            written[name] = values
+            changed |= differs
+        if changed.any():
+            batch.set_const(np.flatnonzero(changed))
+        return batch

@@ -1,0 +1,58 @@
+"""Frames and reflections. Quaternions are wxyz, and everything takes leading batch axes."""
+
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+_OTHER_SIDE = np.array([1, 0, 3, 2])  # FR <-> FL, RR <-> RL
+
+
+def gravity_direction(quat: Array) -> Array:
+    """Down, as a unit vector in the trunk's frame."""
+    w, x, y, z = jnp.unstack(quat, axis=-1)
+    return jnp.stack([2 * (w * y - x * z), -2 * (w * x + y * z), 2 * (x * x + y * y) - 1], axis=-1)
+
+
+def to_heading_frame(vector: Array, quat: Array) -> Array:
+    """A world vector as (forward, left[, up]), in the level frame that turns with the trunk."""
+    w, x, y, z = jnp.unstack(quat, axis=-1)
+    yaw = jnp.arctan2(2 * (w * z + x * y), 1 - 2 * (y * y + z * z))
+    forward = jnp.cos(yaw) * vector[..., 0] + jnp.sin(yaw) * vector[..., 1]
+    left = jnp.cos(yaw) * vector[..., 1] - jnp.sin(yaw) * vector[..., 0]
+    return jnp.concatenate([forward[..., None], left[..., None], vector[..., 2:]], axis=-1)
+
+
+def yaw_quat(yaw: Array) -> Array:
+    zero = jnp.zeros_like(yaw)
+    return jnp.stack([jnp.cos(yaw / 2), zero, zero, jnp.sin(yaw / 2)], axis=-1)
+
+
+def turn_slightly(quat: Array, angles: Array) -> Array:
+    """Rotate by a small rotation vector in the trunk's frame."""
+    w, v, half = quat[..., :1], quat[..., 1:], angles / 2
+    dot = jnp.sum(v * half, axis=-1, keepdims=True)
+    turned = jnp.concatenate([w - dot, v + w * half + jnp.cross(v, half)], axis=-1)
+    return turned / jnp.linalg.norm(turned, axis=-1, keepdims=True)
+
+
+def mirror_vector(vector: Array) -> Array:
+    return vector * np.array([1, -1, 1], np.float32)[: vector.shape[-1]]
+
+
+def mirror_rate(angular: Array) -> Array:
+    return -mirror_vector(angular)
+
+
+def mirror_quat(quat: Array) -> Array:
+    return quat * np.array([1, -1, 1, -1], np.float32)
+
+
+def swap_sides(per_leg: Array) -> Array:
+    """Exchange left and right legs in values ordered by leg, or by joint."""
+    legs = per_leg.reshape(*per_leg.shape[:-1], 4, -1)
+    return legs[..., _OTHER_SIDE, :].reshape(per_leg.shape)
+
+
+def mirror_joints(angles: Array) -> Array:
+    """Hips turn about +x on both sides, so they change sign."""
+    return swap_sides(angles) * np.tile(np.array([-1, 1, 1], np.float32), 4)

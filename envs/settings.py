@@ -1,0 +1,80 @@
+"""TOML to checked, frozen dataclasses. Worlds, configs and log layouts all come in through here."""
+
+import dataclasses
+import tomllib
+import typing
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, Any, TypeVar
+
+import pydantic
+from annotated_types import Ge, Gt, Le
+
+from envs.errors import InputError, unknown
+
+Settings = TypeVar("Settings")
+Positive = Annotated[pydantic.FiniteFloat, Gt(0)]
+NonNegative = Annotated[pydantic.FiniteFloat, Ge(0)]
+Chance = Annotated[float, Ge(0), Le(1)]
+
+
+def locate(kind: str, name_or_file: str | Path, folder: Path, suffix: str) -> Path:
+    """The file of something that we ship in `folder`, by its name, or else the user's own file."""
+    shipped = {path.stem: path for path in sorted(folder.glob(f"*{suffix}"))}
+    path = shipped.get(str(name_or_file), Path(name_or_file))
+    if not path.is_file():
+        raise unknown(kind, str(name_or_file), [*shipped, f"or the path of a {suffix} file"])
+    return path
+
+
+def read_toml(path: Path) -> dict[str, Any]:
+    try:
+        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except OSError as error:
+        raise InputError(f"cannot read {path}: {error.strerror}") from error
+    except ValueError as error:
+        raise InputError(f"{path} is not UTF-8 TOML: {error}") from error
+
+
+def parse(kind: type[Settings], values: Mapping[str, Any], source: object) -> Settings:
+    """Build the dataclass `kind`, or say which key of `source` is wrong and why."""
+    try:
+        return pydantic.TypeAdapter(kind).validate_python(values, extra="forbid")
+    except pydantic.ValidationError as error:
+        # A misspelt key also leaves one missing, and the misspelling is the cause.
+        fault = min(error.errors(), key=lambda e: e["type"] != "unexpected_keyword_argument")
+    key = ".".join(map(str, fault["loc"]))
+    if fault["type"] == "unexpected_keyword_argument":
+        raise InputError(f"{source}: {unknown('key', key, _keys_at(kind, fault['loc'][:-1]))}")
+    reason = fault["msg"].removeprefix("Value error, ")
+    given = "" if isinstance(fault["input"], dict) else f" (got {fault['input']!r})"
+    raise InputError(f"{source}: {key + ': ' if key else ''}{reason}{given}")
+
+
+def override(base: Settings, values: Mapping[str, Any], source: object) -> Settings:
+    """`base` with the nested `values` laid over it, checked."""
+    return parse(type(base), _merge(to_dict(base), values), source)
+
+
+def to_dict(settings: Any) -> dict[str, Any]:
+    """TOML has no null, so keys that are None are left out."""
+    return dataclasses.asdict(
+        settings, dict_factory=lambda items: {k: v for k, v in items if v is not None}
+    )
+
+
+def _merge(base: Mapping[str, Any], over: Mapping[str, Any]) -> dict[str, Any]:
+    merged = dict(base)
+    for key, value in over.items():
+        both_tables = isinstance(value, dict) and isinstance(base.get(key), dict)
+        merged[key] = _merge(base[key], value) if both_tables else value
+    return merged
+
+
+def _keys_at(kind: Any, path: tuple[int | str, ...]) -> list[str]:
+    for key in path:
+        if dataclasses.is_dataclass(kind):
+            kind = typing.get_type_hints(kind)[str(key)]
+        else:  # A table or list of dataclasses.
+            kind = next(filter(dataclasses.is_dataclass, typing.get_args(kind)))
+    return [field.name for field in dataclasses.fields(kind)]

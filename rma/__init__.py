@@ -1,0 +1,46 @@
+"""Rapid Motor Adaptation. The names below are the public API, and each is imported on first use."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from envs.errors import InputError as InputError
+    from rma.cli import script as script
+    from rma.config import EngineName as EngineName
+    from rma.config import EvalConfig as EvalConfig
+    from rma.config import Preset as Preset
+    from rma.config import StudentConfig as StudentConfig
+    from rma.config import TeacherConfig as TeacherConfig
+    from rma.logs.fetch import fetch_logs as fetch_logs
+    from rma.phases.chain import run_all as run_all
+    from rma.phases.evaluation import evaluate_policy as evaluate_policy
+    from rma.phases.hardware import evaluate_log as evaluate_log
+    from rma.phases.report import write_report as write_report
+    from rma.phases.student import train_student as train_student
+    from rma.phases.teacher import train_teacher as train_teacher
+    from rma.runs.publish import publish as publish
+
+_HOMES = {
+    "EngineName": "rma.config",
+    "EvalConfig": "rma.config",
+    "InputError": "envs.errors",
+    "Preset": "rma.config",
+    "StudentConfig": "rma.config",
+    "TeacherConfig": "rma.config",
+    "evaluate_log": "rma.phases.hardware",
+    "evaluate_policy": "rma.phases.evaluation",
+    "fetch_logs": "rma.logs.fetch",
+    "publish": "rma.runs.publish",
+    "run_all": "rma.phases.chain",
+    "script": "rma.cli",
+    "train_student": "rma.phases.student",
+    "train_teacher": "rma.phases.teacher",
+    "write_report": "rma.phases.report",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'rma' has no attribute {name!r}")
+    return getattr(import_module(_HOMES[name]), name)

@@ -1,0 +1,5 @@
+"""`python -m rma` is the `rma` command."""
+
+from rma.cli import main
+
+main()

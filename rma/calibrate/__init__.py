@@ -1,0 +1,1 @@
+"""Where logs meet the student and the simulator."""

@@ -1,0 +1,97 @@
+"""Flags from dataclasses. Defaults give way to a `--config` file, and that to flags."""
+
+import argparse
+import dataclasses
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Annotated, Any, Self, TypeVar
+
+import tyro
+
+from envs.errors import InputError, unknown
+from envs.settings import override, read_toml
+
+Settings = TypeVar("Settings")
+Unprefixed = Annotated[Settings, tyro.conf.arg(name="")]
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Command:
+    json: tyro.conf.FlagCreatePairsOff[bool] = False
+    """Print the result as one JSON object."""
+
+    def run(self) -> Any:
+        raise NotImplementedError
+
+    @classmethod
+    def defaults(cls, flags: Sequence[str]) -> dict[str, Any]:
+        """Defaults of fields that depend on other flags."""
+        return {}
+
+    @classmethod
+    def from_flags(cls, program: str, flags: Sequence[str]) -> Self:
+        required = [f.name for f in dataclasses.fields(cls) if f.default is dataclasses.MISSING]
+        default = cls(**dict.fromkeys(required, tyro.MISSING), **cls.defaults(flags))
+        known = ["--help", *_flag_names(default)]
+        for flag in (word.partition("=")[0] for word in flags if word.startswith("--")):
+            if flag.replace("_", "-") not in known:
+                group = flag.rpartition(".")[0]
+                nearby = [name for name in known if name.rpartition(".")[0] == group]
+                groups = [f"{name.partition('.')[0]}.*" for name in known if "." in name]
+                raise unknown("flag", flag, nearby if group and nearby else _top(known, groups))
+        try:
+            return tyro.cli(cls, prog=program, args=flags, default=default, registry=NUMBERS)
+        except ValueError as error:  # From a config's own checks.
+            raise InputError(str(error)) from error
+
+
+def peek(flags: Sequence[str], name: str) -> str | None:
+    parser = argparse.ArgumentParser(add_help=False, allow_abbrev=False)
+    parser.add_argument(name, dest="value", nargs="?")
+    return parser.parse_known_args(flags)[0].value
+
+
+def with_config_file(base: Settings, flags: Sequence[str]) -> Settings:
+    file = peek(flags, "--config")
+    return override(base, read_toml(Path(file)), file) if file else base
+
+
+def _flag_names(values: Any, prefix: str = "--") -> Iterator[str]:
+    for field in dataclasses.fields(values):
+        name, value = field.name.replace("_", "-"), getattr(values, field.name)
+        if dataclasses.is_dataclass(value):
+            yield from _flag_names(value, prefix if name == "settings" else f"{prefix}{name}.")
+        elif not field.metadata.get("positional"):
+            yield prefix + name
+            if isinstance(value, bool) and name != "json":
+                yield f"{prefix}no-{name}"
+
+
+def _top(known: list[str], groups: list[str]) -> list[str]:
+    return list(dict.fromkeys([*(name for name in known if "." not in name), *groups]))
+
+
+def _whole_number(words: list[str]) -> int:
+    """People type 5e6 for five million."""
+    number = float(words[0])
+    if not number.is_integer():
+        raise ValueError(f"{words[0]} is not a whole number")
+    return int(number)
+
+
+NUMBERS = tyro.constructors.ConstructorRegistry()
+
+
+@NUMBERS.primitive_rule
+def _integers(
+    info: tyro.constructors.PrimitiveTypeInfo,
+) -> tyro.constructors.PrimitiveConstructorSpec[int] | None:
+    if info.type is not int:
+        return None
+    return tyro.constructors.PrimitiveConstructorSpec(
+        nargs=1,
+        metavar="INT",
+        instance_from_str=_whole_number,
+        is_instance=lambda value: isinstance(value, int),
+        str_from_instance=lambda value: [str(value)],
+    )

@@ -1,0 +1,83 @@
+"""Settings of each phase, and the presets that chain them. Every field is also a flag."""
+
+from dataclasses import dataclass
+from typing import Annotated, Literal
+
+from annotated_types import Ge, Lt, MinLen
+
+from envs.config import TaskConfig
+from rma.learn.config import Count, DistilConfig, PPOConfig, StudentNetwork, TeacherNetworks
+
+EngineName = Literal["auto", "mjx", "mujoco"]
+PolicyName = Literal["teacher", "student", "no-adapt"]
+Seed = Annotated[int, Ge(0), Lt(2**31)]
+Names = Annotated[tuple[str, ...], MinLen(1)]
+
+_FACTORS = ("friction", "payload", "com_forward", "com_left", "motor_strength", "delay", "push")
+
+
+@dataclass(frozen=True)
+class TeacherConfig:
+    robot: str = "go2"
+    """A shipped robot, or an MJCF file."""
+    world: str = "train"
+    """A shipped world, or a TOML file."""
+    method: Literal["rma"] = "rma"
+    latent_dim: Annotated[int, Ge(0)] = 8
+    """The size of z. 0 gives the domain-randomisation baseline."""
+    steps: Count = 5_000_000
+    """Control steps, rounded up to whole updates. Raise it to train a finished run on."""
+    seed: Seed = 0
+    engine: EngineName = "auto"
+    """auto is mjx on an accelerator, and mujoco on a CPU."""
+    init_from: str | None = None
+    """A run whose teacher's weights to start from."""
+    privileged: Names = _FACTORS
+    """What the encoder is told. Other factors are randomised but hidden from the policy."""
+    task: TaskConfig = TaskConfig()
+    networks: TeacherNetworks = TeacherNetworks()
+    ppo: PPOConfig = PPOConfig()
+
+
+@dataclass(frozen=True)
+class StudentConfig:
+    steps: Count = 1_400_000
+    """Control steps, rounded up to whole updates. Raise it to train a finished student on."""
+    seed: Seed = 0
+    engine: EngineName = "auto"
+    """auto is mjx on an accelerator, and mujoco on a CPU."""
+    readouts: Names = (*_FACTORS, "velocity")
+    """What the student estimates in physical units, beside z."""
+    network: StudentNetwork = StudentNetwork()
+    distil: DistilConfig = DistilConfig()
+
+
+@dataclass(frozen=True)
+class EvalConfig:
+    episodes: Count = 1000
+    seed: Seed = 0
+    engine: EngineName = "auto"
+    """auto is mjx on an accelerator, and mujoco on a CPU."""
+
+
+@dataclass(frozen=True)
+class Preset:
+    teacher: TeacherConfig = TeacherConfig()
+    student: StudentConfig = StudentConfig()
+    eval: EvalConfig = EvalConfig(episodes=500)
+    real_log: bool = True
+    """Fetch a real Go2's log for the report. Without one, it shows a simulated recording."""
+
+
+PRESETS = {
+    "smoke": Preset(
+        TeacherConfig(steps=1024, ppo=PPOConfig(environments=16, rollout_steps=16, minibatches=2)),
+        StudentConfig(
+            steps=2048,
+            distil=DistilConfig(environments=16, memory_steps=100, batch_size=32, gradient_steps=4),
+        ),
+        EvalConfig(episodes=16),
+        real_log=False,
+    ),
+    "quick": Preset(),
+}

@@ -1,0 +1,1 @@
+"""Episodes in simulation, and the scores that follow from them."""

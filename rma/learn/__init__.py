@@ -1,0 +1,1 @@
+"""Networks, the controller, PPO and distillation. They know a task only through `protocol`."""

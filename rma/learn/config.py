@@ -1,0 +1,83 @@
+"""Settings of the networks and the two learners."""
+
+from dataclasses import dataclass
+from typing import Annotated
+
+from annotated_types import Ge, Gt, Le, MinLen
+from pydantic import FiniteFloat
+
+Count = Annotated[int, Gt(0)]
+Positive = Annotated[FiniteFloat, Gt(0)]
+NonNegative = Annotated[FiniteFloat, Ge(0)]
+Share = Annotated[float, Ge(0), Le(1)]
+Layers = Annotated[tuple[Count, ...], MinLen(1)]
+
+
+@dataclass(frozen=True)
+class TeacherNetworks:
+    encoder: Layers = (64, 32)
+    policy: Layers = (128, 128, 64)
+    critic: Layers = (128, 128, 64)
+    initial_std: Positive = 0.5
+    min_std: Positive = 0.2
+    """Exploration never shrinks below this, so that some is left for the curriculum's hard end."""
+
+    def __post_init__(self) -> None:
+        if self.initial_std <= self.min_std:
+            raise ValueError("initial_std must be greater than min_std")
+
+
+@dataclass(frozen=True)
+class PPOConfig:
+    environments: Count = 512
+    rollout_steps: Count = 24
+    epochs: Count = 4
+    minibatches: Count = 8
+    discount: Share = 0.97
+    gae_lambda: Share = 0.9
+    clip: Positive = 0.2
+    entropy: NonNegative = 0.002
+    reward_scale: Positive = 0.03
+    max_gradient_norm: Positive = 1.0
+    target_kl: Positive = 0.03
+    """The actor's learning rate falls above twice this, and rises below half of it."""
+    max_learning_rate: Positive = 3e-3
+    final_learning_rate: Positive = 1e-4
+    """The cap on the actor's rate falls to this over the second half of training."""
+    critic_learning_rate: Positive = 1e-3
+    curriculum_steps: Annotated[int, Ge(0)] = 3_000_000
+    """Difficulty grows from 0.1 to 1 over this many steps. 0 starts at full difficulty."""
+    mirror: bool = True
+    """Mirror half of each minibatch left to right."""
+
+    def __post_init__(self) -> None:
+        samples = self.environments * self.rollout_steps
+        if self.minibatches > 0 and (samples % self.minibatches or samples < 2 * self.minibatches):
+            raise ValueError(
+                f"minibatches ({self.minibatches}) must divide environments x rollout_steps "
+                f"({samples}) into equal parts of two samples or more"
+            )
+
+
+@dataclass(frozen=True)
+class StudentNetwork:
+    history: Count = 50
+    """Control steps that the student looks back over."""
+    frame_width: Count = 32
+    conv_width: Count = 64
+    head: Layers = (192, 128)
+
+
+@dataclass(frozen=True)
+class DistilConfig:
+    environments: Annotated[int, Ge(2)] = 256
+    rollout_steps: Count = 24
+    memory_steps: Count = 600
+    """How far back the replay buffer reaches in each environment."""
+    batch_size: Count = 256
+    gradient_steps: Count = 48
+    """After each rollout."""
+    learning_rate: Positive = 2e-3
+    """At the start. It follows a cosine down from there."""
+    readout_weight: NonNegative = 1.0
+    """Of the read-outs' mean loss, against that of z. 0 trains on z alone."""

@@ -1,0 +1,47 @@
+"""How far a window of history lies outside those that the student learnt from.
+
+A window is summarised by each channel's mean and spread. Its score is the Mahalanobis distance of
+that summary from the training windows', scaled so that 1% of held-out training windows exceed 1.
+"""
+
+from typing import NamedTuple
+
+import jax.numpy as jnp
+from jax import Array
+
+_SHRINKAGE = 0.01  # Keeps the correlation matrix invertible when channels move as one.
+
+
+class Familiar(NamedTuple):
+    mean: Array
+    std: Array
+    precision: Array
+    threshold: Array
+
+
+def summarise(history: Array) -> Array:
+    """(..., steps, channels) to (..., 2 * channels): the means, then the spreads."""
+    return jnp.concatenate([history.mean(axis=-2), history.std(axis=-2)], axis=-1)
+
+
+def fit(summaries: Array, fitted: Array, held_out: Array) -> Familiar:
+    """Fit on the rows marked `fitted`, and set the threshold on those marked `held_out`."""
+    mean = summaries.mean(axis=0, where=fitted[:, None])
+    std = summaries.std(axis=0, where=fitted[:, None]) + 1e-4
+    standard = jnp.where(fitted[:, None], (summaries - mean) / std, 0)
+    correlation = standard.T @ standard / fitted.sum()
+    precision = jnp.linalg.inv(correlation + _SHRINKAGE * jnp.eye(len(mean)))
+    unscaled = Familiar(mean, std, precision, jnp.ones(()))
+    distances = jnp.where(held_out, score(unscaled, summaries), jnp.nan)
+    return unscaled._replace(threshold=jnp.nanquantile(distances, 0.99))
+
+
+def deviations(familiar: Familiar, summaries: Array) -> Array:
+    """Each entry's distance from its training mean, in standard deviations."""
+    return (summaries - familiar.mean) / familiar.std
+
+
+def score(familiar: Familiar, summaries: Array) -> Array:
+    standard = deviations(familiar, summaries)
+    squared = jnp.sum((standard @ familiar.precision) * standard, axis=-1)
+    return jnp.sqrt(squared) / familiar.threshold

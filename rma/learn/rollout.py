@@ -1,0 +1,129 @@
+"""A controller acting in a batch of environments that restart as their episodes end."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, NamedTuple, TypeVar
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+from jax.typing import ArrayLike
+
+from rma.learn.controller import Control, Controller, ControllerState
+from rma.learn.protocol import Environment, Metrics, Observation, Params
+
+Tree = TypeVar("Tree")
+
+
+class Actors(NamedTuple):
+    environment: Any
+    controller: ControllerState
+    age: Array
+    """Steps taken in this episode."""
+    cut: Array
+    """The age at which this episode is cut short."""
+
+
+class Situation(NamedTuple):
+    """All that a decision rests on, but for the history."""
+
+    observation: Observation
+    previous_action: Array
+    phase: Array
+
+
+class Transition(NamedTuple):
+    before: Situation
+    after: Situation
+    """From before any restart, as a time-out is valued by where the episode stood."""
+    control: Control
+    age: Array
+    reward: Array
+    terminated: Array
+    ended: Array
+    """For whatever reason."""
+    diverged: Array
+
+
+def select(condition: Array, if_true: Tree, if_false: Tree) -> Tree:
+    """Choose between two pytrees along their leading axes. Unlike a product, it stops NaN."""
+
+    def choose(a: Array, b: Array) -> Array:
+        return jnp.where(jnp.expand_dims(condition, range(condition.ndim, b.ndim)), a, b)
+
+    return jax.tree.map(choose, if_true, if_false)
+
+
+@dataclass(frozen=True)
+class Rollouts:
+    environment: Environment
+    controller: Controller
+    explore: bool
+
+    def start(self, key: Array, count: int, difficulty: ArrayLike) -> Actors:
+        """First episodes are cut at random, or all environments would stay in step for good."""
+        reset_key, cut_key = jax.random.split(key)
+        cut = jax.random.randint(cut_key, (count,), 1, self.environment.episode_steps + 1)
+        return self._fresh(reset_key, count, difficulty)._replace(cut=cut)
+
+    def run(
+        self,
+        params: Params,
+        actors: Actors,
+        keys: Array,
+        difficulty: ArrayLike,
+        keep: Callable[[Transition], Tree],
+    ) -> tuple[Actors, Tree, Metrics]:
+        """A step for each key. Returns what `keep` takes from each, stacked over time."""
+
+        def step(actors: Actors, key: Array) -> tuple[Actors, Any]:
+            actors, transition, metrics = self._step(params, actors, key, difficulty)
+            return actors, (keep(transition), metrics, transition.terminated, transition.diverged)
+
+        actors, (kept, metrics, terminated, diverged) = jax.lax.scan(step, actors, keys)
+        sound = jnp.maximum(jnp.sum(~diverged), 1)
+        means = {f"task/{k}" if "/" not in k else k: v.sum() / sound for k, v in metrics.items()}
+        falls = terminated.mean() * self.environment.episode_steps
+        counts = {"task/falls_per_episode_length": falls, "task/diverged": diverged.sum()}
+        return actors, kept, means | counts
+
+    def _fresh(self, key: Array, count: int, difficulty: ArrayLike) -> Actors:
+        never = jnp.full(count, jnp.iinfo(jnp.int32).max, jnp.int32)
+        state = self.environment.reset(key, count, difficulty)
+        return Actors(state, self.controller.start(count), jnp.zeros(count, int), never)
+
+    def _step(
+        self, params: Params, actors: Actors, key: Array, difficulty: ArrayLike
+    ) -> tuple[Actors, Transition, Metrics]:
+        action_key, step_key, reset_key = jax.random.split(key, 3)
+        seen, explore = actors.environment.observation, action_key if self.explore else None
+        control, memory = self.controller.step(
+            params, actors.controller, seen.sensors, seen.command, seen.truth, explore
+        )
+        state, outcome = self.environment.step(
+            step_key, actors.environment, control.targets, difficulty
+        )
+        moved = Actors(state, memory, actors.age + 1, actors.cut)
+        diverged, before = outcome.diverged, situation(actors)
+        terminated = outcome.terminated & ~diverged
+        ended = terminated | outcome.truncated | diverged | (moved.age >= moved.cut)
+        metrics = outcome.metrics | {"reward/total": outcome.reward}
+        metrics = {name: jnp.where(diverged, 0, value) for name, value in metrics.items()}
+        transition = Transition(
+            before=before,
+            after=select(diverged, before, situation(moved)),
+            control=control,
+            age=actors.age,
+            reward=metrics["reward/total"],
+            terminated=terminated,
+            ended=ended,
+            diverged=diverged,
+        )
+        # Whole states are swapped, so nothing of an episode can outlive it.
+        actors = select(ended, self._fresh(reset_key, len(ended), difficulty), moved)
+        return actors, transition, {name: value.sum() for name, value in metrics.items()}
+
+
+def situation(actors: Actors) -> Situation:
+    memory = actors.controller
+    return Situation(actors.environment.observation, memory.previous_action, memory.phase)

@@ -1,0 +1,1 @@
+"""The public API: tasks, learners, logs and run folders, joined into phases."""

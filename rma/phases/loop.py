@@ -1,0 +1,115 @@
+"""The one training loop: it resumes, updates, logs and checkpoints any learner."""
+
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Protocol
+
+import jax
+from jax.typing import ArrayLike
+from tensorboardX import SummaryWriter
+
+from envs.errors import InputError
+from envs.settings import read_toml
+from rma.config import StudentConfig, TeacherConfig
+from rma.files import write_toml
+from rma.learn.protocol import Metrics, Params
+from rma.runs.phase import PhaseFolder, Row
+from rma.runs.provenance import provenance
+from rma.terminal import progress, say
+
+
+class Learner(Protocol):
+    steps_per_update: int
+
+    def update(self, state: Any, progress: ArrayLike) -> tuple[Any, Metrics]: ...
+
+    def weights(self, state: Any) -> Params: ...
+
+
+@dataclass(frozen=True)
+class Trained:
+    run: str
+    steps: int
+    resumed_from_step: int
+    engine: str
+    diverged: int
+    """Simulations that blew up and were reset, over all of its training."""
+
+    def __str__(self) -> str:
+        return f"{self.run}: trained for {self.steps:,} steps with engine {self.engine}"
+
+
+def train(
+    label: str,
+    learner: Learner,
+    initial_state: Callable[[], Any],
+    folder: PhaseFolder,
+    config: TeacherConfig | StudentConfig,
+    config_file: Path,
+) -> tuple[int, int, int]:
+    """Returns the steps behind the weights, the step resumed from, and the divergences."""
+    stride = learner.steps_per_update
+    total = max([-(-config.steps // stride) * stride, *folder.checkpoint_steps])
+    if folder.trained_steps >= total:
+        say(f"{label}: finished at {folder.trained_steps:,} steps, engine {config.engine}")
+        return folder.trained_steps, folder.trained_steps, _divergences(folder.curves())
+    if folder.checkpoint_steps:
+        start, state = folder.load_checkpoint(jax.eval_shape(initial_state))
+    elif folder.trained_steps:
+        raise InputError(
+            f"{folder.path} has weights but no checkpoint to train on from; start a new "
+            "teacher with --init-from, or a new student with --name"
+        )
+    else:
+        start, state = 0, jax.jit(initial_state)()
+
+    write_toml(config_file, read_toml(config_file) | {"steps": config.steps})
+    folder.add_provenance(provenance(config.engine, config.seed, start))
+    resuming = f", resuming from {start:,}" if start else ""
+    say(f"{label}: {total:,} steps{resuming}, engine {config.engine} on {jax.default_backend()}")
+    curves = [row for row in folder.curves() if row["steps"] <= start]
+    state = _update_until(total, start, label, learner, state, folder, curves, config.engine)
+    folder.save_weights(total, jax.jit(learner.weights)(state))
+    if _divergences(curves):
+        say(f"{label}: {_divergences(curves)} simulations diverged, and were reset and left out")
+    return total, start, _divergences(curves)
+
+
+def _update_until(
+    total: int,
+    start: int,
+    label: str,
+    learner: Learner,
+    state: Any,
+    folder: PhaseFolder,
+    curves: list[Row],
+    engine: str,
+) -> Any:
+    stride = learner.steps_per_update
+    period = max(_steps_in_a_minute(engine) // stride, 1) * stride
+    began = time.monotonic() - (curves[-1]["seconds"] if curves else 0)
+    board = SummaryWriter(str(folder.path / "tensorboard"), purge_step=start + 1, flush_secs=10)
+    with board, progress(label, start, total) as advance:
+        for steps in range(start + stride, total + 1, stride):
+            state, metrics = learner.update(state, (steps - stride) / total)
+            row = {name: float(value) for name, value in jax.device_get(metrics).items()}
+            for name, value in row.items():
+                board.add_scalar(name, value, steps)
+            curves.append({"steps": steps, "seconds": time.monotonic() - began} | row)
+            advance(steps, f"tracking error {row['task/tracking_error']:.2f} m/s")
+            if steps % period == 0 or steps == total:
+                folder.save_checkpoint(steps, state, curves)
+    return state
+
+
+def _steps_in_a_minute(engine: str) -> int:
+    """Roughly. Counting steps, not seconds, puts checkpoints at the same places in every run."""
+    if engine == "mujoco":
+        return 800_000
+    return 250_000 if jax.default_backend() == "cpu" else 5_000_000
+
+
+def _divergences(curves: list[Row]) -> int:
+    return int(sum(row["task/diverged"] for row in curves))

@@ -1,0 +1,1 @@
+"""The HTML pages, their plots, and the tables that they share with the terminal."""

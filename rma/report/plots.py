@@ -1,0 +1,126 @@
+"""The report's figures, as SVG data URIs."""
+
+import base64
+import io
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from rma.calibrate.assess import columns
+from rma.calibrate.replay import Trace
+from rma.evaluate.scenario import EVENTS, Recording
+from rma.runs.phase import Row
+
+# From Okabe and Ito's palette for colour-blind readers. The truth is also dashed.
+_ESTIMATE, _TRUTH, _ALERT = "#0072b2", "#222222", "#d55e00"
+_LABELS = {
+    "vx": "forward velocity, m/s",
+    "vy": "sideways velocity, m/s",
+    "friction": "friction",
+    "payload": "payload, kg",
+    "push_y": "sideways push, N",
+}
+_TEACHER_CURVES = {
+    "reward/total": "reward a step",
+    "task/tracking_error": "tracking error, m/s",
+    "task/falls_per_episode_length": "falls in an episode's length",
+    "task/difficulty": "curriculum",
+}
+_STUDENT_CURVES = {
+    "loss/latent": "squared error in z",
+    "loss/friction": "friction: normalised squared error",
+    "loss/payload": "payload: normalised squared error",
+    "task/falls_per_episode_length": "falls in an episode's length",
+}
+
+
+def teacher_curves(rows: list[Row]) -> list[tuple[str, str]]:
+    return _curves(rows, _TEACHER_CURVES)
+
+
+def student_curves(rows: list[Row]) -> list[tuple[str, str]]:
+    return _curves(rows, _STUDENT_CURVES)
+
+
+def scenario(recording: Recording) -> list[tuple[str, str]]:
+    """The median and the 10 to 90% band of the robots still upright."""
+    shown = recording.upright.any(axis=1)
+    time = recording.time[shown]
+
+    def over_robots(values: np.ndarray) -> np.ndarray:
+        upright = np.where(recording.upright, values, np.nan)[shown]
+        return np.nanquantile(upright, [0.1, 0.5, 0.9], axis=1) if shown.any() else np.zeros((3, 0))
+
+    readouts = {name: np.asarray(v) for name, v in recording.estimates.readouts.items()}
+    estimates = columns(readouts)
+    truth = columns({name: np.asarray(recording.truth[name]) for name in readouts})
+    figures = []
+    for name in ("friction", "payload", "push_y", "vx"):
+        axes = _axes(_LABELS[name], "time, s")
+        low, median, high = over_robots(estimates[name])
+        axes.fill_between(time, low, high, color=_ESTIMATE, alpha=0.2, linewidth=0)
+        axes.plot(time, median, color=_ESTIMATE, label="student")
+        axes.plot(time, over_robots(truth[name])[1], "--", color=_TRUTH, linewidth=1, label="truth")
+        for moment in EVENTS:
+            axes.axvline(moment, color="#999999", linewidth=0.6)
+        figures.append(_finish(axes))
+    return figures
+
+
+def log_trace(trace: Trace, simulated: bool) -> list[tuple[str, str]]:
+    # A line must not bridge a gap in the log, and NaN lifts the pen.
+    steps = np.diff(trace.time)
+    gaps = np.flatnonzero(steps > 1.5 * steps.min(initial=np.inf)) + 1
+
+    def draw(axes: Axes, values: np.ndarray, style: str, colour: str, label: str) -> None:
+        points = np.insert(np.stack([trace.time - start, values]), gaps, np.nan, axis=1)
+        axes.plot(*points, style, color=colour, linewidth=1, label=label)
+
+    start = trace.time[0] if trace.time[0] > 1e6 else 0  # Seconds since 1970 make a poor axis.
+    time_label = "time, s" + (" (SIMULATED)" if simulated else "")
+    estimates, truth = columns(trace.readouts), columns(trace.truth)
+    figures = []
+    for name, label in _LABELS.items():
+        axes = _axes(label, time_label)
+        draw(axes, estimates[name], "-", _ESTIMATE, "student")
+        if name in truth:
+            draw(axes, truth[name], "--", _TRUTH, "truth" if simulated else "motion capture")
+        figures.append(_finish(axes))
+    axes = _axes("out-of-distribution score", time_label)
+    draw(axes, trace.novelty, "-", _ALERT, "this log")
+    axes.axhline(1, color=_TRUTH, linestyle="--", linewidth=1, label="99% of training is below")
+    axes.set_ylim(bottom=0)
+    return [*figures, _finish(axes)]
+
+
+def _curves(rows: list[Row], labels: dict[str, str]) -> list[tuple[str, str]]:
+    figures = []
+    for key, label in labels.items() if rows else ():
+        axes = _axes(label, "steps, millions")
+        steps, values = np.array([(row["steps"] / 1e6, row[key]) for row in rows]).T
+        axes.plot(steps, values, color=_ESTIMATE, linewidth=1)
+        # The first few updates are wild, and would flatten the rest.
+        axes.set_ylim(0, 1.15 * values[len(values) // 25 :].max() or 1)
+        figures.append(_finish(axes))
+    return figures
+
+
+def _axes(title: str, x_label: str) -> Axes:
+    axes = Figure(figsize=(4.6, 2.5), layout="constrained").add_subplot(xlabel=x_label)
+    axes.set_title(title, loc="left", fontsize=11)
+    axes.spines[["top", "right"]].set_visible(False)
+    axes.grid(axis="y", color="#e6e6e6")
+    return axes
+
+
+def _finish(axes: Axes) -> tuple[str, str]:
+    """The figure's title, and the figure."""
+    figure = axes.get_figure(root=True)
+    assert figure is not None
+    if len(axes.get_legend_handles_labels()[0]) > 1:
+        figure.legend(loc="outside lower right", ncols=2, frameon=False, fontsize=9)
+    image = io.BytesIO()
+    figure.savefig(image, format="svg", metadata={"Date": None})
+    uri = "data:image/svg+xml;base64," + base64.b64encode(image.getvalue()).decode()
+    return axes.get_title("left"), uri

@@ -1,0 +1,1 @@
+"""Run folders: their settings, provenance, checkpoints and curves."""

@@ -1,0 +1,60 @@
+"""Pytrees on disk, as Orbax checkpoints in folders named by their step count.
+
+Leaves are saved as plain host arrays under their paths, so what a GPU wrote opens on a laptop.
+"""
+
+import hashlib
+import shutil
+from pathlib import Path
+from typing import Any
+
+import jax
+import numpy as np
+import orbax.checkpoint as ocp
+
+from envs.errors import InputError
+
+
+def saved_steps(folder: Path) -> list[int]:
+    """Oldest first. Orbax gives a folder its final name only once it is whole."""
+    return sorted(int(path.name) for path in folder.glob("*") if path.name.isdecimal())
+
+
+def save(folder: Path, steps: int, tree: Any, keep: int) -> None:
+    arrays = {name: np.asarray(leaf) for name, leaf in _named(tree).items() if np.size(leaf)}
+    with ocp.StandardCheckpointer() as checkpointer:
+        checkpointer.save(folder.resolve() / str(steps), arrays, force=True)
+    for old in [saved for saved in saved_steps(folder) if saved <= steps][:-keep]:
+        shutil.rmtree(folder / str(old))
+
+
+def load(path: Path, like: Any) -> Any:
+    """`like` gives the structure and shapes. It may name only a part of what was saved."""
+    try:
+        with ocp.StandardCheckpointer() as checkpointer:
+            arrays = checkpointer.restore(path.resolve())
+    except Exception as error:  # Orbax and TensorStore raise many kinds for a damaged file.
+        raise InputError(f"{path} is damaged ({type(error).__name__} on reading it)") from error
+    leaves = []
+    for name, wanted in _named(like).items():
+        # Orbax cannot hold an array without entries, such as a teacher's history.
+        found = arrays.get(name) if wanted.size else np.zeros(wanted.shape)
+        if found is None or np.shape(found) != wanted.shape:
+            held = "nothing" if found is None else f"shape {np.shape(found)}"
+            raise InputError(f"{path} does not fit: {name} needs shape {wanted.shape}, not {held}")
+        leaves.append(np.asarray(found, wanted.dtype))
+    return jax.tree.unflatten(jax.tree.structure(like), leaves)
+
+
+def fingerprint(tree: Any) -> str:
+    digest = hashlib.sha256()
+    for name, leaf in _named(tree).items():
+        digest.update(name.encode() + np.asarray(leaf).tobytes())
+    return digest.hexdigest()[:16]
+
+
+def _named(tree: Any) -> dict[str, Any]:
+    return {
+        jax.tree_util.keystr(path, simple=True, separator="."): leaf
+        for path, leaf in jax.tree.leaves_with_path(tree)
+    }

@@ -1,0 +1,42 @@
+"""Where a result came from."""
+
+import os
+import platform
+import shlex
+import subprocess
+import sys
+from datetime import UTC, datetime
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import jax
+
+_PACKAGES = ("jax", "flax", "optax", "brax", "mujoco", "mujoco-mjx", "orbax-checkpoint", "numpy")
+
+
+def provenance(engine: str, seed: int, from_step: int) -> dict[str, Any]:
+    return {
+        "started": datetime.now(UTC).isoformat(timespec="seconds"),
+        "from_step": from_step,
+        "command": shlex.join([Path(sys.argv[0]).name, *sys.argv[1:]]),
+        "commit": _commit(),
+        "engine": engine,
+        "seed": seed,
+        "device": jax.devices()[0].device_kind,
+        "cores": os.cpu_count(),
+        "matmul_precision": jax.config.values["jax_default_matmul_precision"],
+        "versions": {"python": platform.python_version()} | {p: version(p) for p in _PACKAGES},
+    }
+
+
+def _commit() -> str | None:
+    """None for an installed copy, which may well sit inside someone else's repository."""
+    root = Path(__file__).parents[2]
+    if not (root / ".git").exists():
+        return None
+    command = ["git", "describe", "--always", "--dirty", "--abbrev=12", "--exclude=*"]
+    try:
+        return subprocess.run(command, cwd=root, capture_output=True, text=True).stdout.strip()
+    except FileNotFoundError:
+        return None

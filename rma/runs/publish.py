@@ -1,0 +1,32 @@
+"""Copy a finished run's weights and settings, and nothing that only training needs."""
+
+import shutil
+from pathlib import Path
+
+from envs.errors import InputError
+from rma.files import staged
+from rma.runs.phase import PhaseFolder
+from rma.runs.run import open_run
+
+_CURVE_ROWS = 200
+
+
+def publish(run: str | Path, out: str | Path) -> Path:
+    """This alone may write under `checkpoints/`. It never replaces what is there."""
+    source, out = open_run(run), Path(out)
+    if out.exists():
+        raise InputError(f"{out} exists; remove it first, or choose another folder")
+    phases = [source.teacher, source.student().folder]
+    with staged(out) as folder:
+        for phase in phases:
+            if not phase.trained_steps:
+                raise InputError(f"{phase.path} has not finished training")
+            copy = PhaseFolder(folder / phase.path.relative_to(source.path))
+            shutil.copytree(phase.weights_path, copy.path / "weights" / phase.weights_path.name)
+            for file in [*phase.path.glob("*.toml"), phase.path / "provenance.json"]:
+                shutil.copy(file, copy.path)
+            curves = phase.curves()
+            copy.write_curves(curves[:: -(len(curves) // _CURVE_ROWS + 1)][::-1])
+        for name in ("run.toml", "config.toml", "world.toml", "robot.xml"):
+            shutil.copy(source.path / name, folder)
+    return out

@@ -1,0 +1,180 @@
+"""A run: a folder that holds all that a later phase needs. docs/runs.md describes its files."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from importlib import resources
+from pathlib import Path
+from typing import Any
+
+from envs.errors import InputError, unknown
+from envs.robot import Robot, load_robot
+from envs.settings import parse, read_toml, to_dict
+from envs.world import World, load_world
+from rma.config import StudentConfig, TeacherConfig
+from rma.files import staged, write_text, write_toml
+from rma.learn.quantities import Quantity
+from rma.runs.phase import PhaseFolder
+
+FORMAT_VERSION = 1
+DEFAULT_STUDENT = "default"
+SHIPPED = Path(str(resources.files("rma.checkpoints"))).resolve()
+_NAME = re.compile(r"\w[\w.-]{0,99}")
+
+
+@dataclass(frozen=True)
+class RunRecord:
+    privileged: tuple[Quantity, ...]
+    format_version: int = FORMAT_VERSION
+
+
+@dataclass(frozen=True)
+class StudentRecord:
+    teacher_hash: str
+    readouts: tuple[Quantity, ...]
+
+
+@dataclass(frozen=True)
+class Student:
+    folder: PhaseFolder
+    config: StudentConfig
+    record: StudentRecord
+
+
+@dataclass(frozen=True)
+class Run:
+    path: Path
+    config: TeacherConfig
+    record: RunRecord
+    robot: Robot
+    world: World
+    student_name: str | None = None
+    """Set when it was named as RUN:name."""
+
+    @property
+    def name(self) -> str:
+        return self.path.resolve().name + (f":{self.student_name}" if self.student_name else "")
+
+    @property
+    def teacher(self) -> PhaseFolder:
+        return PhaseFolder(self.path / "teacher")
+
+    @property
+    def output_folder(self) -> Path:
+        """Where its reports go: never among the shipped runs."""
+        base = Path("runs") / self.path.resolve().name if is_shipped(self.path) else self.path
+        return base / "students" / self.student_name if self.student_name else base
+
+    def student_folder(self, name: str) -> PhaseFolder:
+        if not _NAME.fullmatch(name):
+            raise InputError(f"a student's name is letters, digits, '_', '-' and '.', not {name!r}")
+        return PhaseFolder(self.path / "students" / name)
+
+    def student(self) -> Student:
+        """The student that it was opened with."""
+        name = self.student_name or DEFAULT_STUDENT
+        names = sorted(path.parent.name for path in self.path.glob("students/[!.]*/student.toml"))
+        if not names:
+            raise InputError(f"{self.path} has no student yet; train one: rma student {self.path}")
+        if name not in names:
+            raise unknown("student", name, [f"{self.path}:{each}" for each in names])
+        return read_student(self.student_folder(name))
+
+
+def open_run(run: str | Path) -> Run:
+    """A run folder or a shipped run's name, with `:name` to pick one of its students."""
+    location, student = str(run), None
+    head, _, tail = location.rpartition(":")
+    if head and _NAME.fullmatch(tail) and not Path(location).exists():
+        location, student = head, tail
+    shipped = {path.parent.name: path.parent for path in sorted(SHIPPED.glob("*/run.toml"))}
+    path = Path(location) if is_run(Path(location)) else shipped.get(location)
+    if path is None:
+        own = sorted(str(file.parent) for file in Path("runs").glob("[!.]*/run.toml"))
+        raise unknown("run", location, [*shipped, *own, "or another folder made by rma teacher"])
+    record = read_toml(path / "run.toml")
+    if record.get("format_version") != FORMAT_VERSION:
+        raise InputError(
+            f"{path} has format version {record.get('format_version')}, and this rma reads "
+            f"version {FORMAT_VERSION}; upgrade rma"
+        )
+    return Run(
+        path,
+        config=_read(TeacherConfig, path / "config.toml"),
+        record=parse(RunRecord, record, path / "run.toml"),
+        robot=load_robot(path / "robot.xml"),
+        world=load_world(path / "world.toml"),
+        student_name=student,
+    )
+
+
+def create_run(run: Run) -> None:
+    """Write the folder. If it is there already, it must hold this same run."""
+    require_writable(run.path)
+    if is_run(run.path):
+        old = open_run(run.path)
+        ours, theirs = (
+            to_dict(r.config) | {"robot": r.robot.mjcf, "world": to_dict(r.world)}
+            for r in (run, old)
+        )
+        require_same(run.path, ours, theirs, "--out")
+    elif run.path.exists() and (not run.path.is_dir() or any(run.path.iterdir())):
+        raise InputError(f"{run.path} exists and is not a run; choose a new or empty folder")
+    else:
+        with staged(run.path) as folder:
+            write_toml(folder / "run.toml", to_dict(run.record))
+            write_toml(folder / "config.toml", to_dict(run.config))
+            write_toml(folder / "world.toml", to_dict(run.world))
+            write_text(folder / "robot.xml", run.robot.mjcf)
+
+
+def read_student(folder: PhaseFolder) -> Student:
+    config = _read(StudentConfig, folder.path / "config.toml")
+    return Student(folder, config, _read(StudentRecord, folder.path / "student.toml"))
+
+
+def create_student(student: Student) -> None:
+    with staged(student.folder.path) as folder:
+        write_toml(folder / "student.toml", to_dict(student.record))
+        write_toml(folder / "config.toml", to_dict(student.config))
+
+
+def is_run(path: Path) -> bool:
+    return (path / "run.toml").is_file()
+
+
+def is_shipped(path: Path) -> bool:
+    return path.resolve().is_relative_to(SHIPPED)
+
+
+def require_writable(path: Path) -> None:
+    if is_shipped(path):
+        raise InputError(
+            f"{path} is among the shipped runs, which are never written to; work under runs/, "
+            "on a copy or with --init-from"
+        )
+
+
+def require_same(folder: Path, ours: dict[str, Any], theirs: dict[str, Any], flag: str) -> None:
+    """Only the number of steps may differ from what `folder` was started with."""
+    differences = list(_differences(ours | {"steps": 0}, theirs | {"steps": 0}))
+    if differences:
+        more = f", and {len(differences) - 4} more" if len(differences) > 4 else ""
+        raise InputError(
+            f"{folder} was started with other settings: {', '.join(differences[:4])}{more}. "
+            f"Choose another {flag}, or go on with --config {folder / 'config.toml'}"
+        )
+
+
+def _differences(ours: dict[str, Any], theirs: dict[str, Any], prefix: str = "") -> Iterator[str]:
+    for key in ours | theirs:
+        new, old = ours.get(key), theirs.get(key)
+        if isinstance(new, dict) and isinstance(old, dict):
+            yield from _differences(new, old, f"{prefix}{key}.")
+        elif new != old:
+            shown = f"is {old}, not {new}" if len(f"{old}{new}") < 200 else "differs"
+            yield f"{prefix}{key} {shown}"
+
+
+def _read(kind: Any, path: Path) -> Any:
+    return parse(kind, read_toml(path), path)
