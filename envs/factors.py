@@ -128,7 +128,7 @@ _TABLE = (
         apply=_shift_com(1), couple=_grow_with_payload, mirror=jnp.negative,
     ),
     Factor(
-        "motor_strength", unit="", nominal=1, limits=(0, 10), centre=1, scale=0.25, size=12,
+        "motor_strength", unit="", nominal=1, limits=(0, 10), centre=1, scale=0.5, size=12,
         apply=_scale_motors, mirror=swap_sides,
     ),
     Factor(

@@ -57,8 +57,8 @@ class Simulator:
         self._longest_delay = world.physics_steps(world.bounds["delay"][1], "delay")
         self.engine = make_engine(engine, self.model)
 
-    def start(self, qpos: Array, qvel: Array, drawn: Values) -> SimState:
-        """Robots in any state, holding their pose.
+    def start(self, qpos: Array, qvel: Array, targets: Array, drawn: Values) -> SimState:
+        """Robots in any state, whose motors have last been sent `targets`.
 
         No physics has run yet, so the feet read zero and the accelerometer reads gravity.
         """
@@ -71,7 +71,7 @@ class Simulator:
             foot_force=jnp.zeros((count, 4)),
             diverged=jnp.zeros(count, bool),
         )
-        sent = jnp.repeat(qpos[:, None, 7:], self._longest_delay + 1, axis=1)
+        sent = jnp.repeat(targets[:, None], self._longest_delay + 1, axis=1)
         physics = Physics(qpos, qvel, jnp.zeros_like(qvel))
         return SimState(physics, drawn, sent, readings, torque=jnp.zeros((count, 12)))
 

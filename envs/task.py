@@ -57,7 +57,8 @@ class WalkTask:
         attitude = geometry.yaw_quat(jnp.pi * jitter[:, 12])
         qpos = jnp.concatenate([position, attitude, self.robot.home + 0.1 * jitter[:, :12]], axis=1)
         qvel = jnp.zeros((count, 18)).at[:, :2].set(0.2 * difficulty * jitter[:, 13:])
-        sim = self.simulator.start(qpos, qvel, self.world.draw(factor_key, count, difficulty))
+        drawn = self.world.draw(factor_key, count, difficulty)
+        sim = self.simulator.start(qpos, qvel, jnp.tile(self.robot.home, (count, 1)), drawn)
         observation = self.observe(noise_key, sim, self._draw_command(command_key, count))
         return TaskState(sim, jnp.zeros(count, int), observation)
 

@@ -1,5 +1,7 @@
 """Two engines behind one interface: MJX, and threaded C MuJoCo."""
 
+from collections.abc import Callable
+
 import jax
 import mujoco
 
@@ -8,7 +10,10 @@ from envs.engines.mjx import MjxEngine
 from envs.engines.threaded import ThreadedEngine
 from envs.errors import unknown
 
-_ENGINES = {"mjx": MjxEngine, "mujoco": ThreadedEngine}
+_ENGINES: dict[str, Callable[[mujoco.MjModel], Engine]] = {
+    "mjx": MjxEngine,
+    "mujoco": ThreadedEngine,
+}
 
 
 def resolve_engine(name: str) -> str:

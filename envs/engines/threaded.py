@@ -25,7 +25,7 @@ class ThreadedEngine:
     def __init__(self, model: mujoco.MjModel) -> None:
         self._model = model
         self._trunk = model.body("trunk").id
-        self._scratch: dict[tuple[int | str, ...], tuple[Batch, dict[str, np.ndarray]]] = {}
+        self._scratch: dict[object, tuple[Batch, dict[str, np.ndarray]]] = {}
         self._lock = threading.Lock()
         if mujoco.get_mju_user_warning() is None:
             # Divergence is counted by us. MuJoCo would print it and leave a log file behind.

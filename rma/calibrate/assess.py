@@ -52,7 +52,7 @@ def assess(log: Log, trace: Trace) -> Assessment:
 
 def columns(vectors: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
     """Each entry of each vector under a name of its own, with the velocity first."""
-    flat = {}
+    flat: dict[str, np.ndarray] = {}
     for name in sorted(vectors, key=lambda name: name != "velocity"):
         size = vectors[name].shape[-1]
         labels = _AXES.get(name, [f"{name}{i}" for i in range(size)] if size > 1 else [name])

@@ -46,8 +46,8 @@ def _dispatch(words: list[str]) -> None:
         words = [" ".join(words[:2]), *words[2:]]
     if not words or words[0].removeprefix("logs").strip() in ("", "help", "-h", "--help"):
         print("usage: rma COMMAND [--help] [--json]\n")
-        for name, command in COMMANDS.items():
-            print(f"  {name:<12}{(command.__doc__ or '').splitlines()[0]}")
+        for name, kind in COMMANDS.items():
+            print(f"  {name:<12}{kind.__doc__}")
         return
     name, *flags = words
     if name not in COMMANDS:

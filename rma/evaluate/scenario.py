@@ -44,7 +44,7 @@ def record_scenario(
     task = WalkTask(robot, replace(world, factors=ranges), engine, config)
     slip_at, load_at, push_at = EVENTS
 
-    def step(carry: Any, moment: tuple[Array, Array]) -> tuple[Any, Any]:
+    def step(carry: Any, moment: tuple[Any, Array]) -> tuple[Any, Any]:
         (state, memory), (time, keys) = carry, moment
         script = {
             "friction": jnp.where(time < slip_at, 1.0, jnp.array([0.2])),

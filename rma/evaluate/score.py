@@ -84,7 +84,7 @@ def score_readouts(episodes: Episodes, units: dict[str, str]) -> dict[str, Reado
         return {}
     scores = {}
     for name in units:
-        sums = ReadoutSums(*(np.asarray(x, np.float64) for x in episodes.readouts[name]))
+        sums = jax.tree.map(lambda x: np.asarray(x, np.float64), episodes.readouts[name])
         if name == "velocity":
             for axis, label in enumerate(("vx", "vy")):
                 part = ReadoutSums(*(x[:, axis : axis + 1] for x in sums))

@@ -33,8 +33,8 @@ class PPOConfig:
     rollout_steps: Count = 24
     epochs: Count = 4
     minibatches: Count = 8
-    discount: Share = 0.97
-    gae_lambda: Share = 0.9
+    discount: Share = 0.98
+    gae_lambda: Share = 0.85
     clip: Positive = 0.2
     entropy: NonNegative = 0.002
     reward_scale: Positive = 0.03
@@ -45,10 +45,12 @@ class PPOConfig:
     final_learning_rate: Positive = 1e-4
     """The cap on the actor's rate falls to this over the second half of training."""
     critic_learning_rate: Positive = 1e-3
-    curriculum_steps: Annotated[int, Ge(0)] = 3_000_000
+    curriculum_steps: Annotated[int, Ge(0)] = 2_500_000
     """Difficulty grows from 0.1 to 1 over this many steps. 0 starts at full difficulty."""
     mirror: bool = True
     """Mirror half of each minibatch left to right."""
+    symmetry: NonNegative = 0.3
+    """Weight of the loss that pulls the policy towards its own mirror image."""
 
     def __post_init__(self) -> None:
         samples = self.environments * self.rollout_steps

@@ -16,7 +16,7 @@ from rma.learn import novelty
 from rma.learn.config import DistilConfig
 from rma.learn.controller import Controller, EstimatedLatent, TrueLatent
 from rma.learn.memory import Memory
-from rma.learn.optimiser import Adam
+from rma.learn.optimiser import Optimiser
 from rma.learn.protocol import Environment, Metrics, Params
 from rma.learn.quantities import pack
 from rma.learn.rollout import Actors, Rollouts, Transition
@@ -47,7 +47,7 @@ class Distillation:
         self.steps_per_update = config.environments * config.rollout_steps
         self._source = student.source
         self._rollouts = Rollouts(environment, student, explore=False)
-        self._adam = Adam(max_gradient_norm=1.0)
+        self._optimiser = Optimiser(max_gradient_norm=1.0)
         self._collect, self._learn = jax.jit(self.collect), jax.jit(self.learn)
 
     def init(self, key: Array, teacher: Params) -> DistilState:
@@ -58,7 +58,7 @@ class Distillation:
         steps = max(config.memory_steps, config.rollout_steps) + self._source.history_length
         frame_size = self.student.embodiment.frame_size
         memory = Memory.empty(steps, config.environments, frame_size, network.outputs)
-        return DistilState(teacher, student, self._adam.init(student), memory, actors, key)
+        return DistilState(teacher, student, self._optimiser.init(student), memory, actors, key)
 
     def update(self, state: DistilState, progress: ArrayLike) -> tuple[DistilState, Metrics]:
         """One rollout and the learning after it. `progress` is the share of training done."""
@@ -73,12 +73,11 @@ class Distillation:
         length = self._source.history_length
         step, environment = state.memory.pick(state.key, _WINDOWS_FOR_NOVELTY, length)
 
-        def summary(step_and_environment: Array) -> tuple[Array, Array]:
-            history, _, age = state.memory.windows(*step_and_environment[:, None], length)
+        def summary(pick: tuple[Array, Array]) -> tuple[Array, Array]:
+            history, _, age = state.memory.windows(pick[0][None], pick[1][None], length)
             return novelty.summarise(history[0]), age[0] >= length - 1
 
-        picks = jnp.stack([step, environment], axis=1)
-        summaries, full = jax.lax.map(summary, picks, batch_size=1024)
+        summaries, full = jax.lax.map(summary, (step, environment), batch_size=1024)
         # A student that never stayed up for a whole window has only the shorter ones.
         usable = full | (full.mean() < 0.1)
         held_out = environment % 4 == 1
@@ -113,7 +112,7 @@ class Distillation:
                 *memory.pick(key, config.batch_size, length), length
             )
             gradients, losses = jax.grad(self._loss, has_aux=True)(carry[0], history, labels)
-            return self._adam.step(*carry, gradients, rate), losses
+            return self._optimiser.step(*carry, gradients, rate), losses
 
         keys = jax.random.split(state.key, config.gradient_steps + 1)
         (student, optimiser), losses = jax.lax.scan(
@@ -121,7 +120,7 @@ class Distillation:
         )
         metrics = {f"loss/{name}": loss.mean() for name, loss in losses.items()} | {
             "distil/learning_rate": jnp.asarray(rate),
-            "distil/skipped_steps": Adam.skipped_steps(optimiser),
+            "distil/skipped_steps": Optimiser.skipped_steps(optimiser),
         }
         return DistilState(
             state.teacher, student, optimiser, memory, state.actors, keys[0]
@@ -129,7 +128,8 @@ class Distillation:
 
     def _loss(self, student: Params, history: Array, labels: Array) -> tuple[Array, Metrics]:
         source = self._source
-        squared = jnp.mean((source.network.apply(student, history) - labels) ** 2, axis=0)
+        output = jnp.asarray(source.network.apply(student, history))
+        squared = jnp.mean((output - labels) ** 2, axis=0)
         sizes = [source.latent_dim, *(quantity.size for quantity in source.readouts)]
         latent, *readouts = jnp.split(squared, np.cumsum(sizes)[:-1])
         # Each read-out counts once, whatever its size.

@@ -1,4 +1,4 @@
-"""Adam whose rate is given at each step, and which skips a step with a non-finite gradient."""
+"""An optimiser whose rate is given at each step, and which skips non-finite gradients."""
 
 from dataclasses import dataclass
 
@@ -11,7 +11,9 @@ from rma.learn.protocol import Params
 
 
 @dataclass(frozen=True)
-class Adam:
+class Optimiser:
+    """Muon for weight matrices and Adam for the rest, both scaled to take an Adam-like rate."""
+
     max_gradient_norm: float
 
     def init(self, params: Params) -> optax.OptState:
@@ -20,8 +22,8 @@ class Adam:
     def step(
         self, params: Params, state: optax.OptState, gradients: Params, rate: ArrayLike
     ) -> tuple[Params, optax.OptState]:
-        direction, state = self._transform.update(gradients, state, params)
-        return jax.tree.map(lambda p, d: p - rate * d, params, direction), state
+        descent, state = self._transform.update(gradients, state, params)
+        return jax.tree.map(lambda p, d: p + rate * d, params, descent), state
 
     @staticmethod
     def skipped_steps(state: optax.OptState) -> Array:
@@ -30,7 +32,5 @@ class Adam:
     @property
     def _transform(self) -> optax.GradientTransformation:
         clip = optax.clip_by_global_norm(self.max_gradient_norm)
-        # As one flat vector, a step is a few large operations instead of hundreds of small ones.
-        return optax.flatten(
-            optax.apply_if_finite(optax.chain(clip, optax.scale_by_adam()), 2**31 - 1)
-        )
+        muon = optax.contrib.muon(learning_rate=1.0, beta=0.9, consistent_rms=0.2)
+        return optax.apply_if_finite(optax.chain(clip, muon), max_consecutive_errors=2**31 - 1)

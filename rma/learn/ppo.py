@@ -11,9 +11,9 @@ from jax.typing import ArrayLike
 from rma.learn import objective
 from rma.learn.config import PPOConfig
 from rma.learn.controller import Controller, TrueLatent
-from rma.learn.from_brax import running_statistics
+from rma.learn.from_brax import Statistics, running_statistics
 from rma.learn.networks import MLP
-from rma.learn.optimiser import Adam
+from rma.learn.optimiser import Optimiser
 from rma.learn.protocol import Environment, Metrics, Params, Signals
 from rma.learn.quantities import pack
 from rma.learn.rollout import Actors, Rollouts, Situation, Transition, situation
@@ -28,7 +28,7 @@ class Learned(NamedTuple):
     actor_optimiser: optax.OptState
     critic_optimiser: optax.OptState
     learning_rate: Array
-    statistics: running_statistics.RunningStatisticsState
+    statistics: Statistics
     """Of the truth that only the critic sees. The actor's scales are fixed."""
 
 
@@ -39,17 +39,26 @@ class PPOState(NamedTuple):
     key: Array
 
 
-class Sample(NamedTuple):
-    policy_input: Array
+class Inputs(NamedTuple):
+    """The critic sees all three."""
+
+    policy: Array
     privileged: Array
-    critic_input: Array
+    extras: Array
+
+
+class Sample(NamedTuple):
+    inputs: Inputs
     action: Array
-    log_prob: Array
-    mean: Array
-    std: Array
+    moments: tuple[Array, Array]
+    """The mean and standard deviation that the action was drawn from."""
     advantage: Array
     value_target: Array
     sound: Array
+    """Its simulation did not diverge."""
+    mirrored: Array
+    symmetric_mean: Array
+    """What a symmetric policy would do here, going by the step as it really happened."""
 
 
 class PPO:
@@ -61,7 +70,7 @@ class PPO:
         self._source = teacher.source
         self._rollouts = Rollouts(environment, teacher, explore=True)
         self._critic = MLP(teacher.policy.config.critic, 1)
-        self._adam = Adam(config.max_gradient_norm)
+        self._optimiser = Optimiser(config.max_gradient_norm)
         # Compiled apart: a program that calls C MuJoCo cannot be cached or sharded.
         self._collect, self._learn = jax.jit(self.collect), jax.jit(self.learn)
 
@@ -70,15 +79,14 @@ class PPO:
         easiest = objective.difficulty(0, self.config)
         actors = self._rollouts.start(start_key, self.config.environments, easiest)
         now = situation(actors)
-        extras = self._critic_extras(now.observation.truth)
-        statistics = running_statistics.init_state(jax.tree.map(lambda x: x[0], extras))
-        policy_input, privileged, critic_input = self._inputs(now, statistics)
-        latent, encoder = self._source.encoder.init_with_output(encoder_key, privileged)
-        policy = self.teacher.policy.init(policy_key, policy_input, latent)
+        statistics = running_statistics.init_state(self._critic_extras(now.observation.truth)[0])
+        inputs = self._inputs(now, statistics)
+        latent, encoder = self._source.encoder.init_with_output(encoder_key, inputs.privileged)
+        policy = self.teacher.policy.init(policy_key, inputs.policy, latent)
         actor = {"encoder": encoder, "policy": policy}
-        critic = dict(self._critic.init(critic_key, critic_input))
+        critic = dict(self._critic.init(critic_key, jnp.concatenate(inputs, axis=-1)))
         rate = jnp.float32(self.config.max_learning_rate / 3)
-        optimisers = self._adam.init(actor), self._adam.init(critic)
+        optimisers = self._optimiser.init(actor), self._optimiser.init(critic)
         return PPOState(
             Learned(actor, critic, *optimisers, rate, statistics), actors, jnp.int32(0), key
         )
@@ -122,144 +130,135 @@ class PPO:
     ) -> tuple[Learned, Metrics]:
         config, count = self.config, self.steps_per_update
         samples, explained_variance = self._samples(learned, rollout)
-        size = count // config.minibatches
-        # Rows past `count` are mirrored. Only the rows as acted measure how far the policy moved.
-        as_acted = jnp.arange(size) < (size // 2 if config.mirror else size)
-        orders = jax.vmap(lambda k: jax.random.permutation(k, count))(
-            jax.random.split(key, config.epochs)
-        )
-        minibatches = orders.reshape(-1, size) + jnp.where(as_acted, 0, count)
+        keys = jax.random.split(key, config.epochs)
+        orders = jax.vmap(lambda key: jax.random.permutation(key, count))(keys)
+        minibatches = orders.reshape(-1, count // config.minibatches)
+        if config.mirror:
+            minibatches = minibatches.at[:, ::2].add(count)
 
         def descend(learned: Learned, rows: Array) -> tuple[Learned, Metrics]:
-            return self._descend(
-                learned, jax.tree.map(lambda x: x[rows], samples), as_acted, progress
-            )
+            return self._descend(learned, jax.tree.map(lambda x: x[rows], samples))
 
         learned, steps = jax.lax.scan(descend, learned, minibatches)
-        # Only now, so that the critic learnt on the inputs that it had been judged on.
-        extras = self._critic_extras(rollout.before.observation.truth)
-        statistics = running_statistics.update(learned.statistics, extras, std_min_value=1e-3)
-        skipped = map(Adam.skipped_steps, (learned.actor_optimiser, learned.critic_optimiser))
+        networks = learned.actor_optimiser, learned.critic_optimiser
         metrics = {name: values.mean() for name, values in steps.items()} | {
             "ratio_error": steps["ratio_error"][0],  # Before any step, so it should be zero.
             "explained_variance": explained_variance,
             "learning_rate": learned.learning_rate,
-            "skipped_steps": jnp.asarray(sum(skipped)),
+            "skipped_steps": jnp.asarray(sum(map(Optimiser.skipped_steps, networks))),
         }
-        return learned._replace(statistics=statistics), {f"ppo/{k}": v for k, v in metrics.items()}
+        # The statistics move only now, so that the critic learnt on the inputs it was judged on.
+        extras = self._critic_extras(rollout.before.observation.truth)
+        learned = learned._replace(
+            statistics=running_statistics.update(learned.statistics, extras, std_min_value=1e-3),
+            learning_rate=objective.adapt_rate(
+                learned.learning_rate, metrics["kl"], progress, config
+            ),
+        )
+        return learned, {f"ppo/{name}": value for name, value in metrics.items()}
 
     def _samples(self, learned: Learned, rollout: Transition) -> tuple[Sample, Array]:
-        """A row for every step, followed by its mirror image; and the critic's R² on them."""
-        config, control, sound = self.config, rollout.control, ~rollout.diverged
+        """A row for every step, then one for its mirror image; and the critic's R² on them."""
+        config, control = self.config, rollout.control
         inputs = self._inputs(rollout.before, learned.statistics)
-        value = self._value(learned.critic, inputs[2])
-        next_value = self._value(learned.critic, self._inputs(rollout.after, learned.statistics)[2])
+        value = self._value(learned.critic, inputs)
+        next_value = self._value(learned.critic, self._inputs(rollout.after, learned.statistics))
         reward = config.reward_scale * rollout.reward
         advantage = objective.advantages(
             reward, value, next_value, rollout.terminated, rollout.ended, rollout.diverged, config
         )
         target = value + advantage
         samples = Sample(
-            *inputs,
-            action=control.action,
-            log_prob=self.teacher.distribution.log_prob(
-                (control.mean, control.std), control.action
-            ),
-            mean=control.mean,
-            std=control.std,
+            inputs,
+            control.action,
+            moments=(control.mean, control.std),
             advantage=(advantage - advantage.mean()) / (advantage.std() + 1e-8),
             value_target=target,
-            sound=sound,
+            sound=~rollout.diverged,
+            mirrored=jnp.zeros_like(rollout.diverged),
+            symmetric_mean=control.mean,
         )
         if config.mirror:
-            # The mirror image explores with the mirrored noise about the policy's own mean there.
-            # Mirroring the action instead gives wild ratios while the policy is still lopsided.
-            mirrored = self._inputs(self._mirror(rollout.before), learned.statistics)
-            mean, std = self._moments(learned.actor, *mirrored[:2])
-            action = mean + std * self.environment.mirror_action(
-                (control.action - control.mean) / control.std
-            )
-            log_prob = self.teacher.distribution.log_prob((mean, std), action)
-            image = Sample(*mirrored, action, log_prob, mean, std, *samples[7:])
-            samples = jax.tree.map(lambda a, b: jnp.concatenate([a, b]), samples, image)
+            images = self._mirror(learned, rollout.before, samples)
+            samples = jax.tree.map(lambda a, b: jnp.concatenate([a, b]), samples, images)
         rows = jax.tree.map(lambda x: x.reshape(-1, *x.shape[2:]), samples)
         return rows, 1 - advantage.var() / (target.var() + 1e-12)
 
-    def _descend(
-        self, learned: Learned, batch: Sample, as_acted: Array, progress: ArrayLike
-    ) -> tuple[Learned, Metrics]:
-        actor_gradients, metrics = jax.grad(self._actor_loss, has_aux=True)(
-            learned.actor, batch, as_acted
+    def _mirror(self, learned: Learned, now: Situation, samples: Sample) -> Sample:
+        """The mirror image explores with the mirrored noise, about the policy's own mean there.
+
+        Mirroring the action itself gives wild ratios wherever the policy is still lopsided.
+        """
+        flip, (mean, std) = self.environment.mirror_action, samples.moments
+        seen = self.environment.mirror(now.observation)
+        image = Situation(seen, flip(now.previous_action), now.phase + 0.5)
+        inputs = self._inputs(image, learned.statistics)
+        moments = self._moments(learned.actor, inputs)
+        return samples._replace(
+            inputs=inputs,
+            action=moments[0] + moments[1] * flip((samples.action - mean) / std),
+            moments=moments,
+            mirrored=~samples.mirrored,
+            symmetric_mean=flip(mean),
         )
-        value_loss, critic_gradients = jax.value_and_grad(self._critic_loss)(learned.critic, batch)
-        rate = objective.adapt_rate(learned.learning_rate, metrics["kl"], progress, self.config)
-        actor, actor_optimiser = self._adam.step(
-            learned.actor, learned.actor_optimiser, actor_gradients, rate
+
+    def _descend(self, learned: Learned, batch: Sample) -> tuple[Learned, Metrics]:
+        gradients, metrics = jax.grad(self._actor_loss, has_aux=True)(learned.actor, batch)
+        actor, actor_optimiser = self._optimiser.step(
+            learned.actor, learned.actor_optimiser, gradients, learned.learning_rate
         )
-        critic, critic_optimiser = self._adam.step(
-            learned.critic,
-            learned.critic_optimiser,
-            critic_gradients,
-            self.config.critic_learning_rate,
+        value_loss, gradients = jax.value_and_grad(self._critic_loss)(learned.critic, batch)
+        critic, critic_optimiser = self._optimiser.step(
+            learned.critic, learned.critic_optimiser, gradients, self.config.critic_learning_rate
         )
-        learned = Learned(
-            actor, critic, actor_optimiser, critic_optimiser, rate, learned.statistics
+        learned = learned._replace(
+            actor=actor,
+            critic=critic,
+            actor_optimiser=actor_optimiser,
+            critic_optimiser=critic_optimiser,
         )
         return learned, metrics | {"value_loss": value_loss}
 
-    def _actor_loss(self, actor: Params, batch: Sample, as_acted: Array) -> tuple[Array, Metrics]:
-        distribution = self.teacher.distribution
-        moments = self._moments(actor, batch.policy_input, batch.privileged)
-        # A mirrored action can be all but impossible at first, and its ratio must not overflow.
-        log_ratio = jnp.minimum(distribution.log_prob(moments, batch.action) - batch.log_prob, 10)
-        ratio = jnp.exp(log_ratio)
-        surrogate = objective.clipped_surrogate(ratio, batch.advantage, self.config.clip)
+    def _actor_loss(self, actor: Params, batch: Sample) -> tuple[Array, Metrics]:
+        config, moments = self.config, self._moments(actor, batch.inputs)
+        now, then = map(self.teacher.distribution.create_dist, (moments, batch.moments))
+        ratio = jnp.exp(jnp.sum(now.log_prob(batch.action) - then.log_prob(batch.action), axis=-1))
+        surrogate = objective.clipped_surrogate(ratio, batch.advantage, config.clip)
         policy_loss = -jnp.where(batch.sound, surrogate, 0).mean()
-        now, then = (
-            distribution.create_dist(moments),
-            distribution.create_dist((batch.mean, batch.std)),
-        )
         entropy = now.entropy().sum(axis=-1).mean()
-        return policy_loss - self.config.entropy * entropy, {
+        lopsided = jnp.mean((moments[0] - batch.symmetric_mean) ** 2, axis=-1)
+        asymmetry = jnp.sum(lopsided, where=batch.mirrored) / jnp.maximum(batch.mirrored.sum(), 1)
+        return policy_loss - config.entropy * entropy + config.symmetry * asymmetry, {
             "policy_loss": policy_loss,
             "entropy": entropy,
+            "asymmetry": asymmetry,
             "action_std": moments[1].mean(),
-            "kl": now.kl_divergence(then).mean(where=as_acted),
-            "clip_fraction": jnp.mean(jnp.abs(ratio - 1) > self.config.clip, where=as_acted),
-            "ratio_error": jnp.max(jnp.abs(ratio - 1), where=as_acted, initial=0),
+            "kl": now.kl_divergence(then).mean(),
+            "clip_fraction": jnp.mean(jnp.abs(ratio - 1) > config.clip),
+            "ratio_error": jnp.abs(ratio - 1).max(),
         }
 
-    def _moments(
-        self, actor: Params, policy_input: Array, privileged: Array
-    ) -> tuple[Array, Array]:
-        latent = jnp.asarray(self._source.encoder.apply(actor["encoder"], privileged))
-        return self.teacher.action_moments(actor, policy_input, latent)
-
     def _critic_loss(self, critic: Params, batch: Sample) -> Array:
-        error = self._value(critic, batch.critic_input) - batch.value_target
+        error = self._value(critic, batch.inputs) - batch.value_target
         return jnp.mean(jnp.where(batch.sound, error, 0) ** 2)
 
-    def _value(self, critic: Params, critic_input: Array) -> Array:
-        return jnp.asarray(self._critic.apply(critic, critic_input))[..., 0]
+    def _moments(self, actor: Params, inputs: Inputs) -> tuple[Array, Array]:
+        latent = jnp.asarray(self._source.encoder.apply(actor["encoder"], inputs.privileged))
+        return self.teacher.action_moments(actor, inputs.policy, latent)
 
-    def _inputs(
-        self, now: Situation, statistics: running_statistics.RunningStatisticsState
-    ) -> tuple[Array, Array, Array]:
-        """For the policy, the encoder and the critic."""
-        seen = now.observation
-        policy_input = self.teacher.embodiment.policy_input(
-            seen.sensors, seen.command, now.previous_action, now.phase
-        )
-        privileged = pack(self._source.privileged, seen.truth)
+    def _value(self, critic: Params, inputs: Inputs) -> Array:
+        return jnp.asarray(self._critic.apply(critic, jnp.concatenate(inputs, axis=-1)))[..., 0]
+
+    def _inputs(self, now: Situation, statistics: Statistics) -> Inputs:
+        seen, body = now.observation, self.teacher.embodiment
         extras = running_statistics.normalize(self._critic_extras(seen.truth), statistics, 5.0)
-        critic_input = jnp.concatenate([policy_input, privileged, *jax.tree.leaves(extras)], -1)
-        return policy_input, privileged, critic_input
+        return Inputs(
+            body.policy_input(seen.sensors, seen.command, now.previous_action, now.phase),
+            pack(self._source.privileged, seen.truth),
+            extras,
+        )
 
-    def _critic_extras(self, truth: Signals) -> dict[str, Array]:
-        privileged = {quantity.name for quantity in self._source.privileged}
-        return {name: value for name, value in truth.items() if name not in privileged}
-
-    def _mirror(self, now: Situation) -> Situation:
-        observation = self.environment.mirror(now.observation)
-        previous_action = self.environment.mirror_action(now.previous_action)
-        return Situation(observation, previous_action, now.phase + 0.5)
+    def _critic_extras(self, truth: Signals) -> Array:
+        privileged = [quantity.name for quantity in self._source.privileged]
+        extras = [truth[name] for name in sorted(truth) if name not in privileged]
+        return jnp.concatenate([truth[privileged[0]][..., :0], *extras], axis=-1)
