@@ -51,8 +51,9 @@ def read_table(path: Path, columns: int) -> tuple[np.ndarray, list[str]]:
 def _cells(text: str, path: Path) -> Iterator[tuple[int, list[str]]]:
     """Rows that are not empty, with their line numbers, and with points for decimal commas."""
     lines = text.splitlines()
-    ending = "".join(lines[-20:])
-    delimiter = next((mark for mark in ";\t" if ending.count(mark) >= len(lines[-20:])), ",")
+    # Judged near the end, which is clear of titles. A comma comes late, as it may be decimal.
+    sample = [line for line in lines if line.strip()][-3:-1] or lines
+    delimiter = next((mark for mark in ";\t, " if all(mark in line for line in sample)), ",")
     reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
     try:
         for cells in reader:

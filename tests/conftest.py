@@ -1,0 +1,21 @@
+import os
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parents[1]
+
+
+@pytest.fixture(scope="session")
+def public_logs():
+    folder = Path(os.environ.get("RMA_LOG_MIRROR", ROOT.parent / "shared" / "logs"))
+    if not (folder / "orl-go2" / "walk-b").is_dir():
+        pytest.skip("needs the public logs: run make logs and set RMA_LOG_MIRROR=runs/logs")
+    return folder.resolve()
+
+
+@pytest.fixture(autouse=True)
+def _isolated(tmp_path, monkeypatch):
+    """No test writes into the checkout, or reaches for the network."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("RMA_LOG_MIRROR", str(tmp_path / "no-mirror"))
