@@ -6,19 +6,23 @@ ENGINE ?= auto
 SEED   ?= 0
 LOGS   ?= runs/logs/orl-go2/walk-a runs/logs/orl-go2/walk-b
 LAYOUT ?= orl
+SCALE  ?= cpu
+STUDY  ?= randomisation
 
 BIN       := .venv/bin
 INSTALLED := .venv/.installed
 TRAINING  := --run "$(RUN)" --engine $(ENGINE) --seed $(SEED)
 
-.PHONY: quickstart help install teacher student eval logs eval-logs shipped test check lock
+.PHONY: quickstart help install teacher student eval logs eval-logs shipped randomisation \
+	publish-results test check lock
 
 quickstart: $(INSTALLED) ## The default: teacher, student, evaluation, a real log and the report
 	@$(BIN)/python experiments/quickstart.py $(TRAINING)
 
 help: ## This list
-	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  %-11s %s\n", $$1, $$2 }' Makefile
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  %-16s %s\n", $$1, $$2 }' Makefile
 	@echo "Variables: RUN, ENGINE (auto, mjx, mujoco), SEED, STEPS, LOGS, LAYOUT, PYTHON"
+	@echo "For studies: SCALE, MISSING=1, STALE (retrain, reuse), STUDY"
 
 install: $(INSTALLED) ## Create .venv with the locked versions
 
@@ -39,6 +43,13 @@ eval-logs: $(INSTALLED) $(if $(filter file,$(origin LOGS)),logs) ## Phase 3: rep
 
 shipped: $(INSTALLED) ## Train the shipped Go2 again, in MJX, into runs/go2-mjx
 	@$(BIN)/python experiments/shipped.py
+
+randomisation: $(INSTALLED) ## Study: what too little and too much randomisation cost
+	@$(BIN)/rma study experiments/$@.toml --scale $(SCALE) $(if $(filter-out 0,$(MISSING)),--missing) \
+		$(if $(STALE),--stale $(STALE))
+
+publish-results: $(INSTALLED) ## Merge STUDY's rows so far into experiments/results/
+	@$(BIN)/python experiments/publish_results.py --study experiments/$(STUDY).toml --scale $(SCALE)
 
 test: $(INSTALLED) ## Run the tests
 	$(BIN)/pytest -n 2 --dist loadfile

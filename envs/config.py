@@ -1,8 +1,13 @@
-"""Settings of the walking task."""
+"""Settings of the walking task, and of its robot."""
 
 from dataclasses import dataclass
 
+from pydantic import FiniteFloat
+
 from envs.settings import Chance, NonNegative, Positive
+
+CORE_FACTORS = ("friction", "payload", "com_forward", "com_left", "motor_strength", "delay", "push")
+"""The factors that the critic always sees, and that the teacher is told by default."""
 
 
 @dataclass(frozen=True)
@@ -42,3 +47,32 @@ class TaskConfig:
     command_redraw: Chance = 0.005
     """Chance of a new command each step."""
     rewards: RewardWeights = RewardWeights()
+
+
+@dataclass(frozen=True)
+class RobotOverrides:
+    """In place of what is worked out from the robot's file. Legs go FR, FL, RR, RL."""
+
+    legs: tuple[str, str, str, str] | None = None
+    """The file's name for each leg's first joint."""
+    feet: tuple[str, str, str, str] | None = None
+    """The geom, site or body that marks each foot."""
+    foot_radius: Positive | None = None
+    home: tuple[FiniteFloat, ...] | None = None
+    """Joint angles: 12, or the 3 of a right leg."""
+    height: Positive | None = None
+    """Of the trunk when standing."""
+    kp: Positive | None = None
+    kd: NonNegative | None = None
+    max_torque: tuple[Positive, ...] | None = None
+    """This and those below: 1 value, 3 for a leg's joints, or 12."""
+    max_speed: tuple[Positive, ...] | None = None
+    armature: tuple[NonNegative, ...] | None = None
+    damping: tuple[NonNegative, ...] | None = None
+    joint_friction: tuple[NonNegative, ...] | None = None
+
+    def __post_init__(self) -> None:
+        for name in ("home", "max_torque", "max_speed", "armature", "damping", "joint_friction"):
+            values, counts = getattr(self, name), (3, 12) if name == "home" else (1, 3, 12)
+            if values is not None and len(values) not in counts:
+                raise ValueError(f"{name} takes {' or '.join(map(str, counts))} values")

@@ -27,12 +27,32 @@ def yaw_quat(yaw: Array) -> Array:
     return jnp.stack([jnp.cos(yaw / 2), zero, zero, jnp.sin(yaw / 2)], axis=-1)
 
 
+def tilt_quat(normal: Array) -> Array:
+    """The shortest turn that takes up to the unit vector `normal`."""
+    x, y, z = jnp.unstack(normal, axis=-1)
+    return _unit(jnp.stack([1 + z, -y, x, jnp.zeros_like(z)], axis=-1))
+
+
+def rotation_quat(rotation_vector: Array) -> Array:
+    half = jnp.linalg.norm(rotation_vector, axis=-1, keepdims=True) / 2
+    return jnp.concatenate([jnp.cos(half), jnp.sinc(half / jnp.pi) * rotation_vector / 2], axis=-1)
+
+
+def multiply(left: Array, right: Array) -> Array:
+    (a, u), (b, v) = ((quat[..., :1], quat[..., 1:]) for quat in (left, right))
+    dot = jnp.sum(u * v, axis=-1, keepdims=True)
+    return jnp.concatenate([a * b - dot, a * v + b * u + jnp.cross(u, v)], axis=-1)
+
+
+def rotate(vector: Array | np.ndarray, quat: Array) -> Array:
+    twice = 2 * jnp.cross(quat[..., 1:], vector)
+    return vector + quat[..., :1] * twice + jnp.cross(quat[..., 1:], twice)
+
+
 def turn_slightly(quat: Array, angles: Array) -> Array:
     """Rotate by a small rotation vector in the trunk's frame."""
-    w, v, half = quat[..., :1], quat[..., 1:], angles / 2
-    dot = jnp.sum(v * half, axis=-1, keepdims=True)
-    turned = jnp.concatenate([w - dot, v + w * half + jnp.cross(v, half)], axis=-1)
-    return turned / jnp.linalg.norm(turned, axis=-1, keepdims=True)
+    turn = jnp.concatenate([jnp.ones_like(angles[..., :1]), angles / 2], axis=-1)
+    return _unit(multiply(quat, turn))
 
 
 def mirror_vector(vector: Array) -> Array:
@@ -56,3 +76,7 @@ def swap_sides(per_leg: Array) -> Array:
 def mirror_joints(angles: Array) -> Array:
     """Hips turn about +x on both sides, so they change sign."""
     return swap_sides(angles) * np.tile(np.array([-1, 1, 1], np.float32), 4)
+
+
+def _unit(vector: Array) -> Array:
+    return vector / jnp.linalg.norm(vector, axis=-1, keepdims=True)

@@ -20,6 +20,7 @@ class Motion(NamedTuple):
     joint_offset: Array
     """From the home pose."""
     torque: Array
+    """As it would be on a robot of the Go2's weight and height."""
     action_change: Array
     contact: Array
     foot_height: Array

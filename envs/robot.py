@@ -1,17 +1,15 @@
-"""A quadruped, read from MJCF."""
+"""A quadruped in our own form of MJCF, which `envs.robots` brings any other into."""
 
 from dataclasses import dataclass
-from pathlib import Path
 
 import mujoco
 import numpy as np
 
-from envs.errors import InputError
 from envs.joints import JOINTS, LEGS
-from envs.settings import locate
 
-ROBOTS = Path(__file__).parent / "robots"
 FEET = tuple(f"{leg}_foot" for leg in LEGS)
+GO2_MASS, GO2_HEIGHT = 16.085, 0.29
+"""The robot that the rewards and the networks' scales were chosen for."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,43 +20,46 @@ class Robot:
     """Joint angles of the standing pose."""
     height: float
     """Of the trunk when standing."""
-    reach: float
-    """From the trunk down to the soles in the home pose, with no weight on the legs."""
+    stance: np.ndarray
+    """The feet's centres in the trunk's frame, in the home pose."""
     foot_radius: float
     max_torque: np.ndarray
+    max_speed: np.ndarray
     kp: float
     kd: float
 
+    @property
+    def reach(self) -> float:
+        """From the trunk down to the soles in the home pose, with no weight on the legs."""
+        return float(self.foot_radius - self.stance[:, 2].min())
 
-def load_robot(name_or_file: str | Path) -> Robot:
-    """A shipped robot by name, or an MJCF file that follows the conventions of `go2.xml`."""
-    path = locate("robot", name_or_file, ROBOTS, ".xml")
-    try:
-        return _measure(path.read_text(encoding="utf-8-sig"))
-    except (KeyError, ValueError) as error:
-        raise InputError(f"{path} does not fit: {error}") from error
+    @property
+    def leverage(self) -> float:
+        """The torques that it needs, as a multiple of a Go2's."""
+        return mass_ratio(self.mass, GO2_MASS) * self.height / GO2_HEIGHT
 
 
-def _measure(mjcf: str) -> Robot:
+def mass_ratio(mass: float, reference: float) -> float:
+    return round(mass / reference, 6)  # Exactly 1 for equal masses, however they were summed.
+
+
+def read_robot(mjcf: str) -> Robot:
+    """Raises ValueError or KeyError for a text that is not in our form."""
     model = mujoco.MjModel.from_xml_string(mjcf)
     if [model.joint(i).name for i in range(1, model.njnt)] != list(JOINTS) or model.nv != 18:
         raise ValueError(f"its joints must be a free joint, then {', '.join(JOINTS)}")
-    if not model.jnt_actfrclimited[1:].all():
-        raise ValueError("every joint needs its torque limit, as actuatorfrcrange")
-    model.site("imu")  # Raises, naming the sites that there are.
     data = mujoco.MjData(model)
     data.qpos = model.key("home").qpos
     mujoco.mj_kinematics(model, data)
-    radius = float(model.geom(FEET[0]).size[0])
-    lowest_sole = min(data.geom(foot).xpos[2] for foot in FEET) - radius
     return Robot(
         mjcf=mjcf,
         mass=float(model.body("trunk").subtreemass[0]),
         home=data.qpos[7:].astype(np.float32),
         height=float(data.qpos[2]),
-        reach=float(data.qpos[2] - lowest_sole),
-        foot_radius=radius,
+        stance=np.array([data.geom(foot).xpos - data.qpos[:3] for foot in FEET], np.float32),
+        foot_radius=float(model.geom(FEET[0]).size[0]),
         max_torque=model.jnt_actfrcrange[1:, 1].astype(np.float32),
+        max_speed=np.resize(model.numeric("max_speed").data, 12).astype(np.float32),
         kp=float(model.numeric("kp").data[0]),
         kd=float(model.numeric("kd").data[0]),
     )

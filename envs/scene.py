@@ -1,5 +1,7 @@
 """The MuJoCo model that both engines step: a robot on a floor, with sensors."""
 
+from collections.abc import Callable, Iterable
+
 import mujoco
 from jax import Array
 
@@ -11,8 +13,18 @@ _GEOM = mujoco.mjtObj.mjOBJ_GEOM
 _STRONGEST_FORCE = [1 << mujoco.mjtConDataField.mjCONDATA_FORCE.value, 2, 1]
 
 
-def build_model(robot: Robot, physics_dt: float, *, hung: bool = False) -> mujoco.MjModel:
-    """With `hung`, the trunk is held still and the floor is out of reach."""
+def build_model(
+    robot: Robot,
+    physics_dt: float,
+    edits: Iterable[Callable[[mujoco.MjSpec], None]] = (),
+    *,
+    hung: bool = False,
+    uneven: bool = False,
+) -> mujoco.MjModel:
+    """With `hung`, the trunk is held still and the floor is out of reach.
+
+    With `uneven`, each foot has a floor of its own, which the engine is told where to put.
+    """
     spec = mujoco.MjSpec.from_string(robot.mjcf)
     spec.compiler.discardvisual = True
     spec.option.timestep = physics_dt
@@ -20,12 +32,18 @@ def build_model(robot: Robot, physics_dt: float, *, hung: bool = False) -> mujoc
     # MJX's customary single Newton iteration blows up on a quadruped at this step.
     spec.option.iterations = 10
 
-    floor = spec.worldbody.add_geom(name="floor", type=mujoco.mjtGeom.mjGEOM_PLANE, size=[0, 0, 1])
-    floor.contype, floor.conaffinity = 0, 1
-    floor.pos = [0, 0, -100 if hung else 0]
-    for foot in FEET:
+    floors = [f"{foot}_floor" if uneven else "floor" for foot in FEET]
+    for bit, name in enumerate(dict.fromkeys(floors)):
+        body = spec.worldbody.add_body(mocap=True) if uneven else spec.worldbody
+        floor = body.add_geom(name=name, type=mujoco.mjtGeom.mjGEOM_PLANE, size=[0, 0, 1])
+        floor.contype, floor.conaffinity = 0, 1 << bit
+        floor.pos = [0, 0, -100 if hung else 0]
+    for foot, name in zip(FEET, floors, strict=True):
+        spec.geom(foot).contype = spec.geom(name).conaffinity
         # Without priority a contact takes the larger of two frictions, and ice would grip.
         spec.geom(foot).priority = 1
+    for edit in edits:
+        edit(spec)
 
     spec.add_sensor(
         type=mujoco.mjtSensor.mjSENS_ACCELEROMETER, objtype=mujoco.mjtObj.mjOBJ_SITE, objname="imu"
@@ -33,11 +51,11 @@ def build_model(robot: Robot, physics_dt: float, *, hung: bool = False) -> mujoc
     for kind in (mujoco.mjtSensor.mjSENS_FRAMEPOS, mujoco.mjtSensor.mjSENS_FRAMELINVEL):
         for foot in FEET:
             spec.add_sensor(type=kind, objtype=_GEOM, objname=foot)
-    for foot in FEET:
+    for foot, name in zip(FEET, floors, strict=True):
         spec.add_sensor(
             type=mujoco.mjtSensor.mjSENS_CONTACT,
             objtype=_GEOM,
-            objname="floor",
+            objname=name,
             reftype=_GEOM,
             refname=foot,
             intprm=_STRONGEST_FORCE,

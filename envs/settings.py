@@ -18,10 +18,12 @@ NonNegative = Annotated[pydantic.FiniteFloat, Ge(0)]
 Chance = Annotated[float, Ge(0), Le(1)]
 
 
-def locate(kind: str, name_or_file: str | Path, folder: Path, suffix: str) -> Path:
+def locate(
+    kind: str, name_or_file: str | Path, folder: Path, suffix: str, relative_to: Path = Path()
+) -> Path:
     """The file of something that we ship in `folder`, by its name, or else the user's own file."""
     shipped = {path.stem: path for path in sorted(folder.glob(f"*{suffix}"))}
-    path = shipped.get(str(name_or_file), Path(name_or_file))
+    path = shipped.get(str(name_or_file), relative_to / name_or_file)
     if not path.is_file():
         raise unknown(kind, str(name_or_file), [*shipped, f"or the path of a {suffix} file"])
     return path
@@ -53,7 +55,7 @@ def parse(kind: type[Settings], values: Mapping[str, Any], source: object) -> Se
 
 def override(base: Settings, values: Mapping[str, Any], source: object) -> Settings:
     """`base` with the nested `values` laid over it, checked."""
-    return parse(type(base), _merge(to_dict(base), values), source)
+    return parse(type(base), merge(to_dict(base), values), source)
 
 
 def to_dict(settings: Any) -> dict[str, Any]:
@@ -63,11 +65,11 @@ def to_dict(settings: Any) -> dict[str, Any]:
     )
 
 
-def _merge(base: Mapping[str, Any], over: Mapping[str, Any]) -> dict[str, Any]:
+def merge(base: Mapping[str, Any], over: Mapping[str, Any]) -> dict[str, Any]:
     merged = dict(base)
     for key, value in over.items():
         both_tables = isinstance(value, dict) and isinstance(base.get(key), dict)
-        merged[key] = _merge(base[key], value) if both_tables else value
+        merged[key] = merge(base[key], value) if both_tables else value
     return merged
 
 

@@ -1,21 +1,30 @@
 """A robot in a world: joint targets in, sensors and the truth out. No commands and no rewards."""
 
-from typing import NamedTuple
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array
 
 from envs import geometry
+from envs.config import CORE_FACTORS
 from envs.engines import make_engine
 from envs.engines.base import Fields, Forces, Physics, Readings
 from envs.errors import InputError
-from envs.factors import FACTORS, Plant, Values
+from envs.factors import FACTORS
+from envs.factors.row import Drive, Plant, Sensing, Values
+from envs.factors.sensors import READINGS
+from envs.joints import JOINTS
 from envs.robot import FEET, Robot
 from envs.scene import GRAVITY, build_model
+from envs.terrain import Ground
+from envs.wiring import Outbox, look_back
 from envs.world import World
 
 Signals = dict[str, Array]
+Memories = dict[str, Any]
 
 _MIRRORS = {
     "joint_pos": geometry.mirror_joints,
@@ -34,36 +43,62 @@ _MIRRORS = {
 class SimState(NamedTuple):
     physics: Physics
     drawn: Values
-    """The factors as drawn. Replace one that the world lists, and it acts from the next step."""
-    sent: Array
-    """Joint targets by physics step, newest last, as far back as the longest delay."""
+    """The world's factors as drawn. Replace one, and it acts from the next step."""
+    steps: Array
+    outbox: Outbox
+    trail: Array
+    """Clean readings by physics step, as far back as the longest sensor delay."""
+    memories: Memories
+    """By factor."""
     readings: Readings
     torque: Array
+    sensors: Signals
+    """What the robot's own sensors say, with all their faults."""
 
 
 class Simulator:
     """Pure functions over a batch of `SimState`. The gains are the robot's `kp` and `kd`."""
 
     def __init__(
-        self, robot: Robot, world: World, engine: str, control_dt: float, *, hung: bool = False
+        self,
+        robot: Robot,
+        world: World,
+        engine: str,
+        control_dt: float,
+        *,
+        hung: bool = False,
+        watched: Sequence[str] = (),
     ) -> None:
+        """The truth holds the core factors, and those `watched`."""
+        world = world.for_mass(robot.mass)
         self.robot, self.world, self.control_dt = robot, world, control_dt
-        self.model = build_model(robot, world.physics_dt, hung=hung)
+        self._watched = [name for name in FACTORS if name in (*CORE_FACTORS, *watched)]
+        self._active = [FACTORS[name] for name in world.active]
+        self.ground = Ground(robot, [] if hung else [f for f in self._active if f.ground])
+        edits = dict.fromkeys(factor.build for factor in self._active if factor.build)
+        uneven = bool(self.ground.shapes)
+        self.model = build_model(robot, world.physics_dt, edits, hung=hung, uneven=uneven)
         for foot in FEET:
             self.model.geom(foot).friction[0] = FACTORS["friction"].nominal
-        if world.bounds["payload"][0] <= -self.model.body("trunk").mass[0]:
+        extent = world.extent
+        if extent["payload"][0] <= -self.model.body("trunk").mass[0] * extent["link_mass"][0]:
             raise InputError("the world's lowest payload would leave this robot's trunk no mass")
+        self._angles = np.array([self.model.joint(name).qposadr[0] for name in JOINTS])
+        self._dofs = np.array([self.model.joint(name).dofadr[0] for name in JOINTS])
         self._substeps = world.physics_steps(control_dt, "control_dt")
-        self._longest_delay = world.physics_steps(world.bounds["delay"][1], "delay")
+        latency = world.physics_steps(extent["delay"][1] + extent["jitter"][1], "delay")
+        self._messages = -(-latency // self._substeps) + 1
+        self._oldest_reading = world.physics_steps(extent["sensor_delay"][1], "sensor_delay")
         self.engine = make_engine(engine, self.model)
 
-    def start(self, qpos: Array, qvel: Array, targets: Array, drawn: Values) -> SimState:
-        """Robots in any state, whose motors have last been sent `targets`.
+    def start(
+        self, key: Array, qpos: Array, qvel: Array, targets: Array, drawn: Values
+    ) -> SimState:
+        """Robots in any state of trunk and 12 joints, whose motors have last been sent `targets`.
 
-        No physics has run yet, so the feet read zero and the accelerometer reads gravity.
+        No physics has run yet, so the feet read no force and the accelerometer reads gravity.
         """
-        count = len(qpos)
-        feet = jnp.zeros((count, 4, 3)).at[..., 2].set(self.robot.foot_radius)
+        count, feet = len(qpos), self.ground.home_feet(qpos)
         readings = Readings(
             accel=-GRAVITY * geometry.gravity_direction(qpos[:, 3:7]),
             foot_pos=feet,
@@ -71,80 +106,142 @@ class Simulator:
             foot_force=jnp.zeros((count, 4)),
             diverged=jnp.zeros(count, bool),
         )
-        sent = jnp.repeat(targets[:, None], self._longest_delay + 1, axis=1)
+        qpos = jnp.zeros((count, self.model.nq)).at[:, np.r_[:7, self._angles]].set(qpos)
+        qvel = jnp.zeros((count, self.model.nv)).at[:, np.r_[:6, self._dofs]].set(qvel)
         physics = Physics(qpos, qvel, jnp.zeros_like(qvel))
-        return SimState(physics, drawn, sent, readings, torque=jnp.zeros((count, 12)))
+        clean = self._clean_readings(physics, readings)
+        trail = jnp.repeat(clean[:, None], self._oldest_reading, axis=1)
+        outbox = Outbox.holding(targets, self._messages)
+        steps, torque = jnp.zeros(count, int), jnp.zeros((count, 12))
+        state = SimState(physics, drawn, steps, outbox, trail, {}, readings, torque, {})
+        return self._sense(key, state, clean, self.factors(state))
 
-    def step(self, state: SimState, targets: Array) -> SimState:
+    def step(self, key: Array, state: SimState, targets: Array) -> SimState:
         """One control period."""
-        fields, kp, kd, max_torque, delay, push = jax.vmap(self._plant)(self.factors(state))
-        fields = self.engine.complete(fields)
-        delayed = self._longest_delay - jnp.round(delay / self.world.physics_dt).astype(int)
+        plant_key, sense_key = jax.random.split(key)
+        values = self.factors(state)
+        plant = jax.vmap(self._plant)(jax.random.split(plant_key, len(targets)), values)
+        fields = self.engine.complete(plant.fields)
 
-        def physics_step(state: SimState, _: None) -> tuple[SimState, None]:
-            sent = jnp.concatenate([state.sent[:, 1:], targets[:, None]], axis=1)
-            arrived = jnp.take_along_axis(sent, delayed[:, None, None], axis=1, mode="clip")[:, 0]
-            angle, speed = state.physics.qpos[:, 7:], state.physics.qvel[:, 6:]
-            torque = jnp.clip(kp * (arrived - angle) - kd * speed, -max_torque, max_torque)
-            # The engine takes kd * speed off again as joint damping, which it integrates
-            # implicitly. That keeps a 10 ms step stable, and the limit on the whole torque.
-            forces = Forces(torque + kd * speed, push)
-            physics, readings = self.engine.step(fields, state.physics, forces)
-            readings = readings._replace(diverged=readings.diverged | state.readings.diverged)
-            return SimState(physics, state.drawn, sent, readings, jnp.nan_to_num(torque)), None
+        def physics_step(state: SimState, _: None) -> tuple[SimState, Array]:
+            state = self._physics_step(state, plant, fields, values)
+            return state, self._clean_readings(state.physics, state.readings)
 
-        return jax.lax.scan(physics_step, state, length=self._substeps)[0]
+        state = state._replace(outbox=state.outbox.send(targets, self._in_steps(plant.delay)))
+        state, course = jax.lax.scan(physics_step, state, length=self._substeps)
+        age = self._in_steps(plant.sensor_delay)
+        clean, trail = look_back(state.trail, course.swapaxes(0, 1), age)
+        state = state._replace(steps=state.steps + 1, trail=trail)
+        return self._sense(sense_key, state, clean, values)
 
-    def sense(self, key: Array, state: SimState) -> Signals:
-        """What the robot's own sensors say, noise included."""
-        qpos, qvel, noise = state.physics.qpos, state.physics.qvel, self.world.noise
-        white = jnp.split(jax.random.normal(key, (len(qpos), 33)), [12, 24, 27, 30], axis=1)
-        return {
-            "joint_pos": qpos[:, 7:] + noise.joint_pos * white[0],
-            "joint_vel": qvel[:, 6:] + noise.joint_vel * white[1],
-            "gyro": qvel[:, 3:6] + noise.gyro * white[2],
-            "quat": geometry.turn_slightly(qpos[:, 3:7], noise.attitude * white[3]),
-            "accel": state.readings.accel + noise.accel * white[4],
-            "applied_target": state.sent[:, -1],
-        }
+    def joints(self, physics: Physics) -> tuple[Array, Array]:
+        """The motors' true angles and speeds."""
+        return physics.qpos[:, self._angles], physics.qvel[:, self._dofs]
+
+    def factors(self, state: SimState) -> Values:
+        """Every factor, as it is in force."""
+        return self.world.in_force(state.drawn, state.steps * self.control_dt, self.robot)
 
     def truth(self, state: SimState) -> Signals:
         """What only a simulator knows: the factors in force, and the motion over the ground."""
-        qpos, quat = state.physics.qpos, state.physics.qpos[:, 3:7]
-        factors = {
-            name: geometry.to_heading_frame(value, quat) if FACTORS[name].planar else value
-            for name, value in self.factors(state).items()
+        qpos, quat, values = state.physics.qpos, state.physics.qpos[:, 3:7], self.factors(state)
+        foot_height, ground = self.ground.clearance(state.readings.foot_pos, values)
+        turned = {
+            n: geometry.to_heading_frame(v, quat) for n, v in values.items() if FACTORS[n].planar
         }
-        return factors | {
+        return {name: (values | turned)[name] for name in self._watched} | {
             "velocity": geometry.to_heading_frame(state.physics.qvel[:, :3], quat),
-            "height": qpos[:, 2:3],
-            "foot_height": state.readings.foot_pos[..., 2] - self.robot.foot_radius,
+            "height": qpos[:, 2:3] - ground,
+            "foot_height": foot_height,
             "foot_force": state.readings.foot_force,
         }
 
-    def factors(self, state: SimState) -> Values:
-        """The factors in force, which for some depend on the others."""
-        return state.drawn | {
-            name: factor.couple(state.drawn[name], state.drawn, self.world.bounds, self.robot)
-            for name, factor in FACTORS.items()
-            if factor.couple
-        }
-
-    def _plant(self, values: Values) -> tuple[Fields, Array, Array, Array, Array, Array]:
+    def _plant(self, key: Array, values: Values) -> Plant:
         plant = Plant(
+            self.robot,
             self.model,
+            self.control_dt,
+            key,
             fields={},
             kp=jnp.full(12, self.robot.kp),
             kd=jnp.full(12, self.robot.kd),
             max_torque=jnp.asarray(self.robot.max_torque),
+            encoder_error=jnp.zeros(12),
             delay=jnp.zeros(()),
+            sensor_delay=jnp.zeros(()),
             push=jnp.zeros(3),
         )
-        for name, factor in FACTORS.items():
-            if name in self.world.factors:
-                plant = factor.apply(plant, values[name])
-        plant = plant.with_fields(dof_damping=plant.field("dof_damping").at[6:].add(plant.kd))
-        return plant.fields, plant.kp, plant.kd, plant.max_torque, plant.delay, plant.push
+        for row, factor in enumerate(self._active):
+            if factor.apply:
+                plant = plant.replace(key=jax.random.fold_in(key, row))
+                plant = factor.apply(plant, values[factor.name])
+        return plant.add("dof_damping", self._dofs, plant.kd).replace(key=None)
+
+    def _physics_step(
+        self, state: SimState, plant: Plant, fields: Fields, values: Values
+    ) -> SimState:
+        angle, speed = self.joints(state.physics)
+        error = state.outbox.arrived() - angle - plant.encoder_error
+        asked = jnp.clip(plant.kp * error - plant.kd * speed, -plant.max_torque, plant.max_torque)
+        drive, memories = self._run_hooks("drive", Drive(plant, speed, asked), state, values)
+        # The engine takes kd * speed off again as joint damping, which it integrates
+        # implicitly. That keeps a 10 ms step stable, and the limit on the whole torque.
+        on_joints = drive.torque + plant.kd * speed
+        torque = jnp.zeros_like(state.physics.qvel).at[:, self._dofs].set(on_joints)
+        feet = state.readings.foot_pos + self.world.physics_dt * state.readings.foot_vel
+        forces = Forces(torque, drive.plant.push, self.ground.patches(feet, values))
+        physics, readings = self.engine.step(fields | drive.plant.fields, state.physics, forces)
+        return state._replace(
+            physics=physics,
+            outbox=state.outbox.tick(),
+            memories=jax.tree.map(jnp.nan_to_num, memories),
+            readings=readings._replace(diverged=readings.diverged | state.readings.diverged),
+            torque=jnp.nan_to_num(drive.torque),
+        )
+
+    def _clean_readings(self, physics: Physics, readings: Readings) -> Array:
+        trunk = physics.qvel[:, 3:6], physics.qpos[:, 3:7], readings.accel
+        return jnp.concatenate([*self.joints(physics), *trunk], axis=1)
+
+    def _sense(self, key: Array, state: SimState, clean: Array, values: Values) -> SimState:
+        noise, (white_key, hook_key) = self.world.noise, jax.random.split(key)
+        white = jnp.split(jax.random.normal(white_key, (len(clean), 33)), [12, 24, 27, 30], axis=1)
+        joint_pos, joint_vel, gyro, quat, accel = jnp.split(clean, [12, 24, 27, 31], axis=1)
+        sensing = Sensing(
+            self.robot,
+            self.control_dt,
+            jax.random.split(hook_key, len(clean)),
+            state.readings.foot_force,
+            joint_pos=joint_pos + noise.joint_pos * white[0],
+            joint_vel=joint_vel + noise.joint_vel * white[1],
+            gyro=gyro + noise.gyro * white[2],
+            quat=geometry.turn_slightly(quat, noise.attitude * white[3]),
+            accel=accel + noise.accel * white[4],
+        )
+        starting = {f.name: jax.vmap(f.memory)(sensing) for f in self._active if f.memory}
+        state = state._replace(memories=starting | state.memories)
+        sensing, memories = self._run_hooks("sense", sensing, state, values)
+        sensors = {name: getattr(sensing, name) for name in READINGS}
+        sensors["applied_target"] = state.outbox.last_sent
+        return state._replace(memories=memories, sensors=sensors)
+
+    def _run_hooks(
+        self, kind: str, subject: Any, state: SimState, values: Values
+    ) -> tuple[Any, Memories]:
+        """Pass a `Drive` or a `Sensing` through the factors, each with its own memory and key."""
+        memories = dict(state.memories)
+        for factor in self._active:
+            if hook := getattr(factor, kind):
+                subject = subject.replace(memory=memories.get(factor.name))
+                if isinstance(subject, Sensing):
+                    subject = subject.replace(key=jax.vmap(jax.random.split)(subject.key)[:, 0])
+                subject = jax.vmap(hook)(subject, values[factor.name])
+                if factor.memory:
+                    memories[factor.name] = subject.memory
+        return subject, memories
+
+    def _in_steps(self, seconds: Array) -> Array:
+        return jnp.round(seconds / self.world.physics_dt).astype(int)
 
 
 def mirror_signals(signals: Signals) -> Signals:

@@ -1,6 +1,7 @@
 """Walking at a commanded velocity: the simulator, with commands, rewards, falls and resets."""
 
 import math
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import jax
@@ -12,6 +13,7 @@ from jax.typing import ArrayLike
 from envs import geometry, rewards
 from envs.config import TaskConfig
 from envs.embodiment import is_moving
+from envs.factors.ground import TERRAIN_PERIOD
 from envs.robot import Robot
 from envs.simulator import Signals, SimState, Simulator, mirror_signals
 from envs.world import World
@@ -30,7 +32,6 @@ class Observation(NamedTuple):
 
 class TaskState(NamedTuple):
     sim: SimState
-    steps: Array
     observation: Observation
 
 
@@ -45,31 +46,46 @@ class Outcome(NamedTuple):
 class WalkTask:
     """Pure functions over a batch. `step` never resets: callers select from a fresh `reset`."""
 
-    def __init__(self, robot: Robot, world: World, engine: str, config: TaskConfig) -> None:
-        self.robot, self.world, self.config = robot, world, config
-        self.simulator = Simulator(robot, world, engine, config.control_dt)
+    def __init__(
+        self,
+        robot: Robot,
+        world: World,
+        engine: str,
+        config: TaskConfig,
+        watched: Sequence[str] = (),
+    ) -> None:
+        self.simulator = Simulator(robot, world, engine, config.control_dt, watched=watched)
+        self.robot, self.world, self.config = robot, self.simulator.world, config
         self.episode_steps = max(round(config.episode_seconds / config.control_dt), 1)
 
     def reset(self, key: Array, count: int, difficulty: ArrayLike = 1.0) -> TaskState:
         pose_key, factor_key, command_key, noise_key = jax.random.split(key, 4)
-        jitter = jax.random.uniform(pose_key, (count, 15), minval=-1)
-        position = jnp.tile(jnp.array([0, 0, 1.03 * self.robot.reach]), (count, 1))
+        jitter = jax.random.uniform(pose_key, (count, 17), minval=-1)
+        spread = TERRAIN_PERIOD / 2 if self.simulator.ground.shapes else 0
+        position = jnp.hstack(
+            [spread * jitter[:, 15:], jnp.full((count, 1), 1.03 * self.robot.reach)]
+        )
         attitude = geometry.yaw_quat(jnp.pi * jitter[:, 12])
         qpos = jnp.concatenate([position, attitude, self.robot.home + 0.1 * jitter[:, :12]], axis=1)
-        qvel = jnp.zeros((count, 18)).at[:, :2].set(0.2 * difficulty * jitter[:, 13:])
+        qvel = jnp.zeros((count, 18)).at[:, :2].set(0.2 * difficulty * jitter[:, 13:15])
         drawn = self.world.draw(factor_key, count, difficulty)
-        sim = self.simulator.start(qpos, qvel, jnp.tile(self.robot.home, (count, 1)), drawn)
-        observation = self.observe(noise_key, sim, self._draw_command(command_key, count))
-        return TaskState(sim, jnp.zeros(count, int), observation)
+        at_first = self.world.in_force(drawn, jnp.zeros(count), self.robot)
+        qpos, home = (
+            self.simulator.ground.set_down(qpos, at_first),
+            jnp.tile(self.robot.home, (count, 1)),
+        )
+        sim = self.simulator.start(noise_key, qpos, qvel, home, drawn)
+        return self._observed(sim, self._draw_command(command_key, count))
 
     def step(
         self, key: Array, state: TaskState, targets: Array, difficulty: ArrayLike = 1.0
     ) -> tuple[TaskState, Outcome]:
-        sim, steps = self.simulator.step(state.sim, targets), state.steps + 1
+        sim_key, factor_key, chance_key, command_key = jax.random.split(key, 4)
+        sim, count = self.simulator.step(sim_key, state.sim, targets), len(targets)
         motion = self._motion(state, sim)
         reward, terms = rewards.reward(motion, self.config.rewards, difficulty)
         tipped = -motion.gravity[:, 2] < math.cos(FALL_TILT)
-        sunk = sim.physics.qpos[:, 2] < FALL_HEIGHT * self.robot.height
+        sunk = motion.height_error < (FALL_HEIGHT - 1) * self.robot.height
         metrics = {f"reward/{name}": term for name, term in terms.items()} | {
             "tracking_error": rewards.tracking_error(motion),
             "yaw_rate_error": rewards.yaw_rate_error(motion),
@@ -78,17 +94,13 @@ class WalkTask:
         diverged = sim.readings.diverged
         reward, metrics = jax.tree.map(lambda x: jnp.where(diverged, 0, x), (reward, metrics))
         fell = (tipped | sunk) & ~diverged
-        outcome = Outcome(reward, fell, steps >= self.episode_steps, diverged, metrics)
+        outcome = Outcome(reward, fell, sim.steps >= self.episode_steps, diverged, metrics)
 
         # Changes come last, so that the observation tells of what the next step will meet.
-        factor_key, chance_key, command_key, noise_key = jax.random.split(key, 4)
         sim = sim._replace(drawn=self.world.redraw(factor_key, sim.drawn, difficulty))
-        change = jax.random.bernoulli(chance_key, self.config.command_redraw, (len(steps), 1))
-        command = jnp.where(change, self._draw_command(command_key, len(steps)), motion.command)
-        return TaskState(sim, steps, self.observe(noise_key, sim, command)), outcome
-
-    def observe(self, key: Array, sim: SimState, command: Array) -> Observation:
-        return Observation(self.simulator.sense(key, sim), command, self.simulator.truth(sim))
+        change = jax.random.bernoulli(chance_key, self.config.command_redraw, (count, 1))
+        command = jnp.where(change, self._draw_command(command_key, count), motion.command)
+        return self._observed(sim, command), outcome
 
     def mirror(self, observation: Observation) -> Observation:
         command = observation.command * np.array([1, -1, -1], np.float32)
@@ -99,6 +111,9 @@ class WalkTask:
     def mirror_action(self, action: Array) -> Array:
         return geometry.mirror_joints(action)
 
+    def _observed(self, sim: SimState, command: Array) -> TaskState:
+        return TaskState(sim, Observation(sim.sensors, command, self.simulator.truth(sim)))
+
     def _draw_command(self, key: Array, count: int) -> Array:
         uniform = jax.random.uniform(key, (count, 4))
         command = (2 * uniform[:, :3] - 1) * jnp.array(self.config.max_command)
@@ -106,17 +121,18 @@ class WalkTask:
 
     def _motion(self, before: TaskState, sim: SimState) -> rewards.Motion:
         config, command, truth = self.config, before.observation.command, self.simulator.truth(sim)
-        phase = (before.steps[:, None] + 1) * config.control_dt * config.gait_hz + _TROT
+        phase = sim.steps[:, None] * config.control_dt * config.gait_hz + _TROT
         lift = config.swing_height * jnp.maximum(jnp.sin(2 * jnp.pi * phase), 0)
+        moved = sim.outbox.last_sent - before.sim.outbox.last_sent
         return rewards.Motion(
             command=command,
             velocity=truth["velocity"],
             angular_velocity=sim.physics.qvel[:, 3:6],
             gravity=geometry.gravity_direction(sim.physics.qpos[:, 3:7]),
             height_error=truth["height"][:, 0] - self.robot.height,
-            joint_offset=sim.physics.qpos[:, 7:] - self.robot.home,
-            torque=sim.torque,
-            action_change=(sim.sent[:, -1] - before.sim.sent[:, -1]) / config.action_scale,
+            joint_offset=self.simulator.joints(sim.physics)[0] - self.robot.home,
+            torque=sim.torque / self.robot.leverage,
+            action_change=moved / config.action_scale,
             contact=truth["foot_force"] > _CONTACT_FORCE,
             foot_height=truth["foot_height"],
             foot_vel=sim.readings.foot_vel,

@@ -1,19 +1,22 @@
-"""A world: the ranges that factors are drawn from, the sensors' noise and the physics step."""
+"""A world: the ranges that factors are drawn from, scripted events, noise and the physics step."""
 
-from dataclasses import dataclass, field
-from pathlib import Path
+from dataclasses import dataclass, field, replace
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array
 from jax.typing import ArrayLike
 from pydantic import FiniteFloat
 
 from envs.errors import InputError, unknown
-from envs.factors import FACTORS, Bounds, Factor, Values
-from envs.settings import Chance, NonNegative, Positive, locate, parse, read_toml
+from envs.factors import FACTORS
+from envs.factors.row import Bounds, Factor, Values
+from envs.joints import JOINTS
+from envs.robot import Robot, mass_ratio
+from envs.settings import Chance, NonNegative, Positive
 
-WORLDS = Path(__file__).parent / "worlds"
+_FINEST_STEP = 1e-4
 
 
 @dataclass(frozen=True)
@@ -21,6 +24,32 @@ class Draw:
     range: tuple[FiniteFloat, FiniteFloat]
     redraw: Chance = 0.0
     """The chance, each control step, of a new value within the episode."""
+    for_mass: Positive | None = None
+    """The mass of the robot that the range is meant for. Any other gets it to scale."""
+
+
+@dataclass(frozen=True)
+class Event:
+    """From `at` seconds on, a factor has this value exactly, and no other moves with it."""
+
+    at: NonNegative
+    factor: str
+    value: FiniteFloat | tuple[FiniteFloat, ...]
+    over: NonNegative = 0.0
+    """Seconds that the change takes."""
+    joints: tuple[str, ...] | None = None
+    """For a factor that each joint has: those that it befalls."""
+
+    @property
+    def vector(self) -> np.ndarray:
+        """One number stands for every entry, or for a level vector along the world's x."""
+        factor, value = FACTORS[self.factor], np.asarray(self.value, float)
+        return value * ([1, 0] if factor.planar and not value.ndim else np.ones(factor.size))
+
+    @property
+    def span(self) -> tuple[float, float]:
+        sizes = np.linalg.norm(self.vector) if FACTORS[self.factor].planar else self.vector
+        return float(np.min(sizes)), float(np.max(sizes))
 
 
 @dataclass(frozen=True)
@@ -37,33 +66,51 @@ class Noise:
 @dataclass(frozen=True)
 class World:
     factors: dict[str, Draw] = field(default_factory=dict)
-    """A factor that is left out stays nominal, and costs nothing."""
+    """A factor that is neither here nor in an event stays nominal, and costs nothing."""
     noise: Noise = Noise()
     physics_dt: Positive = 0.01
+    events: tuple[Event, ...] = ()
 
     def __post_init__(self) -> None:
+        if self.physics_dt < _FINEST_STEP:
+            raise InputError(f"physics_dt: {self.physics_dt:g} s is below {_FINEST_STEP:g} s")
         for name, draw in self.factors.items():
-            if name not in FACTORS:
-                raise unknown("factor", name, FACTORS)
-            (low, high), (least, most) = draw.range, FACTORS[name].limits
-            where = f"factors.{name}.range: [{low:g}, {high:g}]"
-            if low > high:
-                raise InputError(f"{where} is reversed; write it as [low, high]")
-            if low < least or high > most:
-                raise InputError(f"{where} must lie within [{least:g}, {most:g}]")
-            if FACTORS[name].whole_steps:
-                for duration in draw.range:
-                    self.physics_steps(duration, f"factors.{name}.range")
+            self._check_draw(f"factors.{name}", name, draw)
+        for index, event in enumerate(self.events):
+            self._check_event(f"events.{index}", event)
+
+    @property
+    def active(self) -> list[str]:
+        scripted = [event.factor for event in self.events]
+        return [name for name in FACTORS if name in self.factors or name in scripted]
 
     @property
     def bounds(self) -> Bounds:
-        """The range of every factor in the table."""
+        """The range that every factor in the table is drawn from."""
         nominal = {name: (factor.nominal, factor.nominal) for name, factor in FACTORS.items()}
         return nominal | {name: draw.range for name, draw in self.factors.items()}
 
+    @property
+    def extent(self) -> Bounds:
+        """The bounds, widened by the events."""
+        extent = dict(self.bounds)
+        for event in self.events:
+            ends = (*extent[event.factor], *event.span)
+            extent[event.factor] = min(ends), max(ends)
+        return extent
+
+    def for_mass(self, mass: float) -> "World":
+        """With every range as it is for a robot of this mass."""
+
+        def scaled(name: str, draw: Draw) -> Draw:
+            ratio = mass_ratio(mass, draw.for_mass or mass) ** FACTORS[name].mass_power
+            return Draw((ratio * draw.range[0], ratio * draw.range[1]), draw.redraw)
+
+        return replace(self, factors={name: scaled(name, d) for name, d in self.factors.items()})
+
     def physics_steps(self, duration: float, what: str) -> int:
         steps = duration / self.physics_dt
-        if abs(steps - round(steps)) > 1e-6:
+        if abs(steps - round(steps)) > 1e-6 or (duration > 0 and not round(steps)):
             raise InputError(
                 f"{what}: {duration:g} s is not a whole number of physics steps of "
                 f"{self.physics_dt:g} s; change it, or the world's physics_dt"
@@ -71,34 +118,54 @@ class World:
         return round(steps)
 
     def draw(self, key: Array, count: int, difficulty: ArrayLike = 1.0) -> Values:
-        """Independent values of every factor. `difficulty` scales each range about nominal."""
+        """Independent values of its factors. `difficulty` scales each range about nominal."""
+        drawn = [factor for name, factor in FACTORS.items() if name in self.factors]
         # One call for all: random numbers cost more per call than per value.
-        uniform = jax.random.uniform(key, (count, sum(f.size for f in FACTORS.values())))
+        uniform = jax.random.uniform(key, (count, sum(factor.size for factor in drawn)))
         values = {}
-        for name, factor in FACTORS.items():
+        for factor in drawn:
             own, uniform = uniform[:, : factor.size], uniform[:, factor.size :]
-            values[name] = self._spread(factor, own, difficulty)
+            values[factor.name] = self._spread(factor, own, difficulty)
         return values
 
     def redraw(self, key: Array, values: Values, difficulty: ArrayLike = 1.0) -> Values:
         """`values` one control step later: each factor changes on its own, by its own chance."""
+        changing = sorted(name for name, draw in self.factors.items() if draw.redraw)
+        if not changing:
+            return values
         draw_key, chance_key = jax.random.split(key)
-        count = len(values["friction"])
+        count = len(values[changing[0]])
         fresh = self.draw(draw_key, count, difficulty)
-        luck = jax.random.uniform(chance_key, (len(FACTORS), count, 1))
+        luck = jax.random.uniform(chance_key, (len(changing), count, 1))
         return values | {
             name: jnp.where(luck[row] < self.factors[name].redraw, fresh[name], values[name])
-            for row, name in enumerate(FACTORS)
-            if name in self.factors
+            for row, name in enumerate(changing)
         }
 
+    def in_force(self, drawn: Values, time: Array, robot: Robot) -> Values:
+        """Every factor at each robot's `time`: as drawn, then coupled, then as scripted."""
+        nominal = {n: jnp.full((len(time), f.size), float(f.nominal)) for n, f in FACTORS.items()}
+        values = nominal | drawn
+        for name, value in drawn.items():
+            if couple := FACTORS[name].couple:
+                values[name] = couple(value, nominal | drawn, self.bounds, robot)
+        for event in sorted(self.events, key=lambda event: event.at):
+            since = time[:, None] - event.at
+            # The allowance is for float32's rounding of the time.
+            share = jnp.clip(since / event.over, 0, 1) if event.over else since > -1e-4
+            share = share * (np.isin(JOINTS, event.joints) if event.joints else 1.0)
+            values[event.factor] = (1 - share) * values[event.factor] + share * event.vector
+        return values
+
     def covers(self, values: Values) -> Array:
-        """Whether each robot's factors all lie within this world's ranges."""
+        """Whether each robot's factors all lie within what this world can bring."""
         inside = []
-        for name, (low, high) in self.bounds.items():
-            value = values[name]
-            if FACTORS[name].planar:
+        for name, value in values.items():
+            (low, high), factor = self.extent[name], FACTORS[name]
+            if factor.planar:
                 value = jnp.linalg.norm(value, axis=-1, keepdims=True)
+            if factor.couple and name in self.factors:  # It can be shrunk towards nominal.
+                low, high = min(low, factor.nominal), max(high, factor.nominal)
             slack = 1e-5 * max(abs(low), abs(high))  # For float32's rounding.
             inside.append(((value >= low - slack) & (value <= high + slack)).all(axis=-1))
         return jnp.stack(inside).all(axis=0)
@@ -117,7 +184,46 @@ class World:
             return value[:, :1] * jnp.stack([jnp.cos(angle), jnp.sin(angle)], axis=-1)
         return value
 
+    def _check_draw(self, key: str, name: str, draw: Draw) -> None:
+        factor, (low, high) = find_factor(name, key), draw.range
+        if low > high:
+            raise InputError(f"{key}.range: [{low:g}, {high:g}] is reversed; write [low, high]")
+        self._check_values(f"{key}.range", factor, low, high)
+        if draw.redraw and factor.ground:
+            raise InputError(f"{key}.redraw: the ground cannot change within an episode")
+        if draw.for_mass and not factor.mass_power:
+            raise InputError(f"{key}.for_mass: {name} does not scale with a robot's mass")
 
-def load_world(name_or_file: str | Path) -> World:
-    path = locate("world", name_or_file, WORLDS, ".toml")
-    return parse(World, read_toml(path), path)
+    def _check_event(self, key: str, event: Event) -> None:
+        factor = find_factor(event.factor, f"{key}.factor")
+        if np.shape(event.value) not in ((), (factor.size,)):
+            raise InputError(f"{key}.value: {factor.name} takes a number, or {factor.size} of them")
+        self._check_values(f"{key}.value", factor, *event.span)
+        if factor.ground and (event.at or event.over):
+            raise InputError(f"{key}.at: the ground cannot change within an episode")
+        if factor.whole_steps and event.over:
+            raise InputError(f"{key}.over: {factor.name} moves in whole physics steps, at once")
+        if event.joints is not None and (factor.size != len(JOINTS) or not event.joints):
+            raise InputError(f"{key}.joints: name some, and only for a factor that each joint has")
+        for joint in event.joints or ():
+            if joint not in JOINTS:
+                raise InputError(f"{key}.joints: {unknown('joint', joint, JOINTS)}")
+
+    def _check_values(self, key: str, factor: Factor, low: float, high: float) -> None:
+        least, most = factor.limits
+        if low < least or high > most:
+            given = f"{low:g}" if low == high else f"[{low:g}, {high:g}]"
+            raise InputError(f"{key}: {given} must lie within [{least:g}, {most:g}]")
+        if self.physics_dt > factor.longest_step:
+            raise InputError(
+                f"{key}: {factor.name} is finer than the physics step of {self.physics_dt:g} s; "
+                f"set physics_dt to {factor.longest_step:g} or less"
+            )
+        for duration in (low, high) if factor.whole_steps else ():
+            self.physics_steps(duration, key)
+
+
+def find_factor(name: str, key: str) -> Factor:
+    if name not in FACTORS:
+        raise InputError(f"{key}: {unknown('factor', name, FACTORS)}")
+    return FACTORS[name]

@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from envs.config import RobotOverrides as RobotOverrides
     from envs.errors import InputError as InputError
     from rma.cli import script as script
     from rma.config import EngineName as EngineName
@@ -12,27 +13,40 @@ if TYPE_CHECKING:
     from rma.config import StudentConfig as StudentConfig
     from rma.config import TeacherConfig as TeacherConfig
     from rma.logs.fetch import fetch_logs as fetch_logs
+    from rma.phases.catalogue import describe_robot as describe_robot
+    from rma.phases.catalogue import describe_worlds as describe_worlds
     from rma.phases.chain import run_all as run_all
     from rma.phases.evaluation import evaluate_policy as evaluate_policy
     from rma.phases.hardware import evaluate_log as evaluate_log
     from rma.phases.report import write_report as write_report
     from rma.phases.student import train_student as train_student
+    from rma.phases.sweep import rank_effects as rank_effects
+    from rma.phases.sweep import sweep_factor as sweep_factor
     from rma.phases.teacher import train_teacher as train_teacher
     from rma.runs.publish import publish as publish
+    from rma.studies.results import publish_results as publish_results
+    from rma.studies.study import run_study as run_study
 
 _HOMES = {
     "EngineName": "rma.config",
     "EvalConfig": "rma.config",
     "InputError": "envs.errors",
     "Preset": "rma.config",
+    "RobotOverrides": "envs.config",
     "StudentConfig": "rma.config",
     "TeacherConfig": "rma.config",
+    "describe_robot": "rma.phases.catalogue",
+    "describe_worlds": "rma.phases.catalogue",
     "evaluate_log": "rma.phases.hardware",
     "evaluate_policy": "rma.phases.evaluation",
     "fetch_logs": "rma.logs.fetch",
     "publish": "rma.runs.publish",
+    "publish_results": "rma.studies.results",
+    "rank_effects": "rma.phases.sweep",
     "run_all": "rma.phases.chain",
+    "run_study": "rma.studies.study",
     "script": "rma.cli",
+    "sweep_factor": "rma.phases.sweep",
     "train_student": "rma.phases.student",
     "train_teacher": "rma.phases.teacher",
     "write_report": "rma.phases.report",

@@ -1,25 +1,27 @@
 """Settings of each phase, and the presets that chain them. Every field is also a flag."""
 
 from dataclasses import dataclass
-from typing import Annotated, Literal
+from typing import Annotated, Literal, get_args
 
 from annotated_types import Ge, Lt, MinLen
 
-from envs.config import TaskConfig
+from envs.config import CORE_FACTORS, RobotOverrides, TaskConfig
 from rma.learn.config import Count, DistilConfig, PPOConfig, StudentNetwork, TeacherNetworks
 
 EngineName = Literal["auto", "mjx", "mujoco"]
 PolicyName = Literal["teacher", "student", "no-adapt"]
+StaleChoice = Literal["refuse", "retrain", "reuse"]
 Seed = Annotated[int, Ge(0), Lt(2**31)]
 Names = Annotated[tuple[str, ...], MinLen(1)]
 
-_FACTORS = ("friction", "payload", "com_forward", "com_left", "motor_strength", "delay", "push")
+STALE_CHOICES = get_args(StaleChoice)
+SWEEP_EPISODES = 200
 
 
 @dataclass(frozen=True)
 class TeacherConfig:
     robot: str = "go2"
-    """A shipped robot, or an MJCF file."""
+    """A shipped robot, or an MJCF or URDF file."""
     world: str = "train"
     """A shipped world, or a TOML file."""
     method: Literal["rma"] = "rma"
@@ -32,8 +34,10 @@ class TeacherConfig:
     """auto is mjx on an accelerator, and mujoco on a CPU."""
     init_from: str | None = None
     """A run whose teacher's weights to start from."""
-    privileged: Names = _FACTORS
-    """What the encoder is told. Other factors are randomised but hidden from the policy."""
+    privileged: Names | None = None
+    """What the encoder is told; other factors are randomised but hidden. By default the core
+    factors and the world's terrain, or what the teacher of init_from was told."""
+    overrides: RobotOverrides = RobotOverrides()
     task: TaskConfig = TaskConfig()
     networks: TeacherNetworks = TeacherNetworks()
     ppo: PPOConfig = PPOConfig()
@@ -46,7 +50,7 @@ class StudentConfig:
     seed: Seed = 0
     engine: EngineName = "auto"
     """auto is mjx on an accelerator, and mujoco on a CPU."""
-    readouts: Names = (*_FACTORS, "velocity")
+    readouts: Names = (*CORE_FACTORS, "velocity")
     """What the student estimates in physical units, beside z."""
     network: StudentNetwork = StudentNetwork()
     distil: DistilConfig = DistilConfig()

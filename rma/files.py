@@ -5,13 +5,16 @@ import csv
 import io
 import json
 import os
+import re
 import shutil
 import uuid
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import tomli_w
+
+_NUMBER = re.compile(r"-[\d.]+(e[+-]?\d+)?")
 
 
 @contextlib.contextmanager
@@ -48,3 +51,15 @@ def write_csv(path: Path, header: Iterable[str], rows: Iterable[Sequence[object]
     text = io.StringIO()
     csv.writer(text, lineterminator="\n").writerows([header, *rows])
     write_text(path, text.getvalue())
+
+
+def write_records(path: Path, records: Sequence[Mapping[str, object]]) -> None:
+    header = list(dict.fromkeys(key for record in records for key in record))
+    write_csv(path, header, ([as_cell(record.get(key)) for key in header] for record in records))
+
+
+def as_cell(value: object) -> str:
+    """Text that a spreadsheet would run as a formula gets a quote before it."""
+    text = "" if value is None else f"{value:.8g}" if isinstance(value, float) else str(value)
+    is_formula = text.startswith(("=", "+", "-", "@", "\t", "\r")) and not _NUMBER.fullmatch(text)
+    return f"'{text}" if is_formula else text

@@ -19,6 +19,9 @@ MAY_IMPORT = {
     "rma.calibrate": {"envs", "rma.learn", "rma.evaluate", "rma.logs"},
     "rma.runs": {"envs", "rma.learn"} | PLAIN | SETTINGS,
     "rma.report": {"rma.evaluate", "rma.calibrate", "rma.runs"} | PLAIN,
+    "rma.studies": {"envs", "rma.evaluate", "rma.runs", "rma.report", "rma.phases"}
+    | PLAIN
+    | SETTINGS,
     "rma.cli": PLAIN | SETTINGS,
     "experiments": set(),
 }

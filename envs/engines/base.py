@@ -20,11 +20,20 @@ class Physics(NamedTuple):
     qacc_warmstart: Array
 
 
+class Patches(NamedTuple):
+    """The plane under each foot."""
+
+    mocap_pos: Array
+    mocap_quat: Array
+
+
 class Forces(NamedTuple):
     torque: Array
-    """On the joints."""
+    """On every degree of freedom."""
     push: Array
     """On the trunk's centre of mass, in the world frame."""
+    ground: Patches | None
+    """For a model with uneven ground."""
 
 
 class Readings(NamedTuple):

@@ -3,6 +3,7 @@
 import contextlib
 import copy
 import io
+import math
 from collections.abc import Callable
 from typing import Any
 
@@ -16,10 +17,10 @@ from envs.engines.base import Fields, Forces, Physics, Readings, conclude
 with contextlib.redirect_stdout(io.StringIO()):  # It announces that Warp is not installed.
     from mujoco import mjx
 
-# On a CPU, robots are stepped this many at a time. That fits the cache, and keeps each batched
-# Cholesky under the 200,000 operations (32 x 18³ is less) at which jaxlib hands it to XLA's thread
+# On a CPU, robots are stepped a few at a time: 32, or 4 with backlash. That fits the cache, and
+# keeps each batched Cholesky under the count of operations at which jaxlib hands it to XLA's thread
 # pool and waits. Two such waits at once deadlock a machine with two cores.
-_CPU_CHUNK = 32
+_THREADED_CHOLESKY = 200_000
 
 
 class MjxEngine:
@@ -31,18 +32,20 @@ class MjxEngine:
         self._model = mjx.put_model(model, impl="jax")
         self._data = mjx.make_data(model, impl="jax")
         self._trunk = model.body("trunk").id
+        self._chunk = 2 ** int(math.log2(_THREADED_CHOLESKY / model.nv**3))
 
     def complete(self, fields: Fields) -> Fields:
-        return {**fields, **_over_robots(self._derived_constants, fields)}
+        return {**fields, **_over_robots(self._derived_constants, self._chunk, fields)}
 
     def step(self, fields: Fields, physics: Physics, forces: Forces) -> tuple[Physics, Readings]:
-        new, sensordata = _over_robots(self._step_one, fields, physics, forces)
+        new, sensordata = _over_robots(self._step_one, self._chunk, fields, physics, forces)
         return conclude(physics, new, sensordata, failed=jnp.zeros(len(sensordata), bool))
 
     def _step_one(self, fields: Fields, physics: Physics, forces: Forces) -> tuple[Physics, Array]:
         data = self._data.replace(
             **physics._asdict(),
-            qfrc_applied=self._data.qfrc_applied.at[6:].set(forces.torque),
+            **(forces.ground._asdict() if forces.ground else {}),
+            qfrc_applied=forces.torque,
             xfrc_applied=self._data.xfrc_applied.at[self._trunk, :3].set(forces.push),
         )
         data = mjx.step(self._model.replace(**fields), data)
@@ -71,13 +74,13 @@ class MjxEngine:
         }
 
 
-def _over_robots(function: Callable[..., Any], *batches: Any) -> Any:
+def _over_robots(function: Callable[..., Any], chunk: int, *batches: Any) -> Any:
     """`vmap`, but on a CPU in chunks."""
     count = len(jax.tree.leaves(batches)[0])
-    if jax.default_backend() != "cpu" or count <= _CPU_CHUNK:
+    if jax.default_backend() != "cpu" or count <= chunk:
         return jax.vmap(function)(*batches)
     # Padding to whole chunks spares compiling the physics a second time for the remainder.
-    rows = jnp.arange(count + -count % _CPU_CHUNK) % count
+    rows = jnp.arange(count + -count % chunk) % count
     padded = jax.tree.map(lambda x: x[rows], batches) if len(rows) > count else batches
-    results = jax.lax.map(lambda args: function(*args), padded, batch_size=_CPU_CHUNK)
+    results = jax.lax.map(lambda args: function(*args), padded, batch_size=chunk)
     return jax.tree.map(lambda x: x[:count], results)

@@ -45,9 +45,10 @@ class ThreadedEngine:
     ) -> tuple[Physics, np.ndarray, np.ndarray]:
         with self._lock:
             batch = self._batch_with(fields, len(physics.qpos))
-            for name, value in physics._asdict().items():
+            ground = forces.ground._asdict() if forces.ground else {}
+            for name, value in (physics._asdict() | ground).items():
                 batch.bind(name)[:] = value
-            batch.qfrc_applied[:, 6:] = forces.torque
+            batch.qfrc_applied[:] = forces.torque
             batch.xfrc_applied[:, self._trunk, :3] = forces.push
             batch.warning[:] = 0
             sensordata = batch.bind("sensordata")
@@ -69,7 +70,7 @@ class ThreadedEngine:
             differs = (values != written.get(name, np.nan)).reshape(count, -1).any(axis=1)
             batch.expand(name)[differs] = values[differs]
             written[name] = values
-            changed |= differs
+            changed |= differs & (name in mujoco.MjModel._setconst_inputs)
         if changed.any():
             batch.set_const(np.flatnonzero(changed))
         return batch

@@ -9,6 +9,7 @@
   <custom>
     <numeric name="kp" data="35"/>
     <numeric name="kd" data="0.5"/>
+    <numeric name="max_speed" data="30.1 30.1 15.7"/>
   </custom>
 
   <default>

@@ -56,3 +56,5 @@ def _dispatch(words: list[str]) -> None:
     with contextlib.redirect_stdout(sys.stderr):  # Whatever a library prints is not a result.
         result = command.run()
     print(json.dumps(dataclasses.asdict(result), allow_nan=False) if command.json else result)
+    if getattr(result, "failed", None):
+        raise SystemExit(1)

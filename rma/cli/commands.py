@@ -8,15 +8,18 @@ from typing import Annotated, Any
 from tyro.conf import Positional, arg
 
 import rma
-from envs.errors import unknown
+from envs.config import RobotOverrides
+from envs.errors import InputError, unknown
 from envs.settings import override
 from rma.cli.flags import Command, Unprefixed, peek, with_config_file
 from rma.config import (
     PRESETS,
+    SWEEP_EPISODES,
     EngineName,
     EvalConfig,
     PolicyName,
     Preset,
+    StaleChoice,
     StudentConfig,
     TeacherConfig,
 )
@@ -122,6 +125,74 @@ class Report(Command):
 
 
 @dataclass(frozen=True, kw_only=True)
+class Sweep(Command):
+    """Score a policy against one factor, or rank all effects by what they cost it."""
+
+    folder: RunArgument = field(metadata=_POSITIONAL)
+    factor: str | None = None
+    """Without it, every effect is ranked."""
+    values: tuple[float, ...] = ()
+    """By default seven, reaching past the test and harsh worlds."""
+    policy: PolicyName = "student"
+    world: str | None = None
+    """With a factor, where the others come from: nominal. Without, whose to rank: harsh."""
+    settings: Unprefixed[EvalConfig] = EvalConfig(episodes=SWEEP_EPISODES)
+
+    def run(self) -> Any:
+        if self.factor is not None:
+            scoring = self.policy, self.world or "nominal", self.settings
+            return rma.sweep_factor(self.folder, self.factor, self.values, *scoring)
+        if self.values:
+            raise InputError("--values needs a --factor")
+        return rma.rank_effects(self.folder, self.policy, self.world or "harsh", self.settings)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Study(Command):
+    """Train and score a grid of runs. The same command again resumes."""
+
+    file: Annotated[Positional[Path], arg(metavar="FILE")] = field(metadata=_POSITIONAL)
+    scale: str = "cpu"
+    """One of the file's scales."""
+    missing: bool = False
+    """Only the cells that have no published rows."""
+    stale: StaleChoice = "refuse"
+    """What to do with cells made by code that has since been edited."""
+    out: Path = Path("runs/studies")
+
+    def run(self) -> Any:
+        return rma.run_study(
+            self.file, self.scale, missing=self.missing, stale=self.stale, out=self.out
+        )
+
+
+@dataclass(frozen=True, kw_only=True)
+class Worlds(Command):
+    """List worlds with their ranges."""
+
+    names: Annotated[Positional[tuple[str, ...]], arg(metavar="WORLD")] = field(
+        default=(), metadata=_POSITIONAL
+    )
+    """Shipped worlds or TOML files. By default, all that are shipped."""
+    robot: str = "go2"
+    """Loads and pushes scale with its mass."""
+
+    def run(self) -> Any:
+        return rma.describe_worlds(self.names, self.robot)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Robot(Command):
+    """Show what is worked out from a robot's MJCF or URDF file."""
+
+    robot: Annotated[Positional[str], arg(metavar="NAME|FILE")] = field(metadata=_POSITIONAL)
+    overrides: RobotOverrides = RobotOverrides()
+
+    def run(self) -> Any:
+        return rma.describe_robot(self.robot, self.overrides)
+
+
+@dataclass(frozen=True, kw_only=True)
 class LogsFetch(Command):
     """Download public logs of a real Go2, or copy them from RMA_LOG_MIRROR."""
 
@@ -151,6 +222,10 @@ COMMANDS: dict[str, type[Command]] = {
     "student": Student,
     "eval": Eval,
     "report": Report,
+    "sweep": Sweep,
+    "study": Study,
+    "worlds": Worlds,
+    "robot": Robot,
     "logs fetch": LogsFetch,
     "logs eval": LogsEval,
 }

@@ -64,7 +64,7 @@ def run_episodes(
         after, outcome = task.step(key, state, control.targets)
         going = ~(totals.fell | totals.diverged)
         up = going & ~(outcome.terminated | outcome.diverged)
-        scored = up & (after.steps >= controller.source.history_length)
+        scored = up & (after.sim.steps >= controller.source.history_length)
         pairs = {k: (v, seen.truth[k]) for k, v in control.estimates.readouts.items()}
         pairs |= {
             f"log_{k}": (jnp.log(e), jnp.log(t)) for k, (e, t) in pairs.items() if k in log_scaled

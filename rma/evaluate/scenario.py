@@ -9,9 +9,9 @@ import numpy as np
 from jax import Array
 
 from envs.config import TaskConfig
-from envs.robot import Robot
+from envs.robot import GO2_MASS, Robot, mass_ratio
 from envs.task import WalkTask
-from envs.world import Draw, World
+from envs.world import Draw, Event, World
 from rma.learn.controller import Controller, Estimates
 from rma.learn.protocol import Params, Signals
 
@@ -40,33 +40,35 @@ def record_scenario(
     params: Params,
 ) -> Recording:
     """Robots differ only in their start and their sensor noise, which is that of `world`."""
-    ranges = {"friction": Draw((0.2, 1.0)), "payload": Draw((0, 6)), "push": Draw((0, 15))}
-    task = WalkTask(robot, replace(world, factors=ranges), engine, config)
-    slip_at, load_at, push_at = EVENTS
+    (slip_at, load_at, push_at), size = EVENTS, mass_ratio(robot.mass, GO2_MASS)
+    events = (
+        Event(slip_at, "friction", 0.2),
+        Event(load_at, "payload", 6 * size),
+        Event(push_at, "push", (0, 15 * size)),
+    )
+    scripted = replace(world, factors={"friction": Draw((1, 1))}, events=events)
+    task = WalkTask(robot, scripted, engine, config)
 
     def step(carry: Any, moment: tuple[Any, Array]) -> tuple[Any, Any]:
-        (state, memory), (time, keys) = carry, moment
-        script = {
-            "friction": jnp.where(time < slip_at, 1.0, jnp.array([0.2])),
-            "payload": jnp.where(time < load_at, 0.0, jnp.array([6.0])),
-            "push": jnp.where(time < push_at, 0.0, jnp.array([0.0, 15.0])),
-            "command": jnp.where(time < 1.5, 0.0, jnp.array([SPEED, 0, 0])),
-        }
-        script = {name: jnp.tile(value, (_ROBOTS, 1)) for name, value in script.items()}
-        command = script.pop("command")
-        sim = state.sim._replace(drawn=state.sim.drawn | script)
-        seen = task.observe(keys[0], sim, command)
+        (state, memory), (time, key) = carry, moment
+        command = jnp.where(time < 1.5, 0.0, jnp.tile(jnp.array([SPEED, 0, 0]), (_ROBOTS, 1)))
+        seen = state.observation._replace(command=command)
         control, memory = controller.step(params, memory, seen.sensors, command, seen.truth)
-        state = state._replace(sim=sim, observation=seen)
-        state, outcome = task.step(keys[1], state, control.targets)
+        state, outcome = task.step(key, state._replace(observation=seen), control.targets)
         down = outcome.terminated | outcome.diverged
         return (state, memory), (seen.sensors, seen.truth, control.estimates, down)
 
     @jax.jit
     def run(key: Array) -> Any:
         start_key, step_key = jax.random.split(key)
-        carry = task.reset(start_key, _ROBOTS), controller.start(_ROBOTS)
-        return jax.lax.scan(step, carry, (time, jax.random.split(step_key, (len(time), 2))))[1]
+        state = task.reset(start_key, _ROBOTS)
+        # All face along x, so that the push is from the same side for each.
+        facing = state.sim.physics.qpos.at[:, 3:7].set(jnp.array([1.0, 0, 0, 0]))
+        state = state._replace(
+            sim=state.sim._replace(physics=state.sim.physics._replace(qpos=facing))
+        )
+        carry = state, controller.start(_ROBOTS)
+        return jax.lax.scan(step, carry, (time, jax.random.split(step_key, len(time))))[1]
 
     time = np.arange(round(SECONDS / config.control_dt)) * config.control_dt
     sensors, truth, estimates, down = jax.device_get(run(jax.random.PRNGKey(0)))

@@ -65,7 +65,7 @@ def score(episodes: Episodes, control_dt: float) -> Score:
         success_rate=successes / count,
         success_rate_interval=(float(low), float(high)),
         tracking_error=per_step("tracking_error"),
-        tracking_error_interval=_interval(episodes.metrics["tracking_error"], episodes.steps),
+        tracking_error_interval=ratio_interval(episodes.metrics["tracking_error"], episodes.steps),
         yaw_rate_error=per_step("yaw_rate_error"),
         distance=float(episodes.metrics["speed"].mean() * control_dt),
         reward=per_step("reward"),
@@ -101,17 +101,17 @@ def _score_readout(sums: ReadoutSums, steps: np.ndarray, unit: str) -> ReadoutSc
     return ReadoutScore(
         unit=unit,
         rmse=float(np.sqrt(error.mean())),
-        rmse_interval=_interval(sums.error_squared.mean(axis=1), steps, np.sqrt),
+        rmse_interval=ratio_interval(sums.error_squared.mean(axis=1), steps, np.sqrt),
         r2=float(1 - error.mean() / variance) if varies else None,
     )
 
 
-def _interval(
+def ratio_interval(
     totals: np.typing.ArrayLike,
     steps: np.typing.ArrayLike,
     transform: Callable[[float], float] = float,
 ) -> Interval | None:
-    """Of a mean over steps. Whole episodes are resampled, as their steps are not independent."""
+    """Of a sum over a sum. Whole episodes are resampled, as their steps are not independent."""
     if np.count_nonzero(steps) < 2:
         return None
     low, high = stats.bootstrap(

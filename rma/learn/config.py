@@ -74,7 +74,7 @@ class StudentNetwork:
 class DistilConfig:
     environments: Annotated[int, Ge(2)] = 256
     rollout_steps: Count = 24
-    memory_steps: Count = 600
+    memory_steps: Count = 2400
     """How far back the replay buffer reaches in each environment."""
     batch_size: Count = 256
     gradient_steps: Count = 48
@@ -83,3 +83,5 @@ class DistilConfig:
     """At the start. It follows a cosine down from there."""
     readout_weight: NonNegative = 1.0
     """Of the read-outs' mean loss, against that of z. 0 trains on z alone."""
+    mirror: bool = True
+    """Learn from each robot's left-right mirror image too."""

@@ -57,7 +57,9 @@ class Distillation:
         student = dict(network.init(network_key, actors.controller.history))
         steps = max(config.memory_steps, config.rollout_steps) + self._source.history_length
         frame_size = self.student.embodiment.frame_size
-        memory = Memory.empty(steps, config.environments, frame_size, network.outputs)
+        memory = Memory.empty(
+            steps, config.environments * (1 + config.mirror), frame_size, network.outputs
+        )
         return DistilState(teacher, student, self._optimiser.init(student), memory, actors, key)
 
     def update(self, state: DistilState, progress: ArrayLike) -> tuple[DistilState, Metrics]:
@@ -80,7 +82,7 @@ class Distillation:
         summaries, full = jax.lax.map(summary, (step, environment), batch_size=1024)
         # A student that never stayed up for a whole window has only the shorter ones.
         usable = full | (full.mean() < 0.1)
-        held_out = environment % 4 == 1
+        held_out = environment // 2 % 4 == 1
         familiar = novelty.fit(summaries, usable & ~held_out, usable & held_out)
         return state.teacher | {"student": state.student, "familiar": familiar}
 
@@ -88,12 +90,19 @@ class Distillation:
         self, params: Params, actors: Actors, key: Array
     ) -> tuple[Array, Actors, tuple[Array, Array, Array], Metrics]:
         def labelled(step: Transition) -> tuple[Array, Array, Array]:
-            seen = step.before.observation
+            seen, age = step.before.observation, step.age
+            if self.config.mirror:
+                image = self._rollouts.environment.mirror(seen)
+                seen, age = jax.tree.map(
+                    lambda a, b: jnp.stack([a, b], 1).reshape(-1, *a.shape[1:]),
+                    (seen, age),
+                    (image, age),
+                )
             labels = [
                 self.target.latent(params, seen.truth),
                 pack(self._source.readouts, seen.truth),
             ]
-            return self.student.embodiment.frame(seen.sensors), jnp.hstack(labels), step.age
+            return self.student.embodiment.frame(seen.sensors), jnp.hstack(labels), age
 
         keys = jax.random.split(key, self.config.rollout_steps + 1)
         return keys[0], *self._rollouts.run(params, actors, keys[1:], 1.0, keep=labelled)

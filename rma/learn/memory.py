@@ -8,7 +8,7 @@ from jax import Array
 
 
 class Memory(NamedTuple):
-    """A ring over time of (steps, environments, ...) arrays."""
+    """A ring over time of (steps, environments, ...) arrays, in half precision to hold more."""
 
     frames: Array
     labels: Array
@@ -19,14 +19,14 @@ class Memory(NamedTuple):
     @staticmethod
     def empty(steps: int, environments: int, frame_size: int, label_size: int) -> "Memory":
         shape = (steps, environments)
-        frames, labels = jnp.zeros((*shape, frame_size)), jnp.zeros((*shape, label_size))
+        frames, labels = (jnp.zeros((*shape, n), jnp.float16) for n in (frame_size, label_size))
         return Memory(frames, labels, jnp.zeros(shape, int), jnp.int32(0))
 
     def append(self, frames: Array, labels: Array, age: Array) -> "Memory":
         rows = (self.written + jnp.arange(len(age))) % len(self.age)
         return Memory(
-            self.frames.at[rows].set(frames),
-            self.labels.at[rows].set(labels),
+            self.frames.at[rows].set(frames.astype(jnp.float16)),
+            self.labels.at[rows].set(labels.astype(jnp.float16)),
             self.age.at[rows].set(age),
             self.written + len(age),
         )
@@ -38,7 +38,7 @@ class Memory(NamedTuple):
         age = self.age[rows[:, -1], environment]
         frames = self.frames[rows, environment[:, None]]
         history = jnp.where((back <= age[:, None])[..., None], frames, 0)
-        return history, self.labels[rows[:, -1], environment], age
+        return history.astype(float), self.labels[rows[:, -1], environment].astype(float), age
 
     def pick(self, key: Array, count: int, length: int) -> tuple[Array, Array]:
         """Random steps and environments whose windows have not been partly overwritten."""

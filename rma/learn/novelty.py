@@ -1,7 +1,7 @@
 """How far a window of history lies outside those that the student learnt from.
 
-A window is summarised by each channel's mean and spread. Its score is the Mahalanobis distance of
-that summary from the training windows', scaled so that 1% of held-out training windows exceed 1.
+A window is summarised by each channel's mean and log spread. Its score is that summary's
+Mahalanobis distance from those in training, scaled so that 1% of held-out windows exceed 1.
 """
 
 from typing import NamedTuple
@@ -9,6 +9,7 @@ from typing import NamedTuple
 import jax.numpy as jnp
 from jax import Array
 
+_STILL = 0.01  # Channels are scaled to about one, and less spread than this is all alike.
 _SHRINKAGE = 0.01  # Keeps the correlation matrix invertible when channels move as one.
 
 
@@ -20,8 +21,12 @@ class Familiar(NamedTuple):
 
 
 def summarise(history: Array) -> Array:
-    """(..., steps, channels) to (..., 2 * channels): the means, then the spreads."""
-    return jnp.concatenate([history.mean(axis=-2), history.std(axis=-2)], axis=-1)
+    """(..., steps, channels) to (..., 2 * channels): the means, then the spreads.
+
+    On a linear scale the spreads of a few stumbles would set the threshold for all.
+    """
+    spread = jnp.log(history.std(axis=-2) + _STILL)
+    return jnp.concatenate([history.mean(axis=-2), spread], axis=-1)
 
 
 def fit(summaries: Array, fitted: Array, held_out: Array) -> Familiar:

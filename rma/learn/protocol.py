@@ -48,7 +48,7 @@ class Outcome(Protocol):
 class Environment(Protocol):
     """A state is any pytree of batched arrays that has an `observation`.
 
-    `difficulty` runs from 0 to 1 with the curriculum. Only `PPOConfig.mirror` needs the mirrors.
+    `difficulty` runs from 0 to 1 with the curriculum. Only the `mirror` settings need mirrors.
     """
 
     episode_steps: int

@@ -10,6 +10,7 @@ import jax.numpy as jnp
 from envs.embodiment import Quadruped
 from envs.errors import InputError, unknown
 from envs.factors import FACTORS
+from envs.robot import GO2_MASS, mass_ratio
 from envs.task import WalkTask
 from rma.learn import novelty
 from rma.learn.controller import Controller, EstimatedLatent, LatentSource, MeanLatent, TrueLatent
@@ -30,10 +31,12 @@ def full_precision() -> Iterator[None]:
         yield
 
 
-def quantities(kind: str, names: Sequence[str]) -> tuple[Quantity, ...]:
-    known = {
-        f.name: Quantity(f.name, f.size, f.centre, f.scale, f.log, f.unit) for f in FACTORS.values()
-    }
+def quantities(kind: str, names: Sequence[str], mass: float = GO2_MASS) -> tuple[Quantity, ...]:
+    """With the normalisation that suits a robot of this mass."""
+    known = {}
+    for name, f in FACTORS.items():
+        ratio = mass_ratio(mass, GO2_MASS) ** f.mass_power
+        known[name] = Quantity(name, f.size, ratio * f.centre, ratio * f.scale, f.log, f.unit)
     known["velocity"] = Quantity("velocity", size=3, scale=0.4, unit="m/s")
     for name in names:
         if name not in known:
@@ -41,8 +44,8 @@ def quantities(kind: str, names: Sequence[str]) -> tuple[Quantity, ...]:
     return tuple(known[name] for name in dict.fromkeys(names))
 
 
-def training_task(run: Run, engine: str) -> WalkTask:
-    return WalkTask(run.robot, run.world, engine, run.config.task)
+def training_task(run: Run, engine: str, readouts: Sequence[str] = ()) -> WalkTask:
+    return WalkTask(run.robot, run.world, engine, run.config.task, (*run.privileged, *readouts))
 
 
 def true_latent(run: Run) -> TrueLatent:
@@ -65,9 +68,8 @@ def load_policy(run: Run, policy: str) -> tuple[Controller, Params]:
     if policy == "student":
         return controller(run, estimated_latent(run, run.student())), student_weights(run)
     source = true_latent(run) if policy == "teacher" else MeanLatent()
-    return controller(run, source), student_weights(run) if run.student_name else teacher_weights(
-        run
-    )
+    weights = student_weights(run) if run.student_name else teacher_weights(run)
+    return controller(run, source), weights
 
 
 def teacher_weights(run: Run) -> Params:

@@ -40,12 +40,12 @@ def train_student(
         raise InputError(f"{run} and --name {name} are two names for the student; give one")
     folder = opened.student_folder(name or opened.student_name or DEFAULT_STUDENT)
     teacher = controllers.teacher_weights(opened)
-    readouts = controllers.quantities("read-out", config.readouts)
+    readouts = controllers.quantities("read-out", config.readouts, opened.robot.mass)
     with folder.locked():
         record = StudentRecord(arrays.fingerprint(teacher), readouts)
         student = _create_or_resume(Student(folder, config, record))
         distillation = Distillation(
-            controllers.training_task(opened, config.engine),
+            controllers.training_task(opened, config.engine, config.readouts),
             controllers.controller(opened, controllers.estimated_latent(opened, student)),
             controllers.true_latent(opened),
             config.distil,

@@ -5,23 +5,26 @@ from pathlib import Path
 
 import jax
 
+from envs.config import CORE_FACTORS
 from envs.engines import resolve_engine
 from envs.errors import InputError
-from envs.robot import load_robot
+from envs.robots import load_robot_with_notes
 from envs.settings import override
-from envs.world import load_world
+from envs.worlds import load_world
 from rma.config import TeacherConfig
 from rma.learn.ppo import PPO, PPOState
 from rma.learn.protocol import Params
 from rma.phases import controllers
+from rma.phases.catalogue import summarise_robot
 from rma.phases.loop import Trained, train
 from rma.runs.run import Run, RunRecord, create_run, is_run, open_run
+from rma.terminal import say
 
 
 @controllers.full_precision()
 def train_teacher(out: str | Path, config: TeacherConfig = TeacherConfig()) -> Trained:
     """Train a teacher into the run folder `out`, or go on with the one that is there."""
-    run = plan_run(Path(out), config)
+    run, notes = plan_run(Path(out), config)
     config = run.config
     teacher = controllers.controller(run, controllers.true_latent(run))
     ppo = PPO(controllers.training_task(run, config.engine), teacher, config.ppo)
@@ -33,6 +36,8 @@ def train_teacher(out: str | Path, config: TeacherConfig = TeacherConfig()) -> T
         return ppo.starting_from(state, borrowed) if borrowed else state
 
     create_run(run)
+    if notes and not under_way:
+        say(str(summarise_robot(config.robot, run.robot, notes)))
     with run.teacher.locked():
         steps, start, diverged = train(
             "teacher", ppo, initial_state, run.teacher, config, run.path / "config.toml"
@@ -40,14 +45,22 @@ def train_teacher(out: str | Path, config: TeacherConfig = TeacherConfig()) -> T
     return Trained(str(out), steps, start, config.engine, diverged)
 
 
-def plan_run(out: Path, config: TeacherConfig) -> Run:
-    """The run that `config` describes, checked. Nothing is written yet."""
+def plan_run(out: Path | None, config: TeacherConfig) -> tuple[Run, list[str]]:
+    """The run that `config` describes, checked, and notes on its robot. Nothing is written yet."""
     config = override(config, {}, "teacher")
-    config = replace(config, engine=resolve_engine(config.engine))  # type: ignore[arg-type]
-    record = RunRecord(controllers.quantities("privileged value", config.privileged))
-    if is_run(out) and (old := open_run(out)).config.privileged == config.privileged:
-        record = old.record  # It keeps the normalisation that it started with.
-    return Run(out, config, record, load_robot(config.robot), load_world(config.world))
+    robot, notes = load_robot_with_notes(config.robot, config.overrides)
+    world = load_world(config.world).for_mass(robot.mass)
+    # A run keeps the normalisation that its networks started with.
+    earlier = out if out and is_run(out) else config.init_from
+    kept = open_run(earlier) if earlier else None
+    usual = (*CORE_FACTORS, "terrain") if "terrain" in world.active else CORE_FACTORS
+    names = config.privileged or (kept.privileged if kept and config.init_from else usual)
+    record = RunRecord(controllers.quantities("privileged value", names, robot.mass))
+    if kept and kept.privileged == names:
+        record = kept.record
+    engine = resolve_engine(config.engine)
+    config = replace(config, engine=engine, privileged=names)  # type: ignore[arg-type]
+    return Run(out or Path(), config, record, robot, world), notes
 
 
 def _borrowed_weights(run: Run, ppo: PPO) -> Params | None:
@@ -55,7 +68,7 @@ def _borrowed_weights(run: Run, ppo: PPO) -> Params | None:
         return None
     source = open_run(run.config.init_from)
     if source.record.privileged != run.record.privileged:
-        names = " ".join(source.config.privileged)
+        names = " ".join(source.privileged)
         raise InputError(f"{source.path} does not fit: its privileged values are {names}")
     like = jax.eval_shape(lambda: ppo.weights(ppo.init(jax.random.PRNGKey(0))))
     return controllers.load_weights(source.teacher, like)

@@ -8,9 +8,10 @@ import jinja2
 from rma.calibrate.assess import Assessment
 from rma.calibrate.replay import Trace
 from rma.evaluate import scenario
-from rma.evaluate.score import Evaluation
+from rma.evaluate.score import Evaluation, Interval, Score
+from rma.evaluate.sweep import Effect, Point
 from rma.files import write_text
-from rma.report import plots, tables
+from rma.report import plots, studies, tables
 from rma.runs.run import Run
 
 
@@ -43,6 +44,45 @@ def write_run_page(
 
 def write_log_page(path: Path, run: Run, trace: Trace, log: Assessment) -> None:
     _write(path, "log.html", **_log_section(run, trace, log))
+
+
+def write_sweep_page(
+    path: Path,
+    factor: str,
+    unit: str,
+    points: list[Point],
+    training_range: Interval,
+    log: bool,
+    **words: Any,
+) -> None:
+    summary = tables.sweep(factor, unit, points, training_range)
+    figures = plots.sweep(summary.header[0], points, training_range, log)
+    _write(path, "sweep.html", **words, factor=factor, summary=summary, figures=figures)
+
+
+def write_ranking_page(
+    path: Path, world: str, nominal: Score, effects: list[Effect], **words: Any
+) -> None:
+    summary, figure = tables.ranking(world, nominal, effects), plots.ranking(effects)
+    _write(
+        path, "ranking.html", **words, world=world, effects=effects, summary=summary, figure=figure
+    )
+
+
+def write_study_page(
+    path: Path,
+    name: str,
+    scale: str,
+    varied: list[str],
+    rows: studies.Rows,
+    reference: studies.Rows,
+    failed: dict[str, str],
+) -> None:
+    summary = studies.table(name, scale, varied, rows, reference)
+    figures = plots.study(studies.over_seeds(varied, rows))
+    _write(
+        path, "study.html", name=name, scale=scale, failed=failed, summary=summary, figures=figures
+    )
 
 
 def _log_section(run: Run, trace: Trace, log: Assessment) -> dict[str, Any]:

@@ -2,6 +2,7 @@
 
 import base64
 import io
+from collections.abc import Sequence
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -10,6 +11,9 @@ from matplotlib.figure import Figure
 from rma.calibrate.assess import columns
 from rma.calibrate.replay import Trace
 from rma.evaluate.scenario import EVENTS, Recording
+from rma.evaluate.score import Interval
+from rma.evaluate.sweep import Effect, Point
+from rma.report.studies import METRICS, Samples
 from rma.runs.phase import Row
 
 # From Okabe and Ito's palette for colour-blind readers. The truth is also dashed.
@@ -54,7 +58,8 @@ def scenario(recording: Recording) -> list[tuple[str, str]]:
 
     readouts = {name: np.asarray(v) for name, v in recording.estimates.readouts.items()}
     estimates = columns(readouts)
-    truth = columns({name: np.asarray(recording.truth[name]) for name in readouts})
+    known = readouts.keys() & recording.truth.keys()
+    truth = columns({name: np.asarray(recording.truth[name]) for name in known})
     figures = []
     for name in ("friction", "payload", "push_y", "vx"):
         axes = _axes(_LABELS[name], "time, s")
@@ -94,6 +99,66 @@ def log_trace(trace: Trace, simulated: bool) -> list[tuple[str, str]]:
     return [*figures, _finish(axes)]
 
 
+def sweep(
+    label: str, points: Sequence[Point], trained: Interval, log: bool
+) -> list[tuple[str, str]]:
+    figures = []
+    for metric, title in METRICS.items():
+        axes = _axes(title, label)
+        values, means = [p.value for p in points], [getattr(p, metric) for p in points]
+        ends = [getattr(p, f"{metric}_interval") or (np.nan, np.nan) for p in points]
+        axes.axvspan(*trained, facecolor="#e4e4e4", edgecolor="#b0b0b0", label="training range")
+        axes.plot(
+            values, np.array(means, float), "o-", color=_ESTIMATE, markersize=4, label="score"
+        )
+        axes.vlines(values, *np.transpose(ends), color=_ESTIMATE)
+        if log:
+            axes.set_xscale("log")
+            axes.xaxis.set_major_formatter("{x:g}")
+        axes.set_ylim(0, 1.05 if metric == "success_rate" else None)
+        figures.append(_finish(axes))
+    return figures
+
+
+def ranking(effects: Sequence[Effect]) -> tuple[str, str]:
+    axes = _axes("reward lost to each effect alone", "%", size=(6.4, 1.4 + 0.2 * len(effects)))
+    lost = np.array([100 * effect.reward_lost for effect in effects])
+    trained = np.array([effect.training_range is not None for effect in effects])
+    new, known = np.flatnonzero(~trained), np.flatnonzero(trained)
+    if len(new):
+        axes.barh(new, lost[new], color=_ALERT, label="not trained on")
+    if len(known):
+        axes.barh(
+            known, lost[known], fill=False, edgecolor=_ESTIMATE, hatch="////", label="trained on"
+        )
+    ends = np.array([e.reward_lost_interval or (np.nan, np.nan) for e in effects])
+    axes.hlines(range(len(effects)), *(100 * ends.T), color=_TRUTH, linewidth=1)
+    _name_rows(axes, [effect.factor for effect in effects])
+    return _finish(axes)
+
+
+def study(samples: Samples) -> list[tuple[str, str]]:
+    """For each world scored in, a plot of each metric."""
+    figures = []
+    for world in dict.fromkeys(group[-1] for group in samples):
+        groups = [group for group in samples if group[-1] == world]
+        for metric, title in METRICS.items():
+            axes = _axes(f"{title} in {world}", "", size=(4.6, 1 + 0.25 * len(groups)))
+            for row, values in enumerate(samples[group][metric] for group in groups):
+                axes.barh(row, np.mean(values) if values else 0, color=_ESTIMATE, alpha=0.35)
+                axes.plot(values, [row] * len(values), "o", color=_TRUTH, markersize=3)
+            axes.set_xlim(0, 1.03 if metric == "success_rate" else None)
+            _name_rows(axes, [", ".join(group[:-1]) for group in groups])
+            figures.append(_finish(axes))
+    return figures
+
+
+def _name_rows(axes: Axes, names: list[str]) -> None:
+    axes.set_yticks(range(len(names)), names, fontsize=9, parse_math=False)
+    axes.set_ylim(len(names) - 0.4, -0.6)
+    axes.grid(False, axis="y")
+
+
 def _curves(rows: list[Row], labels: dict[str, str]) -> list[tuple[str, str]]:
     figures = []
     for key, label in labels.items() if rows else ():
@@ -106,9 +171,9 @@ def _curves(rows: list[Row], labels: dict[str, str]) -> list[tuple[str, str]]:
     return figures
 
 
-def _axes(title: str, x_label: str) -> Axes:
-    axes = Figure(figsize=(4.6, 2.5), layout="constrained").add_subplot(xlabel=x_label)
-    axes.set_title(title, loc="left", fontsize=11)
+def _axes(title: str, x_label: str, size: tuple[float, float] = (4.6, 2.5)) -> Axes:
+    axes = Figure(figsize=size, layout="constrained").add_subplot(xlabel=x_label)
+    axes.set_title(title, loc="left", fontsize=11, parse_math=False)
     axes.spines[["top", "right"]].set_visible(False)
     axes.grid(axis="y", color="#e6e6e6")
     return axes

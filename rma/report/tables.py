@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from rma.calibrate.assess import Assessment
 from rma.evaluate.score import Evaluation, Interval, Score
+from rma.evaluate.sweep import Effect, Point
 
 
 class Table(NamedTuple):
@@ -47,11 +48,49 @@ def inside_and_outside(evaluations: Sequence[Evaluation]) -> Table:
 
 def readouts(student: Evaluation) -> Table:
     rows = [
-        [name, score.unit, _figure(score.rmse, score.rmse_interval, ".3g"), _figure(score.r2)]
+        [name, score.unit, figure(score.rmse, score.rmse_interval, ".3g"), figure(score.r2)]
         for name, score in student.readouts.items()
     ]
     title = f"The student's read-outs against the truth, in {student.world}"
     return Table(title, ["read-out", "unit", "RMSE", "R²"], rows)
+
+
+def sweep(factor: str, unit: str, points: Sequence[Point], trained: Interval) -> Table:
+    rows = [
+        [
+            f"{p.value:g}",
+            "yes" if trained[0] <= p.value <= trained[1] else "no",
+            *_success_and_tracking(p),
+        ]
+        for p in points
+    ]
+    title = f"In simulation: {points[0].episodes:,} episodes at each value, 95% intervals"
+    header = [f"{factor}, {unit}".removesuffix(", "), "in training range", "success", "error, m/s"]
+    return Table(title, header, rows)
+
+
+def ranking(world: str, nominal: Score, effects: Sequence[Effect]) -> Table:
+    rows = []
+    for e in effects:
+        low, high = e.reward_lost_interval or (0, 0)
+        percent = (100 * low, 100 * high) if e.reward_lost_interval else None
+        trained = "{:.3g} to {:.3g}".format(*e.training_range) if e.training_range else "no"
+        drawn = f"{e.range[0]:.3g} to {e.range[1]:.3g} {e.unit}".strip()
+        lost = figure(100 * e.reward_lost, percent, ".1f")
+        rows.append([e.factor, drawn, trained, lost, *_success_and_tracking(e)])
+    rows.append(["none", "", "", "", *_success_and_tracking(nominal)])
+    title = f"Each effect of {world} alone, in simulation: {nominal.episodes:,} episodes"
+    header = ["effect", "range", "trained on", "reward lost, %", "success", "error, m/s"]
+    return Table(title, header, rows)
+
+
+def record(score: Score) -> dict[str, object]:
+    """The columns that every CSV file of scores has."""
+    columns: dict[str, object] = {}
+    for name in ("success_rate", "tracking_error"):
+        low, high = getattr(score, f"{name}_interval") or (None, None)
+        columns |= {name: getattr(score, name), f"{name}_low": low, f"{name}_high": high}
+    return columns | {"episodes": score.episodes, "diverged": score.diverged}
 
 
 def log_summary(log: Assessment) -> Table:
@@ -67,7 +106,7 @@ def log_summary(log: Assessment) -> Table:
         [
             name,
             unit,
-            *(_figure(column.get(name)) for column in (log.mean, log.rmse, log.rmse_of_zero)),
+            *(figure(column.get(name)) for column in (log.mean, log.rmse, log.rmse_of_zero)),
         ]
         for name, unit in shown.items()
     ]
@@ -89,12 +128,12 @@ def log_verdict(log: Assessment) -> str:
 
 def _success_and_tracking(score: Score) -> tuple[str, str]:
     return (
-        _figure(score.success_rate, score.success_rate_interval),
-        _figure(score.tracking_error, score.tracking_error_interval),
+        figure(score.success_rate, score.success_rate_interval),
+        figure(score.tracking_error, score.tracking_error_interval),
     )
 
 
-def _figure(value: float | None, interval: Interval | None = None, style: str = ".2f") -> str:
+def figure(value: float | None, interval: Interval | None = None, style: str = ".2f") -> str:
     if value is None:
         return "n/a"
     spread = f" [{interval[0]:{style}}, {interval[1]:{style}}]" if interval else ""

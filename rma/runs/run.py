@@ -8,9 +8,11 @@ from pathlib import Path
 from typing import Any
 
 from envs.errors import InputError, unknown
-from envs.robot import Robot, load_robot
+from envs.robot import Robot
+from envs.robots import load_stored_robot
 from envs.settings import parse, read_toml, to_dict
-from envs.world import World, load_world
+from envs.world import World
+from envs.worlds import load_world
 from rma.config import StudentConfig, TeacherConfig
 from rma.files import staged, write_text, write_toml
 from rma.learn.quantities import Quantity
@@ -54,6 +56,10 @@ class Run:
     @property
     def name(self) -> str:
         return self.path.resolve().name + (f":{self.student_name}" if self.student_name else "")
+
+    @property
+    def privileged(self) -> tuple[str, ...]:
+        return tuple(quantity.name for quantity in self.record.privileged)
 
     @property
     def teacher(self) -> PhaseFolder:
@@ -102,7 +108,7 @@ def open_run(run: str | Path) -> Run:
         path,
         config=_read(TeacherConfig, path / "config.toml"),
         record=parse(RunRecord, record, path / "run.toml"),
-        robot=load_robot(path / "robot.xml"),
+        robot=load_stored_robot(path / "robot.xml"),
         world=load_world(path / "world.toml"),
         student_name=student,
     )

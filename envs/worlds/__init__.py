@@ -1,0 +1,58 @@
+"""World files: ours, which lie beside this one, and the user's. docs/worlds.md has the format."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from envs.errors import InputError, unknown
+from envs.settings import locate, parse, read_toml, to_dict
+from envs.world import World
+
+WORLDS = Path(__file__).parent
+
+
+@dataclass(frozen=True)
+class _WorldFile:
+    """The values in its tables are checked once they lie over those of the world it extends."""
+
+    extends: str | None = None
+    without: tuple[str, ...] = ()
+    physics_dt: Any = None
+    factors: dict[str, Any] = field(default_factory=dict)
+    noise: dict[str, Any] = field(default_factory=dict)
+    events: tuple[Any, ...] = ()
+
+
+def load_world(name_or_file: str | Path) -> World:
+    return _load(locate("world", name_or_file, WORLDS, ".toml"), heirs=())
+
+
+def _load(path: Path, heirs: tuple[Path, ...]) -> World:
+    if path.resolve() in heirs:
+        raise InputError(f"{path}: extends: it ends up extending itself")
+    file, base = parse(_WorldFile, read_toml(path), path), World()
+    if file.extends is not None:
+        try:
+            parent = locate("world", file.extends, WORLDS, ".toml", relative_to=path.parent)
+        except InputError as error:
+            raise InputError(f"{path}: extends: {error}") from error
+        base = _load(parent, (*heirs, path.resolve()))
+    for name in file.without:
+        if name not in base.active:
+            raise InputError(f"{path}: without: {unknown('inherited factor', name, base.active)}")
+    old = to_dict(base)
+    kept = {name: draw for name, draw in old["factors"].items() if name not in file.without}
+    values = {
+        "physics_dt": base.physics_dt if file.physics_dt is None else file.physics_dt,
+        "factors": kept | {name: _spelt_out(draw) for name, draw in file.factors.items()},
+        "noise": old["noise"] | file.noise,
+        "events": [*(e for e in old["events"] if e["factor"] not in file.without), *file.events],
+    }
+    return parse(World, values, path)
+
+
+def _spelt_out(draw: Any) -> Any:
+    """A factor's line may be just its range, or just its one value."""
+    if isinstance(draw, dict):
+        return draw
+    return {"range": draw if isinstance(draw, list) else [draw, draw]}

@@ -1,0 +1,11 @@
+"""Merge the rows that a study has so far into the reference beside its file."""
+
+import rma
+
+
+def main(study: str, scale: str = "cpu") -> None:
+    print(rma.publish_results(study, scale))
+
+
+if __name__ == "__main__":
+    rma.script(main)

@@ -1,0 +1,165 @@
+"""What one factor does to a policy, and which factors cost it the most."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from envs.engines import resolve_engine
+from envs.errors import InputError, unknown
+from envs.factors import FACTORS
+from envs.settings import override
+from envs.world import World
+from envs.worlds import load_world
+from rma.config import SWEEP_EPISODES, EvalConfig
+from rma.evaluate import sweep
+from rma.evaluate.episodes import Episodes
+from rma.evaluate.score import Interval, Score, ratio_interval, score
+from rma.files import write_records
+from rma.phases import controllers
+from rma.phases.evaluation import play
+from rma.report import page, tables
+from rma.runs.run import Run, open_run
+from rma.terminal import progress
+
+
+@dataclass(frozen=True)
+class Sweep:
+    run: str
+    policy: str
+    world: str
+    engine: str
+    factor: str
+    unit: str
+    training_range: Interval
+    points: list[sweep.Point]
+    table: str
+    report: str
+
+    def __str__(self) -> str:
+        summary = tables.sweep(self.factor, self.unit, self.points, self.training_range)
+        return f"{summary}\n\n{self.table}\n{self.report}"
+
+
+@dataclass(frozen=True)
+class Ranking:
+    run: str
+    policy: str
+    world: str
+    engine: str
+    nominal: Score
+    effects: list[sweep.Effect]
+    """The costliest first."""
+    table: str
+    report: str
+
+    def __str__(self) -> str:
+        summary = tables.ranking(self.world, self.nominal, self.effects)
+        return f"{summary}\n\n{self.table}\n{self.report}"
+
+
+@controllers.full_precision()
+def sweep_factor(
+    run: str | Path,
+    factor: str,
+    values: Sequence[float] = (),
+    policy: str = "student",
+    world: str | Path = "nominal",
+    config: EvalConfig = EvalConfig(episodes=SWEEP_EPISODES),
+) -> Sweep:
+    """Score a policy with `factor` held at each value, and the others as `world` draws them."""
+    config, opened = override(config, {}, "sweep"), open_run(run)
+    if factor not in FACTORS:
+        raise unknown("factor", factor, FACTORS)
+    if not all(map(math.isfinite, values)):
+        raise InputError("values: each must be a finite number")
+    row, mass, dt = FACTORS[factor], opened.robot.mass, opened.config.task.control_dt
+    usual = [opened.world, *(load_world(name).for_mass(mass) for name in ("test", "harsh"))]
+    values = sorted(set(values)) or sweep.usual_values(row, usual)
+    worlds = sweep.holding(load_world(world), row, values)
+
+    played = _play_each(opened, policy, worlds, config, f"{policy} against {factor}")
+    points = [
+        sweep.Point(**vars(score(episodes, dt)), value=value)
+        for value, episodes in zip(values, played, strict=True)
+    ]
+    name, trained = Path(world).stem, opened.world.extent[factor]
+    table, report = _files(opened, f"{policy}-{factor}-in-{name}")
+    result = Sweep(
+        opened.name, policy, name, resolve_engine(config.engine), factor, row.unit, trained,
+        points, str(table), str(report),
+    )  # fmt: skip
+    write_records(table, [{factor: point.value} | tables.record(point) for point in points])
+    page.write_sweep_page(report, **vars(result), about=row.about, log=row.log)
+    return result
+
+
+@controllers.full_precision()
+def rank_effects(
+    run: str | Path,
+    policy: str = "student",
+    world: str | Path = "harsh",
+    config: EvalConfig = EvalConfig(episodes=SWEEP_EPISODES),
+) -> Ranking:
+    """Switch on each factor of `world` alone, and rank them by the reward that the policy loses."""
+    config, opened = override(config, {}, "sweep"), open_run(run)
+    source, dt = load_world(world).for_mass(opened.robot.mass), opened.config.task.control_dt
+    if not source.factors:
+        raise InputError(f"{world} draws no factors, so there is nothing to rank; try harsh")
+    alone = {name: sweep.alone(source, name, opened.world.physics_dt) for name in source.factors}
+    # Each is compared at its own physics step, so that it is not charged for the step.
+    steps = sorted({each.physics_dt for each in alone.values()}, reverse=True)
+    worlds = [World(noise=source.noise, physics_dt=step) for step in steps] + [*alone.values()]
+    played = _play_each(opened, policy, worlds, config, f"{policy} against each effect")
+
+    effects = []
+    for name, episodes in zip(alone, played[len(steps) :], strict=True):
+        before = played[steps.index(alone[name].physics_dt)].metrics["reward"]
+        lost = before - episodes.metrics["reward"]
+        effect = sweep.Effect(
+            **vars(score(episodes, dt)),
+            factor=name,
+            unit=FACTORS[name].unit,
+            range=source.bounds[name],
+            training_range=opened.world.extent[name] if name in opened.world.active else None,
+            reward_lost=float(lost.sum() / before.sum()) if before.any() else 0.0,
+            reward_lost_interval=ratio_interval(lost, before),
+        )
+        effects.append(effect)
+    effects.sort(key=lambda effect: -effect.reward_lost)
+    table, report = _files(opened, f"{policy}-effects-of-{Path(world).stem}")
+    result = Ranking(
+        opened.name, policy, Path(world).stem, resolve_engine(config.engine),
+        score(played[0], dt), effects, str(table), str(report),
+    )  # fmt: skip
+    write_records(table, [_effect_record(effect) for effect in effects])
+    page.write_ranking_page(report, **vars(result))
+    return result
+
+
+def _play_each(
+    run: Run, policy: str, worlds: Sequence[World], config: EvalConfig, label: str
+) -> list[Episodes]:
+    played = []
+    with progress(label, 0, len(worlds)) as advance:
+        for world in worlds:
+            played.append(play(run, policy, world, config))
+            advance(len(played), "")
+    return played
+
+
+def _effect_record(effect: sweep.Effect) -> dict[str, object]:
+    low, high = effect.reward_lost_interval or (None, None)
+    return {
+        "factor": effect.factor,
+        "from": effect.range[0],
+        "to": effect.range[1],
+        "reward_lost": effect.reward_lost,
+        "reward_lost_low": low,
+        "reward_lost_high": high,
+    } | tables.record(effect)
+
+
+def _files(run: Run, name: str) -> tuple[Path, Path]:
+    folder = run.output_folder / "sweeps"
+    return folder / f"{name}.csv", folder / f"{name}.html"

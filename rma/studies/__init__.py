@@ -1,0 +1,1 @@
+"""Grids of runs. docs/studies.md describes a study's file."""

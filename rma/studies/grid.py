@@ -1,0 +1,146 @@
+"""From a study's file to its cells, each checked and keyed on what decides its result."""
+
+import hashlib
+import itertools
+import json
+import math
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Annotated, Any
+
+from annotated_types import MinLen
+
+from envs.errors import InputError, unknown
+from envs.settings import merge, override, parse, read_toml, to_dict
+from envs.world import World
+from envs.worlds import load_world
+from rma.config import EvalConfig, Names, PolicyName, StudentConfig, TeacherConfig
+from rma.phases import controllers
+from rma.phases.evaluation import evaluation_task
+from rma.phases.student import check_student
+from rma.phases.teacher import plan_run
+from rma.runs import arrays
+from rma.runs.run import open_run
+
+DEFAULT_SCALE = "cpu"
+MAX_CELLS = 1000
+
+
+@dataclass(frozen=True)
+class Scoring:
+    worlds: Names = ("test",)
+    policies: Annotated[tuple[PolicyName, ...], MinLen(1)] = ("teacher", "student", "no-adapt")
+
+
+@dataclass(frozen=True)
+class Settings:
+    teacher: TeacherConfig = TeacherConfig()
+    student: StudentConfig = StudentConfig()
+    eval: EvalConfig = EvalConfig()
+
+
+@dataclass(frozen=True)
+class _StudyFile(Settings):
+    grid: dict[str, Any] = field(default_factory=dict)
+    score: Scoring = Scoring()
+    scales: dict[str, dict[str, Any]] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Cell:
+    labels: dict[str, Any]
+    """Its value of each of the grid's keys, but for the seed."""
+    settings: Settings
+    key: str
+    """Of its teacher. Cells that differ only in their student or their evaluation share one."""
+    student: str
+
+    def __str__(self) -> str:
+        labels = self.labels | {"seed": self.settings.teacher.seed}
+        return ", ".join(f"{key} = {value}" for key, value in labels.items())
+
+
+@dataclass(frozen=True)
+class Study:
+    file: Path
+    scale: str
+    cells: list[Cell]
+    worlds: dict[str, World]
+    policies: tuple[str, ...]
+
+
+def read_study(file: Path, scale: str) -> Study:
+    values = read_toml(file)
+    scales = {DEFAULT_SCALE: dict[str, Any]()} | parse(_StudyFile, values, file).scales
+    if scale not in scales:
+        raise unknown("scale", scale, scales)
+    grid = dict(_flat(values.get("grid", {})))
+    study = parse(_StudyFile, merge(values | {"grid": {}}, scales[scale]), f"{file}, {scale}")
+    grid |= dict(_flat(study.grid))
+    for key, choices in grid.items():
+        if not isinstance(choices, list) or not choices:
+            raise InputError(f"{file}: grid.{key}: give a list of one value or more")
+        if any(choice in choices[:index] for index, choice in enumerate(choices[:MAX_CELLS])):
+            raise InputError(f"{file}: grid.{key}: a value is repeated")
+    if math.prod(map(len, grid.values())) > MAX_CELLS:
+        raise InputError(f"{file}: grid: it has more than {MAX_CELLS:,} cells")
+
+    base = Settings(study.teacher, study.student, study.eval)
+    picks = (dict(zip(grid, pick, strict=True)) for pick in itertools.product(*grid.values()))
+    settings = [(pick, _with(base, pick, file)) for pick in picks]
+    try:
+        worlds = {name: load_world(_beside(file, name)) for name in study.score.worlds}
+        cells = [_cell(pick, each, file, worlds) for pick, each in settings]
+    except InputError as error:
+        raise InputError(f"{file}: {error}") from error
+    return Study(file, scale, cells, worlds, tuple(dict.fromkeys(study.score.policies)))
+
+
+def digest(*parts: Any) -> str:
+    return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:12]
+
+
+def _flat(table: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    """TOML reads a dotted key as nested tables, unless it is in quotes."""
+    for key, value in table.items():
+        if isinstance(value, dict):
+            yield from _flat(value, f"{prefix}{key}.")
+        else:
+            yield prefix + key, value
+
+
+def _with(base: Settings, pick: Mapping[str, Any], file: Path) -> Settings:
+    values: dict[str, Any] = {}
+    for key, value in pick.items():
+        for path in ("teacher.seed", "student.seed") if key == "seed" else (key,):
+            nested = value
+            for part in reversed(path.split(".")):
+                nested = {part: nested}
+            values = merge(values, nested)
+    return override(base, values, f"{file}: grid")
+
+
+def _cell(pick: Mapping[str, Any], given: Settings, file: Path, worlds: dict[str, World]) -> Cell:
+    teacher = given.teacher
+    teacher = replace(
+        teacher,
+        robot=_beside(file, teacher.robot),
+        world=_beside(file, teacher.world),
+        init_from=teacher.init_from and _beside(file, teacher.init_from),
+    )
+    run, _ = plan_run(None, teacher)
+    for world in (run.world, *worlds.values()):
+        evaluation_task(run, world, "mujoco")  # Refuses a world that this robot cannot run in.
+    start = teacher.init_from and controllers.teacher_weights(open_run(teacher.init_from))
+    contents = {"robot": run.robot.mjcf, "world": to_dict(run.world)}
+    key = digest(to_dict(run.config) | contents, arrays.fingerprint(start))
+    settings = Settings(run.config, check_student(given.student), given.eval)
+    labels = {name: value for name, value in pick.items() if name not in ("seed", "teacher.seed")}
+    return Cell(labels, settings, key, digest(to_dict(settings.student)))
+
+
+def _beside(file: Path, name: str) -> str:
+    """A path in a study is relative to the study's file. A bare name is one of ours."""
+    path = file.parent / name
+    return str(path.resolve()) if Path(name).stem != name and path.exists() else name

@@ -1,0 +1,104 @@
+"""Run a study: every cell in turn, with its results written as they arrive."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import jax
+
+from envs.errors import InputError, unknown
+from rma.config import STALE_CHOICES
+from rma.files import write_records
+from rma.phases import controllers
+from rma.report import page, studies
+from rma.studies import results
+from rma.studies.cells import Shelf, code_fingerprint
+from rma.studies.grid import DEFAULT_SCALE, Cell, Study, read_study
+from rma.terminal import say
+
+
+@dataclass(frozen=True)
+class StudyResult:
+    study: str
+    scale: str
+    varied: list[str]
+    """The grid's keys, but for the seed."""
+    rows: list[results.Row]
+    reference: list[results.Row]
+    """The published rows of this scale."""
+    failed: dict[str, str]
+    """The reason, by cell."""
+    table: str
+    report: str
+
+    def __str__(self) -> str:
+        summary = studies.table(self.study, self.scale, self.varied, self.rows, self.reference)
+        failures = "".join(f"failed: {cell}: {why}\n" for cell, why in self.failed.items())
+        return f"{summary}\n\n{failures}{self.table}\n{self.report}"
+
+
+@controllers.full_precision()
+def run_study(
+    file: str | Path,
+    scale: str = DEFAULT_SCALE,
+    *,
+    missing: bool = False,
+    stale: str = "refuse",
+    out: str | Path = "runs/studies",
+) -> StudyResult:
+    """Finished cells are skipped and cut ones resume. With `missing`, so are published ones.
+
+    `stale` says what to do with cells made by code that has since been edited.
+    """
+    if stale not in STALE_CHOICES:
+        raise unknown("choice for stale", stale, STALE_CHOICES)
+    study, shelf = read_study(Path(file), scale), Shelf(Path(out) / "cells", code_fingerprint())
+    published = results.read_rows(results.reference_file(study.file))
+    published = [row for row in published if row["scale"] == scale]
+    cells = [
+        cell for cell in study.cells if not (missing and _is_published(study, cell, published))
+    ]
+    _settle_stale(cells, shelf, stale)
+
+    folder = results.output_folder(out, study.file, scale)
+    table, report = folder / "results.csv", folder / "report.html"
+    rows: list[results.Row] = []
+    failed: dict[str, str] = {}
+    say(f"{study.file.stem}: {len(cells)} of {len(study.cells)} cells, at scale {scale}")
+    for number, cell in enumerate(cells, start=1):
+        say(f"cell {number} of {len(cells)}: {cell}")
+        try:
+            for row in shelf.scores(cell, study):
+                rows.append(results.describe(study, cell) | row)
+                write_records(table, rows)
+        except Exception as error:  # Hours of other cells must not be lost to one.
+            failed[str(cell)] = f"{type(error).__name__}: {error}"
+            say(f"failed: {failed[str(cell)]}")
+        jax.clear_caches()  # Or every cell's compiled programs stay in memory.
+    write_records(table, rows)
+    varied = list(study.cells[0].labels)
+    result = StudyResult(
+        study.file.stem, scale, varied, rows, published, failed, str(table), str(report)
+    )
+    page.write_study_page(report, result.study, scale, varied, rows, published, failed)
+    return result
+
+
+def _is_published(study: Study, cell: Cell, published: list[results.Row]) -> bool:
+    keys, ours = [*cell.labels, "seed", "steps"], results.describe(study, cell)
+    same = [row for row in published if results.identity(row, keys) == results.identity(ours, keys)]
+    there = {results.identity(row, ["policy", "scored_in"]) for row in same}
+    return all((policy, world) in there for policy in study.policies for world in study.worlds)
+
+
+def _settle_stale(cells: list[Cell], shelf: Shelf, choice: str) -> None:
+    stale = list({cell.key: cell for cell in cells if shelf.is_stale(cell)}.values())
+    if stale and choice == "refuse":
+        raise InputError(
+            f"the code has been edited since it made {len(stale)} of these runs, such as "
+            f"{stale[0]}; choose --stale retrain, or --stale reuse if the edit cannot matter"
+        )
+    for cell in stale:
+        if choice == "retrain":
+            shelf.set_aside(cell)
+        else:
+            say(f"reusing a run made by other code: {cell}")
