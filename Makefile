@@ -21,7 +21,8 @@ quickstart: $(INSTALLED) ## The default: teacher, student, evaluation, a real lo
 
 help: ## This list
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  %-16s %s\n", $$1, $$2 }' Makefile
-	@echo "Variables: RUN, ENGINE (auto, mjx, mujoco), SEED, STEPS, LOGS, LAYOUT, PYTHON"
+	@echo "Variables: RUN, ENGINE (auto, mjx, mujoco), SEED, LOGS, LAYOUT, PYTHON"
+	@echo "For teacher and student: STEPS"
 	@echo "For studies: SCALE, MISSING=1, STALE (retrain, reuse), STUDY"
 
 install: $(INSTALLED) ## Create .venv with the locked versions
@@ -69,6 +70,6 @@ $(INSTALLED): requirements.lock setup.cfg
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and \
 		"rma needs Python 3.11 or newer; name one with: make PYTHON=python3.11")'
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --no-compile --requirement requirements.lock
+	$(BIN)/pip install --quiet --requirement requirements.lock
 	$(BIN)/pip install --quiet --no-deps --editable .
 	@touch $@

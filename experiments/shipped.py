@@ -4,7 +4,8 @@ import rma
 
 
 def main(run: str = "runs/go2-mjx", publish_to: str | None = None) -> None:
-    rma.train_teacher(run, rma.TeacherConfig(steps=21_000_000, engine="mjx"))
+    for steps in (4_000_000, 11_000_000):  # A teacher of the first length was scored as well.
+        rma.train_teacher(run, rma.TeacherConfig(steps=steps, engine="mjx"))
     rma.train_student(run, rma.StudentConfig(steps=4_000_000, engine="mujoco"))
     if publish_to:
         print(rma.publish(run, publish_to))

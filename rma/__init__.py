@@ -18,12 +18,12 @@ if TYPE_CHECKING:
     from rma.phases.chain import run_all as run_all
     from rma.phases.evaluation import evaluate_policy as evaluate_policy
     from rma.phases.hardware import evaluate_log as evaluate_log
+    from rma.phases.publish import publish as publish
     from rma.phases.report import write_report as write_report
     from rma.phases.student import train_student as train_student
     from rma.phases.sweep import rank_effects as rank_effects
     from rma.phases.sweep import sweep_factor as sweep_factor
     from rma.phases.teacher import train_teacher as train_teacher
-    from rma.runs.publish import publish as publish
     from rma.studies.results import publish_results as publish_results
     from rma.studies.study import run_study as run_study
 
@@ -40,7 +40,7 @@ _HOMES = {
     "evaluate_log": "rma.phases.hardware",
     "evaluate_policy": "rma.phases.evaluation",
     "fetch_logs": "rma.logs.fetch",
-    "publish": "rma.runs.publish",
+    "publish": "rma.phases.publish",
     "publish_results": "rma.studies.results",
     "rank_effects": "rma.phases.sweep",
     "run_all": "rma.phases.chain",

@@ -19,6 +19,10 @@ MAY_IMPORT = {
     "rma.calibrate": {"envs", "rma.learn", "rma.evaluate", "rma.logs"},
     "rma.runs": {"envs", "rma.learn"} | PLAIN | SETTINGS,
     "rma.report": {"rma.evaluate", "rma.calibrate", "rma.runs"} | PLAIN,
+    "rma.phases": {"envs", "rma.learn", "rma.evaluate", "rma.logs", "rma.calibrate"}
+    | {"rma.runs", "rma.report"}
+    | PLAIN
+    | SETTINGS,
     "rma.studies": {"envs", "rma.evaluate", "rma.runs", "rma.report", "rma.phases"}
     | PLAIN
     | SETTINGS,

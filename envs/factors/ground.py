@@ -9,7 +9,8 @@ from envs.geometry import mirror_vector
 from envs.robot import FEET
 
 BUMP_SPACING = 0.5
-_LATTICE = np.random.RandomState(0).uniform(-0.5, 0.5, (64, 64)).astype(np.float32)
+# Each node is a crest or a trough, so that every bump has the full height.
+_LATTICE = np.random.RandomState(0).choice([-0.5, 0.5], (64, 64)).astype(np.float32)
 TERRAIN_PERIOD = len(_LATTICE) * BUMP_SPACING
 
 

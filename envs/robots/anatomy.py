@@ -51,7 +51,8 @@ def find_anatomy(source: Source, overrides: RobotOverrides) -> Anatomy:
     radius = overrides.foot_radius or found[0][1] or _SOLE * _leg_length(anchors, feet)
 
     points = np.concatenate([anchors.reshape(4, 3, 3), feet[:, None]], axis=1)
-    lopsided = np.abs(points[[0, 2]] * [1, -1, 1] - points[[1, 3]])[..., [0, 2]].max()
+    points[..., 1] -= anchors[::3, 1].mean()
+    lopsided = np.abs(points[[0, 2]] * [1, -1, 1] - points[[1, 3]]).max()
     if lopsided > 0.05 * _leg_length(anchors, feet):
         raise ValueError(
             f"with every joint at zero, its left legs are {lopsided:.2g} m from mirroring its right"

@@ -25,7 +25,9 @@ class Source:
 
     def point(self, world: np.ndarray) -> np.ndarray:
         """In the trunk's frame."""
-        return self.turn(world - self.data.xpos[self.root])
+        # Not the topmost body, which may be a massless frame on the floor.
+        trunk = max(self.bodies(None), key=lambda body: self.model.body_mass[body])
+        return self.turn(world - self.data.xpos[trunk])
 
     def turn(self, world: np.ndarray) -> np.ndarray:
         """A direction or a rotation matrix, in the trunk's frame."""

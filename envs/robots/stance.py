@@ -59,7 +59,10 @@ def _standing_keyframe(
         home = anatomy.signs * key.qpos[given.jnt_qposadr[anatomy.joints]]
         depth = np.mean(anatomy.anchors[1::3, 2] - _feet(model, home)[:, 2]) / anatomy.leg_length
         if 0.5 < depth < 0.95 and not _fault(model, anatomy, home):
-            height = float(key.qpos[given.jnt_qposadr[trunk[0]] + 2]) if len(trunk) else None
+            below = source.point(source.data.xpos[source.root])[2]
+            height = (
+                float(key.qpos[given.jnt_qposadr[trunk[0]] + 2] - below) if len(trunk) else None
+            )
             return home, height, f"from the keyframe {key.name!r}"
     return None
 

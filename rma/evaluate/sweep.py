@@ -12,6 +12,7 @@ from envs.world import Event, World
 from rma.evaluate.score import Interval, Score
 
 _POINTS = 7
+_FINER_STEPS = (FINE_STEP, 0.001, 0.0005)
 _REACH = 1.5  # How much further from nominal than any of the usual worlds a sweep goes.
 
 
@@ -28,7 +29,7 @@ class Effect(Score):
     training_range: Interval | None
     """None if it was not randomised in training."""
     reward_lost: float
-    """The share of the return that it takes from the same episodes without it."""
+    """The share of the reward for tracking that it takes from the same episodes without it."""
     reward_lost_interval: Interval | None
 
 
@@ -59,10 +60,12 @@ def holding(base: World, factor: Factor, values: Sequence[float]) -> list[World]
         events = ((*others, Event(0, factor.name, value)) for value in values)
         return [replace(base, physics_dt=physics_dt, events=script) for script in events]
 
-    with contextlib.suppress(InputError):
-        return at_step(base.physics_dt)
+    *steps, finest = (min(base.physics_dt, step) for step in (base.physics_dt, *_FINER_STEPS))
+    for step in steps:
+        with contextlib.suppress(InputError):
+            return at_step(step)
     try:
-        return at_step(min(base.physics_dt, FINE_STEP))
+        return at_step(finest)
     except InputError as error:
         raise InputError(str(error).replace(f"events.{len(others)}.value", "values")) from error
 

@@ -16,6 +16,8 @@ def clean(name: str, time: np.ndarray, values: np.ndarray) -> tuple[Signal | Non
         length = np.linalg.norm(values, axis=1, keepdims=True)
         sound &= np.abs(length[:, 0] - 1) < 0.1
         values = values / np.maximum(length, 0.5)
+    if name == "mocap_pos":
+        sound &= values.any(axis=1)  # Zeros stand for a marker that is out of sight.
     if not sound.all():
         warnings.append(f"{name}: dropped {np.sum(~sound)} rows without a valid value")
     time, values = time[sound], values[sound]
@@ -24,7 +26,8 @@ def clean(name: str, time: np.ndarray, values: np.ndarray) -> tuple[Signal | Non
     onward = np.diff(np.maximum.accumulate(time), prepend=-np.inf) > 0
     if not onward.all():
         warnings.append(f"{name}: dropped {np.sum(~onward)} rows whose time does not advance")
-    if name != "command" and np.ptp(values, axis=0).max() == 0:
+    held = name == "command" or (name == "applied_target" and values.any())
+    if not held and np.ptp(values, axis=0).max() == 0:
         return None, [*warnings, f"{name} never changes, so it is taken as missing"]
     return Signal(time[onward], values[onward]), warnings
 

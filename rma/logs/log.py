@@ -34,7 +34,15 @@ def on_clock(
 ) -> tuple[np.ndarray, dict[str, np.ndarray]]:
     """Every signal at steps of `dt`, over the span of the first of those `needed`."""
     if missing := [name for name in needed if name not in log.signals]:
-        raise InputError(f"{log.name} has no {', '.join(missing)}, which a student needs")
+        why = "".join(f"; {w}" for w in log.warnings if w.startswith(tuple(missing)))
+        raise InputError(f"{log.name} has no {', '.join(missing)}, which a student needs{why}")
+    for name in needed:
+        stamps = log.signals[name].time
+        if len(stamps) > 1 and (period := np.median(np.diff(stamps))) > 1.1 * dt:
+            raise InputError(
+                f"{log.name} has {name} at {1 / period:.3g} Hz, and this student needs "
+                f"{1 / dt:g} Hz or more; if it was recorded faster, its time is not in seconds"
+            )
     start, end = log.signals[needed[0]].time[[0, -1]]
     if end - start > MAX_HOURS * 3600:
         raise InputError(

@@ -8,6 +8,7 @@ import numpy as np
 
 from envs.config import CORE_FACTORS
 from envs.engines import resolve_engine
+from envs.errors import InputError
 from envs.settings import override
 from envs.task import WalkTask
 from envs.world import World
@@ -88,6 +89,10 @@ def evaluation_task(run: Run, world: World, engine: str, readouts: Sequence[str]
         standing_share=0.1,
         command_redraw=run.config.task.control_dt / 4,
     )
+    try:
+        world.physics_steps(config.control_dt, "control_dt")
+    except InputError:  # The run's own step divides its control period.
+        world = replace(world, physics_dt=min(world.physics_dt, run.world.physics_dt))
     return WalkTask(run.robot, world, engine, config, (*run.privileged, *readouts))
 
 

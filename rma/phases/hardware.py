@@ -1,5 +1,6 @@
 """Phase 3: a student on a robot's log."""
 
+import hashlib
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -34,7 +35,8 @@ def evaluate_log(
 ) -> LogEvaluation:
     """Replay the run's student over a log, and write its trace and a page about it."""
     opened, recording = open_run(run), read_log(log, layout)
-    folder = opened.output_folder / "logs" / recording.name
+    place = hashlib.sha256(bytes(Path(log).resolve())).hexdigest()[:6]  # Logs share names.
+    folder = opened.output_folder / "logs" / f"{recording.name}-{place}"
     trace_file = Path(trace) if trace else folder / "trace.csv"
     require_writable(trace_file)
     for path in (trace_file, folder):

@@ -51,10 +51,15 @@ def train(
 ) -> tuple[int, int, int]:
     """Returns the steps behind the weights, the step resumed from, and the divergences."""
     stride = learner.steps_per_update
-    total = max([-(-config.steps // stride) * stride, *folder.checkpoint_steps])
+    total = -(-config.steps // stride) * stride
     if folder.trained_steps >= total:
         say(f"{label}: finished at {folder.trained_steps:,} steps, engine {config.engine}")
         return folder.trained_steps, folder.trained_steps, _divergences(folder.curves())
+    if (reached := max(folder.checkpoint_steps, default=0)) > total:
+        raise InputError(
+            f"{folder.path} is already {reached:,} steps into training for "
+            f"{read_toml(config_file)['steps']:,}; ask for at least as many as it has"
+        )
     if folder.checkpoint_steps:
         start, state = folder.load_checkpoint(jax.eval_shape(initial_state))
     elif folder.trained_steps:

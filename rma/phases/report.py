@@ -9,7 +9,7 @@ from envs.engines import resolve_engine
 from envs.errors import InputError
 from envs.settings import override
 from rma.calibrate.assess import Assessment
-from rma.calibrate.replay import SENSORS
+from rma.calibrate.replay import SENSORS, Trace
 from rma.config import EvalConfig
 from rma.evaluate.scenario import Recording, record_scenario
 from rma.evaluate.score import Evaluation
@@ -22,7 +22,7 @@ from rma.phases.evaluation import evaluate_policy
 from rma.phases.hardware import replay_and_assess
 from rma.report import tables
 from rma.report.page import write_run_page
-from rma.runs.run import open_run
+from rma.runs.run import Run, open_run
 from rma.terminal import say
 
 
@@ -47,13 +47,15 @@ def write_report(
     """Score the three policies in the training world and in `test`, and replay a log.
 
     The log `public` is a walk of a real Go2, fetched if need be. Without a log, or if that one
-    cannot be had, a simulated recording takes its place, marked as such.
+    cannot be had or used, a simulated recording takes its place, marked as such.
     """
     config = override(config, {}, "eval")
     opened = open_run(run)
     student = controllers.load_policy(opened, "student")
-    log = _public_walk() if log == "public" else log
-    replayed = replay_and_assess(opened, read_log(log, layout)) if log else None
+    if log == "public":
+        replayed = _on_the_public_walk(opened)
+    else:
+        replayed = replay_and_assess(opened, read_log(log, layout)) if log else None
 
     engine = resolve_engine(config.engine)
     say(f"evaluation: {config.episodes:,} episodes for each policy and world, engine {engine}")
@@ -72,9 +74,12 @@ def write_report(
     return report
 
 
-def _public_walk() -> str | None:
+def _on_the_public_walk(run: Run) -> tuple[Trace, Assessment] | None:
     try:
-        return next(folder for folder in fetch_logs().logs if folder.endswith("walk-b"))
+        if run.config.robot != "go2":
+            raise InputError(f"the public one is of a go2, not of {run.config.robot}")
+        walk = next(folder for folder in fetch_logs().logs if folder.endswith("walk-b"))
+        return replay_and_assess(run, read_log(walk, "orl"))
     except InputError as error:
         say(f"no real log: {error}; the report uses a simulated recording instead")
         return None

@@ -5,6 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+import numpy as np
+
 from envs.engines import resolve_engine
 from envs.errors import InputError, unknown
 from envs.factors import FACTORS
@@ -101,7 +103,7 @@ def rank_effects(
     world: str | Path = "harsh",
     config: EvalConfig = EvalConfig(episodes=SWEEP_EPISODES),
 ) -> Ranking:
-    """Switch on each factor of `world` alone, and rank them by the reward that the policy loses."""
+    """Switch on each factor of `world` alone, and rank them by the tracking reward that it costs."""
     config, opened = override(config, {}, "sweep"), open_run(run)
     source, dt = load_world(world).for_mass(opened.robot.mass), opened.config.task.control_dt
     if not source.factors:
@@ -114,8 +116,8 @@ def rank_effects(
 
     effects = []
     for name, episodes in zip(alone, played[len(steps) :], strict=True):
-        before = played[steps.index(alone[name].physics_dt)].metrics["reward"]
-        lost = before - episodes.metrics["reward"]
+        before = _tracking_reward(played[steps.index(alone[name].physics_dt)])
+        lost = before - _tracking_reward(episodes)
         effect = sweep.Effect(
             **vars(score(episodes, dt)),
             factor=name,
@@ -146,6 +148,12 @@ def _play_each(
             played.append(play(run, policy, world, config))
             advance(len(played), "")
     return played
+
+
+def _tracking_reward(episodes: Episodes) -> np.ndarray:
+    """Summed over each episode, so a fall forfeits the rest. Style and effort do not count."""
+    terms = ("velocity", "velocity_far", "yaw_rate")
+    return np.sum([episodes.metrics[f"reward/{term}"] for term in terms], axis=0)
 
 
 def _effect_record(effect: sweep.Effect) -> dict[str, object]:

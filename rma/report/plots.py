@@ -121,7 +121,9 @@ def sweep(
 
 
 def ranking(effects: Sequence[Effect]) -> tuple[str, str]:
-    axes = _axes("reward lost to each effect alone", "%", size=(6.4, 1.4 + 0.2 * len(effects)))
+    axes = _axes(
+        "tracking reward lost to each effect alone", "%", size=(6.4, 1.4 + 0.2 * len(effects))
+    )
     lost = np.array([100 * effect.reward_lost for effect in effects])
     trained = np.array([effect.training_range is not None for effect in effects])
     new, known = np.flatnonzero(~trained), np.flatnonzero(trained)

@@ -32,6 +32,8 @@ def headline(evaluations: Sequence[Evaluation]) -> Table:
         rows += [[f"{group[0].world}: error, m/s", *tracking]]
     first_one = evaluations[0]
     title = f"In simulation ({first_one.engine}): {first_one.episodes:,} episodes, 95% intervals"
+    if diverged := sum(e.diverged for e in evaluations):
+        title += f"; {diverged} diverged, and count as falls"
     return Table(title, ["", *policies], rows)
 
 

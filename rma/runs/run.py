@@ -1,5 +1,6 @@
 """A run: a folder that holds all that a later phase needs. docs/runs.md describes its files."""
 
+import contextlib
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -21,6 +22,7 @@ from rma.runs.phase import PhaseFolder
 FORMAT_VERSION = 1
 DEFAULT_STUDENT = "default"
 SHIPPED = Path(str(resources.files("rma.checkpoints"))).resolve()
+_SHIPPED_OUTPUT = Path("runs/shipped")
 _NAME = re.compile(r"\w[\w.-]{0,99}")
 
 
@@ -68,7 +70,7 @@ class Run:
     @property
     def output_folder(self) -> Path:
         """Where its reports go: never among the shipped runs."""
-        base = Path("runs") / self.path.resolve().name if is_shipped(self.path) else self.path
+        base = _SHIPPED_OUTPUT / self.path.resolve().name if is_shipped(self.path) else self.path
         return base / "students" / self.student_name if self.student_name else base
 
     def student_folder(self, name: str) -> PhaseFolder:
@@ -123,15 +125,16 @@ def create_run(run: Run) -> None:
             to_dict(r.config) | {"robot": r.robot.mjcf, "world": to_dict(r.world)}
             for r in (run, old)
         )
-        require_same(run.path, ours, theirs, "--out")
+        require_same(run.path, ours, theirs, "run folder")
     elif run.path.exists() and (not run.path.is_dir() or any(run.path.iterdir())):
         raise InputError(f"{run.path} exists and is not a run; choose a new or empty folder")
     else:
-        with staged(run.path) as folder:
-            write_toml(folder / "run.toml", to_dict(run.record))
+        # An empty folder is kept: it may be a mount, or where the user's shell stands.
+        with (contextlib.nullcontext if run.path.exists() else staged)(run.path) as folder:
             write_toml(folder / "config.toml", to_dict(run.config))
             write_toml(folder / "world.toml", to_dict(run.world))
             write_text(folder / "robot.xml", run.robot.mjcf)
+            write_toml(folder / "run.toml", to_dict(run.record))
 
 
 def read_student(folder: PhaseFolder) -> Student:
@@ -150,7 +153,9 @@ def is_run(path: Path) -> bool:
 
 
 def is_shipped(path: Path) -> bool:
-    return path.resolve().is_relative_to(SHIPPED)
+    """Also in a checkout other than the one that is installed."""
+    above = [path.resolve(), *path.resolve().parents]
+    return any(p.name == SHIPPED.name and (p / "__init__.py").exists() for p in above)
 
 
 def require_writable(path: Path) -> None:
@@ -161,14 +166,14 @@ def require_writable(path: Path) -> None:
         )
 
 
-def require_same(folder: Path, ours: dict[str, Any], theirs: dict[str, Any], flag: str) -> None:
+def require_same(folder: Path, ours: dict[str, Any], theirs: dict[str, Any], what: str) -> None:
     """Only the number of steps may differ from what `folder` was started with."""
     differences = list(_differences(ours | {"steps": 0}, theirs | {"steps": 0}))
     if differences:
         more = f", and {len(differences) - 4} more" if len(differences) > 4 else ""
         raise InputError(
             f"{folder} was started with other settings: {', '.join(differences[:4])}{more}. "
-            f"Choose another {flag}, or go on with --config {folder / 'config.toml'}"
+            f"Choose another {what}, or repeat the settings that are stored in it"
         )
 
 

@@ -9,15 +9,16 @@ from pathlib import Path
 from typing import Any
 
 from envs.engines import resolve_engine
+from envs.errors import InputError
 from envs.settings import to_dict
 from rma.evaluate.score import score
 from rma.files import write_json, write_text
 from rma.phases.evaluation import play
 from rma.phases.student import train_student
-from rma.phases.teacher import train_teacher
+from rma.phases.teacher import plan_run, train_teacher
 from rma.report import tables
 from rma.runs.run import open_run
-from rma.studies.grid import Cell, Study, digest
+from rma.studies.grid import Cell, Study, digest, teacher_key
 from rma.terminal import say
 
 _DECIDES_RESULTS = ("envs", "rma/learn", "rma/evaluate", "rma/phases")
@@ -64,11 +65,14 @@ class Shelf:
                     commit = opened.teacher.provenance()[-1]["commit"]
                     write_json(file, record | {"commit": commit})
                 record = json.loads(file.read_text(encoding="utf-8"))
-                yield {"policy": policy, "scored_in": name, **record, "run": run}
+                names = {"policy": policy, "scored_in": name}
+                yield names | record | {"recipe": study.recipe(cell, name), "run": run}
 
     def _train(self, cell: Cell, policy: str) -> None:
         path = self.folder / cell.key
         if not (path.exists() and open_run(path).teacher.trained_steps):
+            if teacher_key(plan_run(None, cell.settings.teacher)[0]) != cell.key:
+                raise InputError("its world, robot or init_from was edited while the study ran")
             train_teacher(path, cell.settings.teacher)
         if policy == "student" and not open_run(path).student_folder(cell.student).trained_steps:
             train_student(path, cell.settings.student, cell.student)

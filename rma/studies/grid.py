@@ -21,7 +21,7 @@ from rma.phases.evaluation import evaluation_task
 from rma.phases.student import check_student
 from rma.phases.teacher import plan_run
 from rma.runs import arrays
-from rma.runs.run import open_run
+from rma.runs.run import Run, open_run
 
 DEFAULT_SCALE = "cpu"
 MAX_CELLS = 1000
@@ -55,6 +55,8 @@ class Cell:
     key: str
     """Of its teacher. Cells that differ only in their student or their evaluation share one."""
     student: str
+    recipe: str
+    """Of what the study asks for, but for seeds and engines. It is the same on any machine."""
 
     def __str__(self) -> str:
         labels = self.labels | {"seed": self.settings.teacher.seed}
@@ -69,6 +71,10 @@ class Study:
     worlds: dict[str, World]
     policies: tuple[str, ...]
 
+    def recipe(self, cell: Cell, scored_in: str) -> str:
+        """Rows that share this differ only in their policy, seed, engine and code."""
+        return digest(cell.recipe, to_dict(self.worlds[scored_in]))
+
 
 def read_study(file: Path, scale: str) -> Study:
     values = read_toml(file)
@@ -77,6 +83,8 @@ def read_study(file: Path, scale: str) -> Study:
         raise unknown("scale", scale, scales)
     grid = dict(_flat(values.get("grid", {})))
     study = parse(_StudyFile, merge(values | {"grid": {}}, scales[scale]), f"{file}, {scale}")
+    fixed = dict(_flat(scales[scale]))
+    grid = {key: choices for key, choices in grid.items() if key not in fixed}
     grid |= dict(_flat(study.grid))
     for key, choices in grid.items():
         if not isinstance(choices, list) or not choices:
@@ -99,6 +107,12 @@ def read_study(file: Path, scale: str) -> Study:
 
 def digest(*parts: Any) -> str:
     return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:12]
+
+
+def teacher_key(run: Run) -> str:
+    start = run.config.init_from and controllers.teacher_weights(open_run(run.config.init_from))
+    contents = {"robot": run.robot.mjcf, "world": to_dict(run.world)}
+    return digest(to_dict(run.config) | contents, arrays.fingerprint(start))
 
 
 def _flat(table: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
@@ -132,12 +146,16 @@ def _cell(pick: Mapping[str, Any], given: Settings, file: Path, worlds: dict[str
     run, _ = plan_run(None, teacher)
     for world in (run.world, *worlds.values()):
         evaluation_task(run, world, "mujoco")  # Refuses a world that this robot cannot run in.
-    start = teacher.init_from and controllers.teacher_weights(open_run(teacher.init_from))
-    contents = {"robot": run.robot.mjcf, "world": to_dict(run.world)}
-    key = digest(to_dict(run.config) | contents, arrays.fingerprint(start))
+    defaults = dict(_flat(to_dict(Settings())))
+    asked = {
+        name: value
+        for name, value in _flat(to_dict(given))
+        if value != defaults.get(name) and not name.endswith((".seed", ".engine"))
+    }
     settings = Settings(run.config, check_student(given.student), given.eval)
     labels = {name: value for name, value in pick.items() if name not in ("seed", "teacher.seed")}
-    return Cell(labels, settings, key, digest(to_dict(settings.student)))
+    student, recipe = digest(to_dict(settings.student)), digest(asked, to_dict(run.world))
+    return Cell(labels, settings, teacher_key(run), student, recipe)
 
 
 def _beside(file: Path, name: str) -> str:

@@ -12,7 +12,7 @@ from rma.studies.grid import DEFAULT_SCALE, Cell, Study
 
 Row = dict[str, Any]
 _SETTINGS = ("method", "latent_dim", "steps", "engine")
-_NEEDED = ("scale", "seed", "policy", "scored_in", "success_rate", "tracking_error")
+_NEEDED = ("scale", "seed", "policy", "scored_in", "success_rate", "tracking_error", "recipe")
 
 
 def describe(study: Study, cell: Cell) -> Row:
@@ -64,10 +64,9 @@ def publish_results(
         raise InputError(f"{source} has no rows yet; run the study first")
     reference = reference_file(Path(study))
     keys = _naming_columns([*new[0]])
-    rows = {identity(row, keys): row for row in (*read_rows(reference), *new)}
-    write_records(
-        reference, [{k: v for k, v in row.items() if k != "run"} for row in rows.values()]
-    )
+    replaced = {identity(row, keys) for row in new}
+    kept = [row for row in read_rows(reference) if identity(row, keys) not in replaced]
+    write_records(reference, [{k: v for k, v in r.items() if k != "run"} for r in (*kept, *new)])
     return reference
 
 

@@ -24,7 +24,7 @@ class StudyResult:
     """The grid's keys, but for the seed."""
     rows: list[results.Row]
     reference: list[results.Row]
-    """The published rows of this scale."""
+    """The published rows of this scale and these settings."""
     failed: dict[str, str]
     """The reason, by cell."""
     table: str
@@ -53,7 +53,8 @@ def run_study(
         raise unknown("choice for stale", stale, STALE_CHOICES)
     study, shelf = read_study(Path(file), scale), Shelf(Path(out) / "cells", code_fingerprint())
     published = results.read_rows(results.reference_file(study.file))
-    published = [row for row in published if row["scale"] == scale]
+    recipes = {study.recipe(cell, world) for cell in study.cells for world in study.worlds}
+    published = [row for row in published if row["scale"] == scale and row["recipe"] in recipes]
     cells = [
         cell for cell in study.cells if not (missing and _is_published(study, cell, published))
     ]
@@ -84,10 +85,10 @@ def run_study(
 
 
 def _is_published(study: Study, cell: Cell, published: list[results.Row]) -> bool:
-    keys, ours = [*cell.labels, "seed", "steps"], results.describe(study, cell)
+    keys, ours = [*cell.labels, "seed"], results.describe(study, cell)
     same = [row for row in published if results.identity(row, keys) == results.identity(ours, keys)]
-    there = {results.identity(row, ["policy", "scored_in"]) for row in same}
-    return all((policy, world) in there for policy in study.policies for world in study.worlds)
+    there = {(row["policy"], row["recipe"]) for row in same}
+    return all((p, study.recipe(cell, w)) in there for p in study.policies for w in study.worlds)
 
 
 def _settle_stale(cells: list[Cell], shelf: Shelf, choice: str) -> None:

@@ -67,7 +67,27 @@ def test_sentinels_repeats_backward_stamps_and_gaps_leave_holes(tmp_path):
 def test_a_dead_signal_is_missing(tmp_path):
     tables = samples.streams()
     tables["imu_history.csv"][:, 5:8] = 0
-    with pytest.raises(InputError, match="walk has no gyro"):
+    with pytest.raises(InputError, match=r"walk has no gyro.*gyro never changes"):
+        on_clock(read(tmp_path, tables), ["joint_pos", "gyro"], 0.02)
+
+
+def test_a_standing_robots_constant_targets_are_kept(tmp_path):
+    tables = samples.streams()
+    tables["command_history.csv"][:, 1:13] = [0, 0.8, -1.5] * 4
+    assert read(tmp_path, tables).signals["applied_target"].values[-1, 2] == -1.5
+
+
+def test_a_marker_out_of_sight_leaves_the_velocity_alone(tmp_path):
+    tables = samples.streams()
+    tables["vicon_history.csv"][[60, 120, 121], 1:] = 0
+    velocity = read(tmp_path, tables).signals["velocity"].values[10:-10, 0]
+    np.testing.assert_allclose(velocity, samples.SPEED, atol=0.005)
+
+
+def test_a_log_slower_than_the_controller_is_refused(tmp_path):
+    tables = samples.streams()
+    tables["imu_history.csv"][:, 0] *= 50 / 30
+    with pytest.raises(InputError, match="gyro at 30 Hz, and this student needs 50 Hz"):
         on_clock(read(tmp_path, tables), ["joint_pos", "gyro"], 0.02)
 
 

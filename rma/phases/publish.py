@@ -5,6 +5,7 @@ from pathlib import Path
 
 from envs.errors import InputError
 from rma.files import staged
+from rma.phases import controllers
 from rma.runs.phase import PhaseFolder
 from rma.runs.run import open_run
 
@@ -16,11 +17,12 @@ def publish(run: str | Path, out: str | Path) -> Path:
     source, out = open_run(run), Path(out)
     if out.exists():
         raise InputError(f"{out} exists; remove it first, or choose another folder")
+    if source.student_name:
+        raise InputError(f"a run is published with its default student; give {source.path} alone")
+    controllers.student_weights(source)  # Refuses one that is unfinished, or another teacher's.
     phases = [source.teacher, source.student().folder]
     with staged(out) as folder:
         for phase in phases:
-            if not phase.trained_steps:
-                raise InputError(f"{phase.path} has not finished training")
             copy = PhaseFolder(folder / phase.path.relative_to(source.path))
             shutil.copytree(phase.weights_path, copy.path / "weights" / phase.weights_path.name)
             for file in [*phase.path.glob("*.toml"), phase.path / "provenance.json"]:
