@@ -103,7 +103,7 @@ def rank_effects(
     world: str | Path = "harsh",
     config: EvalConfig = EvalConfig(episodes=SWEEP_EPISODES),
 ) -> Ranking:
-    """Switch on each factor of `world` alone, and rank them by the tracking reward that it costs."""
+    """Switch on each factor of `world` alone, and rank them by the tracking reward lost."""
     config, opened = override(config, {}, "sweep"), open_run(run)
     source, dt = load_world(world).for_mass(opened.robot.mass), opened.config.task.control_dt
     if not source.factors:
