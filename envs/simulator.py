@@ -85,6 +85,8 @@ class Simulator:
             raise InputError("the world's lowest payload would leave this robot's trunk no mass")
         self._angles = np.array([self.model.joint(name).qposadr[0] for name in JOINTS])
         self._dofs = np.array([self.model.joint(name).dofadr[0] for name in JOINTS])
+        damping = world.physics_dt * (robot.kd + self.model.dof_damping[self._dofs])
+        self._heavily_damped = (damping * self.model.dof_invweight0[self._dofs] > 1).any()
         self._substeps = world.physics_steps(control_dt, "control_dt")
         latency = world.physics_steps(extent["delay"][1] + extent["jitter"][1], "delay")
         self._messages = -(-latency // self._substeps) + 1
@@ -121,10 +123,11 @@ class Simulator:
         plant_key, sense_key = jax.random.split(key)
         values = self.factors(state)
         plant = jax.vmap(self._plant)(jax.random.split(plant_key, len(targets)), values)
+        plant, implicit_kd = jax.vmap(self._with_damping)(plant)
         fields = self.engine.complete(plant.fields)
 
         def physics_step(state: SimState, _: None) -> tuple[SimState, Array]:
-            state = self._physics_step(state, plant, fields, values)
+            state = self._physics_step(state, plant, implicit_kd, fields, values)
             return state, self._clean_readings(state.physics, state.readings)
 
         state = state._replace(outbox=state.outbox.send(targets, self._in_steps(plant.delay)))
@@ -175,18 +178,29 @@ class Simulator:
             if factor.apply:
                 plant = plant.replace(key=jax.random.fold_in(key, row))
                 plant = factor.apply(plant, values[factor.name])
-        return plant.add("dof_damping", self._dofs, plant.kd).replace(key=None)
+        return plant.replace(key=None)
+
+    def _with_damping(self, plant: Plant) -> tuple[Plant, Array]:
+        """Have the engine integrate kd implicitly, which keeps a 10 ms step stable.
+
+        Also gives the multiple of each joint's speed to add to its motor's torque, to make up.
+        """
+        if not self._heavily_damped:
+            return plant.add("dof_damping", self._dofs, plant.kd), plant.kd
+        # MuJoCo solves contacts without the step * damping that it then integrates with, so where
+        # that outweighs a joint's inertia, feet chatter and creep. As armature it counts in both.
+        own = plant.field("dof_damping")[self._dofs]
+        plant = plant.add("dof_armature", self._dofs, self.world.physics_dt * (own + plant.kd))
+        return plant.set("dof_damping", self._dofs, 0), -own
 
     def _physics_step(
-        self, state: SimState, plant: Plant, fields: Fields, values: Values
+        self, state: SimState, plant: Plant, implicit_kd: Array, fields: Fields, values: Values
     ) -> SimState:
         angle, speed = self.joints(state.physics)
         error = state.outbox.arrived() - angle - plant.encoder_error
         asked = jnp.clip(plant.kp * error - plant.kd * speed, -plant.max_torque, plant.max_torque)
         drive, memories = self._run_hooks("drive", Drive(plant, speed, asked), state, values)
-        # The engine takes kd * speed off again as joint damping, which it integrates
-        # implicitly. That keeps a 10 ms step stable, and the limit on the whole torque.
-        on_joints = drive.torque + plant.kd * speed
+        on_joints = drive.torque + implicit_kd * speed
         torque = jnp.zeros_like(state.physics.qvel).at[:, self._dofs].set(on_joints)
         feet = state.readings.foot_pos + self.world.physics_dt * state.readings.foot_vel
         forces = Forces(torque, drive.plant.push, self.ground.patches(feet, values))

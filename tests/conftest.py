@@ -5,6 +5,11 @@ import pytest
 
 ROOT = Path(__file__).parents[1]
 
+# Tests spend their time compiling, and this makes that three times faster.
+os.environ.setdefault(
+    "XLA_FLAGS", "--xla_backend_optimization_level=0 --xla_cpu_use_fusion_emitters=false"
+)
+
 
 @pytest.fixture(scope="session")
 def public_logs():
