@@ -1,12 +1,15 @@
 """How `checkpoints/go2` was made: a teacher trained in MJX, and its student in C MuJoCo."""
 
+from dataclasses import replace
+
 import rma
 
 
 def main(run: str = "runs/go2-mjx", publish_to: str | None = None) -> None:
     for steps in (4_000_000, 11_000_000):  # A teacher of the first length was scored as well.
         rma.train_teacher(run, rma.TeacherConfig(steps=steps, engine="mjx"))
-    rma.train_student(run, rma.StudentConfig(steps=4_000_000, engine="mujoco"))
+    student = rma.StudentConfig(steps=3_000_000, engine="mujoco")
+    rma.train_student(run, replace(student, distil=replace(student.distil, gradient_steps=32)))
     if publish_to:
         print(rma.publish(run, publish_to))
 
