@@ -34,7 +34,7 @@ def all_on(engine):
 def strong(name):
     factor = FACTORS[name]
     shares = np.random.default_rng(1).uniform(0.5, 1, factor.size) if factor.size > 1 else 1
-    value = STRONG.get(name, factor.nominal + shares * (HARSH.bounds[name][1] - factor.nominal))
+    value = factor.nominal + shares * (STRONG.get(name, HARSH.bounds[name][1]) - factor.nominal)
     own = (name == EFFECT_OF_ROBOT)[:, None]
     return np.where(own, value, np.full(factor.size, factor.nominal))
 

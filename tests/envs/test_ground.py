@@ -37,25 +37,27 @@ def rig():
 
 
 @pytest.mark.parametrize("centre", [(1, 2), (3.3, -7.1), (-12, 5.2)])
-def test_a_robot_comes_to_rest_on_bumps_as_on_mujocos_height_field(rig, centre):
-    field = heights(rig, centre + grid(0.6, 81), terrain=0.1)
+def test_a_robot_rests_on_bumps_where_mujocos_height_field_would_touch_it(rig, centre):
     level = np.float32([[*centre, GO2.reach, 1, 0, 0, 0, *GO2.home]])
     start = jax.jit(rig.simulator.ground.set_down)(level, rig.values(terrain=0.1))[0]
-    ours = rig.hold(rig.start(qpos=start, terrain=0.1, friction=1.5), 300).physics.qpos[0]
+    state = rig.hold(rig.start(qpos=start, terrain=0.1, friction=0.8), 300)
 
+    field = heights(rig, centre + grid(0.6, 101), terrain=0.1)
     spec = mujoco.MjSpec.from_string(GO2.mjcf)
-    spec.option.timestep = 0.001
-    spec.add_hfield(name="h", size=[0.6, 0.6, np.ptp(field), 0.1], nrow=81, ncol=81, userdata=field)
+    size = [0.6, 0.6, np.ptp(field), 0.1]
+    spec.add_hfield(name="h", size=size, nrow=101, ncol=101, userdata=field)
     kind, pos = mujoco.mjtGeom.mjGEOM_HFIELD, [*centre, field.min()]
-    spec.worldbody.add_geom(type=kind, hfieldname="h", pos=pos, conaffinity=1, friction=[1.5, 0, 0])
+    spec.worldbody.add_geom(type=kind, hfieldname="h", pos=pos, conaffinity=1)
     data = mujoco.MjData(model := spec.compile())
-    model.dof_damping[6:] += 4
-    data.qpos = start
-    for _ in range(1500):
-        data.qfrc_applied[6:] = 150 * (GO2.home - data.qpos[7:])
-        mujoco.mj_step(model, data)
-    assert np.ptp([data.geom(foot).xpos[2] for foot in FEET]) > 0.015
-    np.testing.assert_allclose(ours[:7], data.qpos[:7], atol=0.012)
+    data.qpos = state.physics.qpos[0]
+    mujoco.mj_forward(model, data)
+    theirs = [
+        data.contact.dist[data.contact.geom2 == model.geom(f).id].min(initial=0) for f in FEET
+    ]
+
+    ours = np.minimum(rig.simulator.truth(state)["foot_height"][0], 0)
+    assert np.ptp(state.readings.foot_pos[0, :, 2]) > 0.015 and (ours < 0).sum() >= 3
+    np.testing.assert_allclose(ours, theirs, atol=0.002)
 
 
 def test_a_robot_slides_down_a_slope_only_if_it_is_steeper_than_its_grip():

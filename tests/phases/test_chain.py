@@ -1,0 +1,194 @@
+"""The whole chain at the smoke preset, and what can be done with the run that it leaves."""
+
+import contextlib
+import io
+import json
+import re
+import shutil
+from dataclasses import replace
+from pathlib import Path
+
+import pytest
+from tensorboardX.proto.event_pb2 import Event
+
+import rma
+from envs.rewards import BONUSES, COSTS
+from envs.worlds import load_world
+from rma.cli import main
+from rma.config import PRESETS
+from rma.phases import controllers
+from rma.phases.evaluation import evaluation_task
+from rma.phases.teacher import plan_run
+from rma.runs import arrays
+from rma.runs.run import create_run, open_run
+
+SMOKE = PRESETS["smoke"]
+
+
+@pytest.fixture(scope="module")
+def smoke(tmp_path_factory):
+    """The run's folder, and what the command printed. It asks for a real log, which is absent."""
+    folder = tmp_path_factory.mktemp("chain") / "<b>smoke"
+    out, err = io.StringIO(), io.StringIO()
+    with pytest.MonkeyPatch.context() as patch:
+        patch.chdir(folder.parent)
+        patch.setenv("RMA_LOG_MIRROR", str(folder.parent / "nowhere"))
+        with contextlib.redirect_stdout(out), contextlib.redirect_stderr(err):
+            main(["run", "--out", str(folder), "--preset", "smoke", "--real-log"])
+    return folder, out.getvalue(), err.getvalue()
+
+
+@pytest.fixture
+def run(smoke, tmp_path):
+    return shutil.copytree(smoke[0], tmp_path / "run")
+
+
+def contents(folder):
+    files = (path for path in folder.rglob("*") if path.is_file() and path.suffix != ".lock")
+    return {path: path.read_bytes() for path in files}
+
+
+def teacher_hash(run):
+    return arrays.fingerprint(controllers.teacher_weights(open_run(run)))
+
+
+def test_the_terminal_ends_with_the_pages_table_and_its_path(smoke):
+    folder, out, _ = smoke
+    *_, table, path = out.strip().split("\n\n")
+    assert path == str(folder / "report.html")
+    page = (folder / "report.html").read_text(encoding="utf-8")
+    rows = [re.split(r"\s{2,}", line) for line in table.splitlines()[3:]]
+    assert len(rows) == 4
+    for row in rows:
+        assert "".join(f"<td>{cell}</td>" for cell in row) in page
+    assert page.index("<th>teacher</th><th>student</th><th>no-adapt</th>") < page.index("<img")
+
+
+def test_the_page_is_self_contained_and_keeps_names_as_text(smoke):
+    page = (smoke[0] / "report.html").read_text(encoding="utf-8")
+    links = re.findall(r'(?:src|href)="([^"]*)"', page)
+    assert len(links) > 15 and all(link.startswith("data:") for link in links)
+    assert "&lt;b&gt;smoke" in page and "<b>" not in page
+
+
+def test_without_a_real_log_one_line_says_so_and_all_is_marked_simulated(smoke):
+    folder, out, err = smoke
+    assert len([line for line in err.splitlines() if "simulated recording" in line]) == 1
+    assert "SIMULATED" in out and "real log" not in out
+    assert "This recording is simulated" in (folder / "report.html").read_text(encoding="utf-8")
+    assert json.loads((folder / "report.json").read_text())["log"]["simulated"] is True
+
+
+def test_a_run_says_which_engine_and_precision_it_used(smoke):
+    run = open_run(smoke[0])
+    assert run.config.engine == run.student().config.engine == "mujoco"
+    assert smoke[2].count("engine mujoco") == 3
+    assert run.teacher.provenance()[0]["matmul_precision"] == "highest"
+
+
+def test_tensorboard_has_every_reward_term_and_ppos_health(smoke):
+    (file,) = (smoke[0] / "teacher" / "tensorboard").iterdir()
+    records, tags = file.read_bytes(), set()
+    while records:  # Each is a length, a checksum, an event and a checksum.
+        end = 12 + int.from_bytes(records[:8], "little")
+        tags |= {value.tag for value in Event.FromString(records[12:end]).summary.value}
+        records = records[end + 4 :]
+    assert {f"reward/{term.__name__}" for term in BONUSES + COSTS} <= tags
+    assert {"ppo/kl", "ppo/clip_fraction", "ppo/explained_variance", "task/diverged"} <= tags
+
+
+def test_the_same_command_again_changes_nothing(run):
+    before = contents(run)
+    trained = rma.train_teacher(run, SMOKE.teacher)
+    assert (trained.steps, trained.resumed_from_step) == (1024, 1024)
+    assert rma.train_teacher(run, replace(SMOKE.teacher, steps=10)).steps == 1024
+    assert rma.train_student(run, SMOKE.student).resumed_from_step == 2304
+    assert contents(run) == before
+
+
+def test_a_run_with_other_settings_is_not_overwritten(run, tmp_path):
+    before = contents(run)
+    with pytest.raises(rma.InputError, match="latent_dim is 8, not 4"):
+        rma.train_teacher(run, replace(SMOKE.teacher, latent_dim=4))
+    (tmp_path / "train.toml").write_text((run / "world.toml").read_text().replace("12.0", "3"))
+    with pytest.raises(rma.InputError, match=r"world\.factors\.payload\.range is"):
+        rma.train_teacher(run, replace(SMOKE.teacher, world=str(tmp_path / "train.toml")))
+    with pytest.raises(rma.InputError, match=r"seed is 0, not 1.*--name"):
+        rma.train_student(run, replace(SMOKE.student, seed=1))
+    assert contents(run) == before
+
+
+def test_an_interrupted_run_resumes_to_the_same_weights(smoke, tmp_path, monkeypatch):
+    from rma.learn.ppo import PPO
+
+    def interrupted(self, state, progress, update=PPO.update):
+        if progress == 0.75:
+            raise KeyboardInterrupt
+        return update(self, state, progress)
+
+    monkeypatch.setattr("rma.phases.loop._steps_in_a_minute", lambda engine: 512)
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(PPO, "update", interrupted)
+        rma.train_teacher("cut", SMOKE.teacher)
+    with pytest.raises(rma.InputError, match="has not finished training"):
+        rma.evaluate_policy("cut", "teacher")
+    with pytest.raises(rma.InputError, match="already 512 steps into training for 1,024"):
+        rma.train_teacher("cut", replace(SMOKE.teacher, steps=1))
+    assert rma.train_teacher("cut", SMOKE.teacher).resumed_from_step == 512
+    assert teacher_hash("cut") == teacher_hash(smoke[0])
+    assert [row["steps"] for row in open_run("cut").teacher.curves()] == [256, 512, 768, 1024]
+
+
+def test_more_steps_train_on_and_the_earlier_student_is_kept(run, capsys):
+    old_teacher = teacher_hash(run)
+    old_student = arrays.fingerprint(controllers.student_weights(open_run(run)))
+    main(["teacher", f"--out={run}", f"--config={run}/config.toml", "--steps", "1.5e3", "--json"])
+    result = json.loads(capsys.readouterr().out)
+    assert (result["steps"], result["resumed_from_step"]) == (1536, 1024)
+    assert open_run(run).config.steps == 1500 and teacher_hash(run) != old_teacher
+    with pytest.raises(rma.InputError, match="has trained on since its student learnt"):
+        rma.evaluate_policy(run, "student")
+    with pytest.raises(rma.InputError, match="has trained on since its student learnt"):
+        rma.publish(run, "shipped")
+
+    rma.train_student(run, replace(SMOKE.student, steps=1))
+    assert open_run(run).student().record.teacher_hash == teacher_hash(run)
+    kept = open_run(f"{run}:default-{old_teacher[:8]}")
+    assert arrays.fingerprint(controllers.student_weights(kept)) == old_student
+
+
+def test_a_published_run_has_the_weights_and_no_training_state(run, tmp_path):
+    shipped = rma.publish(run, tmp_path / "shipped")
+    assert teacher_hash(shipped) == teacher_hash(run)
+    assert not [*shipped.rglob("checkpoints"), *shipped.rglob("tensorboard")]
+    with pytest.raises(rma.InputError, match="no checkpoint to train on from"):
+        rma.train_teacher(shipped, replace(SMOKE.teacher, steps=5000))
+    with pytest.raises(rma.InputError, match="exists"):
+        rma.publish(run, shipped)
+
+
+def test_a_run_can_be_started_in_the_folder_that_the_user_stands_in():
+    create_run(plan_run(Path(), SMOKE.teacher)[0])
+    assert open_run(Path.cwd()).config.steps == 1024
+
+
+def test_a_run_with_an_unusual_control_period_can_be_scored_in_test():
+    Path("fine.toml").write_text("physics_dt = 0.005")
+    task = replace(SMOKE.teacher.task, control_dt=0.025)
+    run, _ = plan_run(None, replace(SMOKE.teacher, world="fine.toml", task=task))
+    assert evaluation_task(run, load_world("test"), "mujoco").world.physics_dt == 0.005
+
+
+def test_a_run_from_a_newer_version_is_refused(run):
+    text = (run / "run.toml").read_text().replace("format_version = 1", "format_version = 2")
+    (run / "run.toml").write_text(text)
+    with pytest.raises(rma.InputError, match="format version 2"):
+        open_run(run)
+
+
+def test_the_baseline_without_a_latent_trains_and_has_a_student():
+    rma.train_teacher("blind", replace(SMOKE.teacher, latent_dim=0, steps=1))
+    rma.train_student("blind", replace(SMOKE.student, steps=1), name="tiny")
+    student = rma.evaluate_policy("blind:tiny", "student", "train", rma.EvalConfig(episodes=4))
+    teacher = rma.evaluate_policy("blind", "teacher", "train", rma.EvalConfig(episodes=4))
+    assert student.tracking_error == pytest.approx(teacher.tracking_error, rel=0.02)

@@ -1,0 +1,160 @@
+"""A user's own study, at a scale that trains for one update."""
+
+import csv
+import shutil
+from pathlib import Path
+
+import pytest
+
+import rma
+from rma.report import studies
+from rma.studies.grid import read_study
+from tests.conftest import ROOT
+
+STUDY = """
+[grid]
+seed = [3]
+eval.episodes = [2, 3]
+teacher.world = ["=mine.toml"]
+
+[teacher]
+steps = 64
+ppo = { environments = 8, rollout_steps = 8, minibatches = 1, epochs = 1 }
+
+[score]
+worlds = ["nominal"]
+policies = ["teacher"]
+"""
+
+
+def write(folder, text=STUDY):
+    (folder / "=mine.toml").write_text("[factors]\npayload = [0, 1]\n")
+    (folder / "study.toml").write_text(text)
+    return folder / "study.toml"
+
+
+def rows(path):
+    with Path(path).open(encoding="utf-8-sig") as file:
+        return list(csv.DictReader(file))
+
+
+@pytest.fixture(scope="module")
+def first(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("study")
+    return folder, rma.run_study(write(folder), out=folder / "runs" / "studies")
+
+
+@pytest.fixture
+def moved(first, tmp_path, monkeypatch):
+    """The finished study in another folder, where any training or scoring fails its cell."""
+    shutil.copytree(first[0], tmp_path, dirs_exist_ok=True)
+
+    def refuse(*_):
+        raise RuntimeError("computed again")
+
+    for name in ("train_teacher", "play"):
+        monkeypatch.setattr(f"rma.studies.cells.{name}", refuse)
+    return tmp_path
+
+
+def test_each_cell_gets_a_row_and_equal_teachers_are_trained_once(first):
+    folder, result = first
+    written = rows(result.table)
+    assert not result.failed and [row["episodes"] for row in written] == ["2", "3"]
+    contract = {"scale", "method", "latent_dim", "seed", "steps", "engine", "commit"}
+    assert contract | {"success_rate", "tracking_error"} <= written[0].keys()
+    assert (written[0]["seed"], written[0]["teacher.world"]) == ("3", "'=mine.toml")
+    assert len(list(folder.glob("runs/studies/cells/*/run.toml"))) == 1
+    alone = rma.evaluate_policy(written[1]["run"], "teacher", "nominal", rma.EvalConfig(episodes=3))
+    assert float(written[1]["tracking_error"]) == pytest.approx(alone.tracking_error, rel=1e-5)
+    assert not (folder / "results").exists(), "only publishing writes the reference"
+
+
+def test_finished_cells_are_skipped(first, moved):
+    again = rma.run_study("study.toml")
+    assert not again.failed and str(again).split("\n\n")[0] == str(first[1]).split("\n\n")[0]
+
+
+def test_a_cell_is_keyed_on_its_worlds_contents_and_a_failure_spares_the_rest(moved):
+    (moved / "other.toml").write_text("[factors]\npayload = [0, 2]\n")
+    shutil.copy(moved / "=mine.toml", moved / "renamed.toml")
+    write(moved, STUDY.replace('["=mine.toml"]', '["other.toml", "renamed.toml"]'))
+    result = rma.run_study("study.toml")
+    assert [row["teacher.world"] for row in result.rows] == ["renamed.toml"] * 2
+    assert len(result.failed) == 2 and all("other.toml" in cell for cell in result.failed)
+
+
+def test_a_cell_made_by_edited_code_is_never_reused_silently(moved, monkeypatch):
+    monkeypatch.setattr("rma.studies.study.code_fingerprint", lambda: "edited")
+    with pytest.raises(rma.InputError, match=r"has been edited.*--stale retrain"):
+        rma.run_study("study.toml")
+    assert len(rma.run_study("study.toml", stale="reuse").rows) == 2
+    assert len(rma.run_study("study.toml", stale="retrain").failed) == 2
+    assert len(list(moved.glob("runs/studies/cells/*-stale-*/run.toml"))) == 1
+
+
+def test_publishing_merges_rows_and_missing_leaves_published_cells_out(moved):
+    write(moved, STUDY.replace("[2, 3]", "[2]"))
+    rma.run_study("study.toml")
+    rma.publish_results("study.toml")
+    write(moved)
+    result = rma.run_study("study.toml", missing=True)
+    assert [row["episodes"] for row in result.rows] == [3] and "published success" in str(result)
+    for _ in range(2):
+        published = rows(rma.publish_results("study.toml"))
+    assert [row["episodes"] for row in published] == ["2", "3"] and "run" not in published[0]
+
+
+def test_published_rows_of_other_settings_are_kept_but_do_not_count(moved):
+    rma.run_study("study.toml")
+    rma.publish_results("study.toml")
+    write(moved, STUDY.replace("steps = 64", "steps = 64\nlatent_dim = 2"))
+    result = rma.run_study("study.toml", missing=True)
+    assert len(result.failed) == 2 and not result.reference
+    write(moved, STUDY + "[scales.one]\neval.episodes = 2")
+    assert len(rma.run_study("study.toml", "one").rows) == 1, "a scale fixes a key of the grid"
+    assert [row["scale"] for row in rows(rma.publish_results("study.toml", "one"))] == [
+        "cpu",
+        "cpu",
+        "one",
+    ]
+
+
+def test_seeds_are_summed_up_with_a_t_interval():
+    found = [
+        {"policy": "teacher", "scored_in": "test", "success_rate": x, "tracking_error": None}
+        for x in (0.5, 0.6, 0.7)
+    ]
+    # 4.303 * 0.1 / sqrt(3) = 0.248
+    assert studies.table("s", "cpu", [], found, []).rows == [
+        ["teacher", "test", "3", "0.60 [0.35, 0.85]", "n/a"]
+    ]
+
+
+@pytest.mark.parametrize(("scale", "cells"), [("cpu", 9), ("small", 3), ("smoke", 3)])
+def test_the_randomisation_study_gives_every_world_the_same_budget(scale, cells):
+    study = read_study(ROOT / "experiments" / "randomisation.toml", scale)
+    assert len({cell.key for cell in study.cells}) == cells
+    assert {cell.labels["teacher.world"] for cell in study.cells} == {"narrow", "train", "wide"}
+    assert len({cell.settings.teacher.steps for cell in study.cells}) == 1
+    assert list(study.worlds) == ["nominal", "test", "harsh"]
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ("eval.episodes", "eval.episode", r"grid.*unknown key 'eval\.episode'.*episodes"),
+        ("[2, 3]", "2", r"grid\.eval\.episodes: give a list"),
+        ("[2, 3]", "[2, 2]", "a value is repeated"),
+        ("[2, 3]", "[2, -1]", r"eval\.episodes.*greater than 0"),
+        ("[3]", str(list(range(501))), "more than 1,000 cells"),
+        ('"nominal"', '"moon"', "unknown world 'moon'"),
+        ('["teacher"]', '["oracle"]', r"score\.policies.*teacher"),
+        ("[score]", "[scores]", "unknown key 'scores'"),
+    ],
+    ids=lambda value: value[:20],
+)
+def test_a_mistake_is_refused_before_any_cell_runs(tmp_path, old, new, message):
+    with pytest.raises(rma.InputError, match=rf"study\.toml.*{message}"):
+        rma.run_study(write(tmp_path, STUDY.replace(old, new)))
+    assert not (tmp_path / "runs").exists()
