@@ -1,0 +1,191 @@
+"""The shipped Go2: that it walks and adapts, and that a log gives what the simulator gave."""
+
+import csv
+import json
+from dataclasses import replace
+from pathlib import Path
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+
+import rma
+from envs.task import WalkTask
+from envs.world import World
+from rma.calibrate.replay import SENSORS, replay
+from rma.cli import main
+from rma.evaluate.episodes import run_episodes
+from rma.evaluate.scenario import record_scenario
+from rma.learn.controller import Estimates
+from rma.learn.rollout import Rollouts
+from rma.logs.log import Log, Signal
+from rma.phases import controllers
+from rma.runs.run import SHIPPED, open_run
+from tests.envs.rigs import STIFF
+from tests.logs import samples
+
+KEY = jax.random.PRNGKey(0)
+
+
+@pytest.fixture(scope="module")
+def run():
+    return open_run(SHIPPED / "go2")
+
+
+@pytest.fixture(scope="module")
+def student(run):
+    return controllers.load_policy(run, "student")
+
+
+@pytest.fixture(scope="module")
+def scenario(run, student):
+    return record_scenario(run.robot, run.world, "mujoco", run.config.task, *student)
+
+
+def test_its_teacher_was_trained_in_mjx(run):
+    assert {start["engine"] for start in run.teacher.provenance()} == {"mjx"}
+
+
+def test_adaptation_pays_in_test(capsys):
+    results = {}
+    for policy in controllers.POLICIES:
+        main(["eval", "go2", "--policy", policy, "--world", "test", "--episodes", "200", "--json"])
+        results[policy] = json.loads(capsys.readouterr().out)
+    teacher, student, no_adapt = (result["success_rate"] for result in results.values())
+    assert teacher > 0.8 and student > no_adapt + 0.15
+    result = results["student"]
+    assert result["tracking_error"] < 0.34 and result["distance"] > 4
+    assert result["ranges"]["friction"] == [0.064, 2.6] and result["ranges"]["payload"] == [0, 14]
+    assert result["readouts"]["vx"]["r2"] > 0.85
+    inside, outside = (
+        {r[part]["episodes"] for r in results.values()}
+        for part in ("inside_training", "outside_training")
+    )
+    assert len(inside) == 1, "which episodes are inside must not depend on who falls"
+    assert 0 < min(inside) == 200 - min(outside) < 200
+
+
+def test_at_zero_command_it_stands_still(run, student):
+    task = WalkTask(run.robot, World(), "mujoco", replace(run.config.task, standing_share=1.0))
+    episodes = run_episodes(task, *student, run.world, count=8, seed=0)
+    assert episodes.steps.tolist() == [500] * 8
+    assert episodes.metrics["speed"].mean() / 500 < 0.05
+    assert episodes.metrics["reward/gait"].mean() / 500 > 0.95 * run.config.task.rewards.gait
+
+
+def test_walking_outscores_standing_which_outscores_falling(run, student):
+    controller, params = student
+
+    def play(robot, params):
+        task = WalkTask(robot, World(), "mujoco", replace(run.config.task, standing_share=0.0))
+        return run_episodes(task, controller, params, run.world, count=8, seed=0)
+
+    def fixed(action):
+        policy = jax.tree.map(np.zeros_like, params["policy"])
+        last = max(policy["params"]["MLP_0"])
+        policy["params"]["MLP_0"][last]["bias"] = np.tile(np.float32(action), 4)
+        return params | {"policy": policy}
+
+    walk, stand = play(run.robot, params), play(STIFF, fixed([0, 0, 0]))
+    fall = play(run.robot, fixed([0, 2, -4]))
+    assert fall.fell.all() and not stand.fell.any()
+    assert (
+        walk.metrics["reward"].sum() > stand.metrics["reward"].sum() > fall.metrics["reward"].sum()
+    )
+
+
+def test_its_estimates_follow_a_drop_in_friction_and_a_load(scenario):
+    def estimate(name, start):
+        return np.median(scenario.estimates.readouts[name][start * 50 : (start + 1) * 50])
+
+    assert estimate("friction", 2) > 0.5 and estimate("friction", 5) == pytest.approx(0.2, abs=0.07)
+    assert estimate("payload", 5) < 2 and estimate("payload", 8) == pytest.approx(6, abs=1.5)
+
+
+def test_the_student_never_reads_the_truth_and_the_true_latent_gives_the_teacher(run, student):
+    seen = controllers.training_task(run, "mujoco").reset(KEY, 4).observation
+    (controller, params), teacher = student, controllers.load_policy(run, "teacher")
+
+    def targets(controller, params, truth):
+        return controller.step(params, controller.start(4), *seen[:2], truth)[0].targets
+
+    blind = targets(controller, params, jax.tree.map(lambda x: x * jnp.nan, seen.truth))
+    np.testing.assert_array_equal(blind, targets(controller, params, None))
+    assert np.isfinite(blind).all()
+
+    def told(params, history, truth):
+        return Estimates(teacher[0].source.latent(params, seen.truth), {})
+
+    told.history_length = 50
+    through_student = targets(replace(controller, source=told), params, None)
+    np.testing.assert_array_equal(through_student, targets(*teacher, seen.truth))
+
+
+def test_an_episodes_end_leaves_nothing_behind(run, student):
+    """Marked state, three forced ends: each start is new, and the neighbour is untouched."""
+    rollouts = Rollouts(controllers.training_task(run, "mujoco"), student[0], explore=False)
+    step = jax.jit(
+        lambda actors, key: rollouts.run(student[1], actors, key[None], 1.0, lambda _: 0)
+    )
+    actors, starts, marker = rollouts.start(KEY, 2, 1.0), [], 7
+    for key in jax.random.split(KEY, 3):
+        marked = jax.tree.map(lambda x: x.at[0].set(x.dtype.type(marker)), actors)._replace(
+            cut=jnp.array([1, 999])
+        )
+        untouched = step(actors._replace(cut=jnp.array([999, 999])), key)[0]
+        actors = step(marked, key)[0]
+        for after, alone in zip(*map(jax.tree.leaves, (actors, untouched)), strict=True):
+            assert not (after[0] == marker).any()
+            np.testing.assert_array_equal(after[1], alone[1])
+        assert not any(leaf[0].any() for leaf in jax.tree.leaves(actors.controller))
+        state = actors.environment
+        starts.append(
+            [
+                state.sim.physics.qpos[0, 7],
+                state.sim.drawn["payload"][0, 0],
+                state.observation.command[0, 0],
+            ]
+        )
+    assert all(len(set(column)) == 3 for column in np.array(starts).T)
+
+
+def test_replay_gives_the_closed_loops_estimates_and_no_window_spans_a_gap(scenario, student):
+    rows = np.r_[0:200, 205:600]
+    signals = {n: Signal(scenario.time[rows] + 100, scenario.sensors[n][rows, 0]) for n in SENSORS}
+    trace = replay(*student, Log("own", signals, simulated=True), 0.02)
+    full = np.r_[49:200, 254:600]
+    np.testing.assert_allclose(trace.time, scenario.time[full] + 100)
+    np.testing.assert_allclose(trace.latent, scenario.estimates.latent[full, 0], atol=1e-4)
+    assert np.mean(trace.novelty > 1) < 0.1
+
+
+def test_a_log_gets_a_trace_and_a_page_under_runs(tmp_path):
+    shipped = {path: path.stat().st_mtime for path in (SHIPPED / "go2").rglob("*")}
+    result = rma.evaluate_log(
+        SHIPPED / "go2", samples.write(tmp_path / "made-up", samples.streams())
+    )
+    assert Path(result.report).match("runs/shipped/go2/logs/made-up-*/report.html")
+    namesake = samples.write(tmp_path / "later" / "made-up", samples.streams(2))
+    assert rma.evaluate_log("go2", namesake).trace != result.trace
+    with (tmp_path / result.trace).open() as file:
+        rows = list(csv.DictReader(file))
+    assert {"time", "vx", "vy", "friction", "payload", "z0", "z7"} <= rows[0].keys()
+    assert (len(rows), float(rows[0]["time"])) == (200 - 49, 0.98)
+    error = np.sqrt(np.mean([(float(row["vx"]) - samples.SPEED) ** 2 for row in rows]))
+    assert result.rmse["vx"] == pytest.approx(error, abs=0.01)
+    assert result.ood_share > 0.9
+    assert shipped == {path: path.stat().st_mtime for path in (SHIPPED / "go2").rglob("*")}
+
+
+def test_a_log_too_short_for_one_window_is_refused(tmp_path):
+    with pytest.raises(rma.InputError, match="no stretch of 1 s"):
+        rma.evaluate_log("go2", samples.write(tmp_path / "short", samples.streams(0.9)))
+
+
+def test_the_real_walk_is_measured_and_flagged(public_logs, tmp_path):
+    result = rma.evaluate_log("go2", public_logs / "orl-go2" / "walk-b")
+    assert not result.simulated and result.ood_share > 0.8
+    assert 0.58 <= result.rmse_of_zero["vx"] <= 0.76
+    page = (tmp_path / result.report).read_text(encoding="utf-8")
+    assert f"{result.rmse['vx']:.2f} m/s" in page and "another\ncontroller" in page

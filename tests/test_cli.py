@@ -1,0 +1,76 @@
+"""A mistake exits with 2 and one message, before anything is compiled or written."""
+
+import re
+
+import jax
+import pytest
+
+from rma.cli import main
+from rma.runs.run import SHIPPED
+
+MISTAKES = {
+    "walk": "unknown command 'walk'.*run, teacher, student",
+    "logs plot": "unknown command 'logs plot'.*logs fetch, logs eval",
+    "teacher --out r --latent 4": r"unknown flag '--latent'.*--latent-dim.*--ppo\.\*",
+    "teacher --out r --ppo.epoch 4": r"unknown flag.*--ppo\.epochs",
+    "teacher --out r --engine bullet": "bullet.*auto.*mjx.*mujoco",
+    "teacher --out r --world moon": "unknown world 'moon'.*harsh.*train, validation",
+    "teacher --out r --robot spot": "unknown robot 'spot'.*go2",
+    "teacher --out r --latent-dim -1": "latent_dim.*greater than or equal to 0",
+    "teacher --out r --steps 0": "steps.*greater than 0",
+    "teacher --out r --steps many": "--steps",
+    "teacher --out r --ppo.discount 1.5": r"ppo\.discount.*less than or equal to 1",
+    "teacher --out r --ppo.minibatches 7": r"minibatches \(7\) must divide",
+    "teacher --out r --task.control-dt 0.015": "not a whole number of physics steps",
+    "teacher --out r --privileged mass": "unknown privileged value 'mass'.*friction, .*payload",
+    "teacher --out r --config typo.toml": r"typo\.toml: unknown key 'ppo\.epoch'.*epochs",
+    "teacher --out r --config absent.toml": r"cannot read absent\.toml",
+    "teacher --out r --init-from nowhere": "unknown run 'nowhere'.*go2",
+    "teacher --out r --init-from go2 --latent-dim 3": "does not fit.*needs shape",
+    "teacher --out .": "exists and is not a run",
+    "teacher --out SHIPPED/new": "never written to",
+    "teacher": "--out",
+    "student go2": "never written to",
+    "student nowhere": "unknown run 'nowhere'.*go2",
+    "run --out r --preset huge": "unknown preset 'huge'.*smoke, quick",
+    "run --out r --student.readouts friction": "must include payload, push, velocity",
+    "run --out r --eval.episodes 0": r"eval\.episodes.*greater than 0",
+    "eval go2 --policy oracle": "oracle.*teacher.*student.*no-adapt",
+    "eval go2:other": "unknown student 'other'.*go2:default",
+    "eval go2 --seed -1": "seed.*greater than or equal to 0",
+    "sweep go2 --factor mud": "unknown factor 'mud'.*friction.*dropout",
+    "sweep go2 --values 1 2": "--values needs a --factor",
+    "sweep go2 --factor friction --values -1": r"values: -1 must lie within \[0.001, 10\]",
+    "sweep go2 --factor delay --values 0.0001": "values: 0.0001 s is not a whole number",
+    "sweep go2 --world nominal": "nothing to rank",
+    "study typo.toml": r"typo\.toml: unknown key 'ppo'.*grid",
+    "worlds moon": "unknown world 'moon'",
+    "robot typo.toml": r"typo\.toml does not fit: it is not well-formed XML",
+    "logs eval go2 nowhere": "no log folder at nowhere",
+    "logs eval go2 . --layout ros": "unknown layout 'ros'.*orl",
+    "logs eval go2 .": r"no signals.*state_history\.csv",
+}
+
+
+@pytest.mark.parametrize("command", MISTAKES)
+def test_a_mistake(command, tmp_path, capsys, caplog):
+    (tmp_path / "typo.toml").write_text("[ppo]\nepoch = 4\n")
+    with jax.log_compiles(), pytest.raises(SystemExit) as stop:
+        main([word.replace("SHIPPED", str(SHIPPED)) for word in command.split()])
+    out, err = capsys.readouterr()
+    assert stop.value.code == 2 and out == ""
+    assert re.search(MISTAKES[command], err, re.DOTALL)
+    assert [path.name for path in tmp_path.iterdir()] == ["typo.toml"]
+    assert not re.search(r"Compiling.*(initial_state|collect|learn|run_batch)", caplog.text)
+
+
+def test_flags_override_a_config_file_which_overrides_defaults(tmp_path, monkeypatch):
+    (tmp_path / "mine.toml").write_text("seed = 3\nlatent_dim = 2\n[ppo]\nepochs = 9\n")
+    given = []
+    monkeypatch.setattr(
+        "rma.phases.teacher.train_teacher", lambda out, config: given.append(config)
+    )
+    main(["teacher", "--out", "r", "--config=mine.toml", "--seed", "5", "--steps", "2e6"])
+    (config,) = given
+    assert (config.seed, config.latent_dim, config.steps) == (5, 2, 2_000_000)
+    assert (config.ppo.epochs, config.ppo.clip) == (9, 0.2)
