@@ -1,5 +1,6 @@
 """Copy a finished run's weights and settings, and nothing that only training needs."""
 
+import shlex
 import shutil
 from pathlib import Path
 
@@ -25,10 +26,18 @@ def publish(run: str | Path, out: str | Path) -> Path:
         for phase in phases:
             copy = PhaseFolder(folder / phase.path.relative_to(source.path))
             shutil.copytree(phase.weights_path, copy.path / "weights" / phase.weights_path.name)
-            for file in [*phase.path.glob("*.toml"), phase.path / "provenance.json"]:
+            for file in phase.path.glob("*.toml"):
                 shutil.copy(file, copy.path)
+            for start in phase.provenance():
+                copy.add_provenance(start | {"command": _without_folders(start["command"])})
             curves = phase.curves()
             copy.write_curves(curves[:: -(len(curves) // _CURVE_ROWS + 1)][::-1])
         for name in ("run.toml", "config.toml", "world.toml", "robot.xml"):
             shutil.copy(source.path / name, folder)
     return out
+
+
+def _without_folders(command: str) -> str:
+    """Absolute paths mean nothing elsewhere, and tell of the author's machine."""
+    words = shlex.split(command)
+    return shlex.join(Path(word).name if Path(word).is_absolute() else word for word in words)

@@ -158,7 +158,9 @@ def test_more_steps_train_on_and_the_earlier_student_is_kept(run, capsys):
 
 
 def test_a_published_run_has_the_weights_and_no_training_state(run, tmp_path):
+    open_run(run).teacher.add_provenance({"command": "rma teacher --out '/home/me/my run'"})
     shipped = rma.publish(run, tmp_path / "shipped")
+    assert open_run(shipped).teacher.provenance()[-1] == {"command": "rma teacher --out 'my run'"}
     assert teacher_hash(shipped) == teacher_hash(run)
     assert not [*shipped.rglob("checkpoints"), *shipped.rglob("tensorboard")]
     with pytest.raises(rma.InputError, match="no checkpoint to train on from"):
