@@ -1,60 +1,129 @@
 """The `Log` type, and its signals brought onto a controller's clock."""
 
+import hashlib
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from typing import NamedTuple
+from dataclasses import dataclass, field, replace
+from typing import Literal, NamedTuple
 
 import numpy as np
 
 from envs.errors import InputError
 
 MAX_HOURS = 4
+GAP = 0.05
+"""Seconds between two samples of a sensor, beyond which nothing is known of the time between."""
+COMMANDED = ("applied_target", "target_vel", "feedforward", "kp", "kd")
+_STAMP_SLACK = 1e-3
+
+Outcome = Literal["success", "fall"]
 
 
 class Signal(NamedTuple):
     time: np.ndarray
-    """Seconds on the log's own clock, strictly increasing."""
+    """Seconds on the log's own clock. Once the log is checked, strictly increasing."""
     values: np.ndarray
     """(rows, size), in SI units, with joints in our order and quaternions wxyz."""
+
+    @property
+    def period(self) -> float:
+        """The usual time between samples. It is a mean, as stamps may come in bursts."""
+        steps = np.diff(self.time)
+        usual = steps[steps <= max(GAP, 2 * np.median(steps))] if len(steps) else [np.inf]
+        return float(np.mean(usual))
+
+    def rows(self, chosen: np.ndarray) -> "Signal":
+        """No copy is made if all are chosen."""
+        return self if chosen.all() else Signal(self.time[chosen], self.values[chosen])
 
 
 @dataclass(frozen=True)
 class Log:
     name: str
-    signals: Mapping[str, Signal]
+    signals: Mapping[str, Signal] = field(repr=False)
     """Named as the simulator's sensors and truth are. Each keeps its own time stamps."""
     simulated: bool = False
     gains: tuple[float, float] | None = None
     """kp and kd, if known."""
+    policy: str | None = None
+    """The hash of the policy that drove the robot, if it was one of ours."""
+    outcome: Outcome | None = None
+    note: str = ""
+    derived: Mapping[str, str] = field(default_factory=dict)
+    """For each signal that was not logged as such, what it was worked out from."""
+    assumed: tuple[str, ...] = ()
     warnings: tuple[str, ...] = ()
 
+    def having(self, **signals: Signal | None) -> "Log":
+        """With these signals added or replaced, and without those that are None."""
+        merged = {**self.signals, **signals}
+        return replace(self, signals={name: s for name, s in merged.items() if s is not None})
 
-def on_clock(
-    log: Log, needed: Sequence[str], dt: float
-) -> tuple[np.ndarray, dict[str, np.ndarray]]:
-    """Every signal at steps of `dt`, over the span of the first of those `needed`."""
+    def warn(self, *warnings: str) -> "Log":
+        return replace(self, warnings=tuple(dict.fromkeys((*self.warnings, *warnings))))
+
+    def derive(self, name: str, signal: Signal, source: str) -> "Log":
+        return replace(self.having(**{name: signal}), derived={**self.derived, name: source})
+
+    def has(self, *names: str) -> bool:
+        return all(name in self.signals for name in names)
+
+    @property
+    def fingerprint(self) -> str:
+        """The same for one recording, whatever its name or format."""
+        angles = self.signals["joint_pos"].values.astype(np.float32)
+        return hashlib.sha256(np.ascontiguousarray(angles).data).hexdigest()[:16]
+
+
+def needed_by_a_student(log: Log) -> tuple[str, ...]:
+    """Torque can stand in for the targets."""
+    effort = "torque" if log.has("torque") and not log.has("applied_target") else "applied_target"
+    return "joint_pos", "joint_vel", effort, "gyro", "quat"
+
+
+def require(log: Log, needed: Sequence[str], dt: float, user: str = "a student") -> None:
     if missing := [name for name in needed if name not in log.signals]:
         why = "".join(f"; {w}" for w in log.warnings if w.startswith(tuple(missing)))
-        raise InputError(f"{log.name} has no {', '.join(missing)}, which a student needs{why}")
+        raise InputError(
+            f"{log.name} has no {', '.join(missing)}, which {user} needs{why}. rma logs inspect "
+            "gives the figures that it does support"
+        )
     for name in needed:
-        stamps = log.signals[name].time
-        if len(stamps) > 1 and (period := np.median(np.diff(stamps))) > 1.1 * dt:
+        if name != "command" and (period := log.signals[name].period) > 1.1 * dt:
             raise InputError(
-                f"{log.name} has {name} at {1 / period:.3g} Hz, and this student needs "
+                f"{log.name} has {name} at {1 / period:.3g} Hz, and {user} needs "
                 f"{1 / dt:g} Hz or more; if it was recorded faster, its time is not in seconds"
             )
-    start, end = log.signals[needed[0]].time[[0, -1]]
-    if end - start > MAX_HOURS * 3600:
-        raise InputError(
-            f"{log.name} spans {end - start:.0f} s, over the limit of {MAX_HOURS} hours; check "
-            "that its time is in seconds, or split it"
-        )
+
+
+def on_clock(log: Log, dt: float) -> tuple[np.ndarray, dict[str, np.ndarray]]:
+    """Every signal at steps of `dt` over the span of the joints' angles, with NaN in its gaps."""
+    start, end = log.signals["joint_pos"].time[[0, -1]]
     time = start + dt * np.arange(int((end - start) / dt + 1e-3) + 1)
-    return time, {name: nearest(signal, time, dt) for name, signal in log.signals.items()}
+    return time, {name: sample(log, name, time, dt) for name in log.signals}
+
+
+def sample(log: Log, name: str, time: np.ndarray, dt: float) -> np.ndarray:
+    signal = log.signals[name]
+    if name == "command":  # Many robots are sent one only when it changes.
+        return latest(signal, time, np.inf)
+    if name in COMMANDED:
+        return latest(signal, time, min(1.5 * max(signal.period, dt), GAP))
+    is_reference = name in ("velocity", "friction", "payload", "push")
+    return nearest(signal, time, max(dt, min(signal.period, 0.2)) if is_reference else dt)
 
 
 def nearest(signal: Signal, time: np.ndarray, reach: float) -> np.ndarray:
-    """The sample nearest each time, or NaN where none is nearer than `reach`: that is a gap."""
-    rows = np.rint(np.interp(time, signal.time, np.arange(len(signal.time)))).astype(int)
-    near = np.abs(signal.time[rows] - time) < 0.99 * reach
-    return np.where(near[:, None], signal.values[rows], np.nan)
+    """The sample nearest each time. NaN where none is within `reach`, and inside a gap."""
+    after = np.clip(np.searchsorted(signal.time, time), 1, len(signal.time) - 1)
+    early, late = np.abs(time - signal.time[after - 1]), np.abs(signal.time[after] - time)
+    distance, bridged = np.minimum(early, late), early + late <= max(GAP, 2 * reach)
+    near = (distance < 0.99 * reach) & (bridged | (distance < _STAMP_SLACK))
+    return np.where(near[:, None], signal.values[after - (early <= late)], np.nan)
+
+
+def latest(signal: Signal, time: np.ndarray, reach: float) -> np.ndarray:
+    """The value in force at each time. NaN where that is older than `reach`."""
+    slack = min(_STAMP_SLACK, signal.period / 4)
+    rows = np.searchsorted(signal.time, time + slack, side="right") - 1
+    fresh = (rows >= 0) & (time - signal.time[rows] < reach)
+    return np.where(fresh[:, None], signal.values[rows], np.nan)

@@ -1,67 +1,100 @@
-"""A folder of streams and its layout, to a `Log`."""
+"""A file or a folder, to a `Log`."""
 
+import math
+from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
 from envs.errors import InputError
-from rma.logs import checks
-from rma.logs.layout import SIGNAL_SIZES, Layout, Stream, load_layout
+from envs.joints import JOINTS
+from rma.logs import checks, rmalog
+from rma.logs.clock import seconds
+from rma.logs.columns import assign, is_named
+from rma.logs.formats import files_of, read_tables
+from rma.logs.formats.table import Table
+from rma.logs.layout import ENTRIES, LAYOUTS, Layout, load_layout
 from rma.logs.log import Log, Signal
-from rma.logs.mocap import trunk_velocity
-from rma.logs.table import read_table
+from rma.logs.trial import with_trial
 
-_EPOCH_NANOSECONDS = 1e17  # No recording's seconds come anywhere near.
+_TO_SI = {"deg": math.pi / 180, "mm": 1e-3, "g": 9.80665}
 
 
-def read_log(folder: str | Path, layout: str | Path) -> Log:
-    folder, plan = Path(folder), load_layout(layout)
-    if not folder.is_dir():
-        raise InputError(f"no log folder at {folder}; rma logs fetch downloads the public ones")
-    present = {path.name.casefold(): path for path in folder.iterdir()}
-    signals: dict[str, Signal] = {}
-    warnings: list[str] = []
-    for stream in plan.streams:
-        if paths := [present[f.casefold()] for f in stream.files if f.casefold() in present]:
-            found, remarks = _read_stream(paths[0], stream)
-            signals |= found
-            warnings += remarks
-    if not signals:
-        expected = ", ".join(stream.files[0] for stream in plan.streams)
-        raise InputError(f"{folder} has no signals in the files of layout {layout}: {expected}")
+def read_log(path: str | Path, layout: str | Path | None = None, rate: float | None = None) -> Log:
+    """`rate` is for a log whose time counts steps, or is absent."""
+    return parse_and_check(Path(path), layout, rate)[1]
 
-    if plan.gains and (lag := checks.target_lag(signals, plan.gains)):
-        targets = signals["applied_target"]
-        signals["applied_target"] = targets._replace(time=targets.time + lag)
-        warnings.append(
-            f"joint targets were moved by {lag * 1e3:+.0f} ms, to fit the logged torque"
+
+def parse_and_check(
+    path: Path, layout: str | Path | None, rate: float | None
+) -> tuple[Signal, Log]:
+    """The joints' angles as parsed, repeats and all, and the log."""
+    if rate is not None and not 0 < rate < math.inf:
+        raise InputError(f"--rate must be a positive number of Hz, not {rate:g}")
+    plan = choose_layout(path, layout)
+    if path.suffix.lower() == rmalog.SUFFIX and path.is_file():
+        log, plan = rmalog.read_rmalog(path), Layout()
+    else:
+        log = _parse(path, plan, rate or plan.rate)
+    if "joint_pos" not in log.signals:
+        raise InputError(
+            f"{path} has no joint_pos: no columns are named like {JOINTS[0]}_q or q0, and no "
+            "layout gives them. rma logs inspect LOG --draft FILE writes a layout to fill in"
         )
-    signals, remarks = _with_velocity(signals, plan)
-    return Log(folder.resolve().name, signals, gains=plan.gains, warnings=(*warnings, *remarks))
+    log = checks.in_si_units(log)
+    parsed = log.signals["joint_pos"]
+    log = checks.cleaned(log)
+    return parsed, with_trial(checks.reconciled(log, plan), path)
 
 
-def _read_stream(path: Path, stream: Stream) -> tuple[dict[str, Signal], list[str]]:
-    spans = {name: slice(at, at + SIGNAL_SIZES[name]) for name, at in stream.columns.items()}
-    table, warnings = read_table(path, max((span.stop for span in spans.values()), default=1))
-    time = table[:, 0]
-    time = np.where(time > _EPOCH_NANOSECONDS, time / 1e9, time)
-    signals = {}
-    for name, span in spans.items():
-        signal, remarks = checks.clean(name, time, table[:, span])
-        warnings += remarks
-        if signal:
-            signals[name] = signal
-    return signals, warnings
+def choose_layout(path: Path, layout: str | Path | None) -> Layout:
+    if layout is not None:
+        return load_layout(layout)
+    present = {file.name.casefold() for file in files_of(path)}
+    for name in sorted(file.stem for file in LAYOUTS.glob("*.toml")):
+        plan = load_layout(name)
+        if plan.streams and present.intersection(plan.streams[0].files):
+            return replace(plan, assumed=(f"the layout is {name}, by the files' names",))
+    return Layout()
 
 
-def _with_velocity(signals: dict[str, Signal], plan: Layout) -> tuple[dict[str, Signal], list[str]]:
-    """Motion capture is replaced by the velocity that it gives."""
-    kept = {name: signal for name, signal in signals.items() if not name.startswith("mocap_")}
-    if not {"mocap_pos", "mocap_quat"} <= signals.keys():
-        return kept, []
-    velocity = trunk_velocity(signals["mocap_pos"], signals["mocap_quat"], plan.mocap)
-    if velocity is None:
-        return kept, ["motion capture is not used: it spans too short or too long a time"]
-    if "command" in signals and checks.walks_on_the_spot(velocity, signals["command"]):
-        return kept, ["motion capture is not used: it stays put under command, as on a treadmill"]
-    return kept | {"velocity": velocity}, []
+def tables_of(path: Path, plan: Layout) -> Iterator[tuple[Table, bool]]:
+    """Each table, and whether it is the only one."""
+    files = files_of(path)
+    listed = {name.casefold() for stream in plan.streams for name in stream.files}
+    if listed & {file.name.casefold() for file in files}:  # Any others are none of the log's.
+        files = [file for file in files if file.name.casefold() in listed]
+    files = [f for f in files if f.name.casefold() not in map(str.casefold, plan.ignore)]
+    for file in files:
+        tables = [table for table in read_tables(file) if not is_named(table, plan.ignore)]
+        alone = len(files) == len(tables) == 1
+        while tables:
+            yield tables.pop(0), alone
+
+
+def _parse(path: Path, plan: Layout, rate: float | None) -> Log:
+    signals: dict[str, Signal] = {}
+    sources: dict[str, str] = {}
+    assumed, warnings = list(plan.assumed), []
+    for table, alone in tables_of(path, plan):
+        found = assign(table, plan, alone)
+        warnings += [*table.warnings, *found.warnings]
+        if not found.columns:
+            warnings.append(f"{table.name} is not used: no signal is found in it")
+            continue
+        time, remarks = seconds(table, found.time, found.units.get("time"), rate)
+        assumed += found.assumed + remarks
+        for name, indices in found.columns.items():
+            if name in sources:
+                raise InputError(
+                    f"both {sources[name]} and {table.name} hold {name}; read them one at a time, "
+                    "or list one under ignore in a layout"
+                )
+            values = np.zeros((len(time), len(ENTRIES[name])), np.float32)
+            for entry, index in enumerate(indices):
+                values[:, entry] = table.columns[index] * _TO_SI.get(found.units.get(name, ""), 1)
+            signals[name], sources[name] = Signal(time, values), table.name
+    name = path.resolve().name if path.is_dir() else path.stem
+    said = tuple(dict.fromkeys(assumed))
+    return Log(name, signals, gains=plan.gains, assumed=said).warn(*warnings)

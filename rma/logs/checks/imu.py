@@ -1,0 +1,60 @@
+"""The attitude against the accelerometer and the gyro."""
+
+import numpy as np
+from scipy.spatial.transform import Rotation
+
+from rma.logs.checks.joints import correlations, spread
+from rma.logs.checks.units import scaled
+from rma.logs.log import GAP, Log, Signal, nearest
+
+_CONTRADICTION = 20  # Degrees. Over a whole log, a robot's own accelerations cancel to far less.
+_STEP = 0.02
+
+
+def attitude(log: Log) -> Log:
+    if log.has("rpy") and not log.has("quat"):
+        time, angles = log.signals["rpy"]
+        quat = Rotation.from_euler("xyz", angles).as_quat(scalar_first=True).astype(np.float32)
+        log = log.derive("quat", Signal(time, quat), "roll, pitch and yaw")
+    log = log.having(rpy=None)
+    if not log.has("quat"):
+        return log
+    quat = log.signals["quat"]
+    rolled = quat._replace(values=np.roll(quat.values, 1, axis=1))
+    (off, follows, _), (other_off, other_follows, _) = _fit(log, quat), _fit(log, rolled)
+    by_gravity = off > _CONTRADICTION > 2 * other_off and not other_follows < follows - 0.3
+    if by_gravity or other_follows > max(0.7, follows + 0.3):
+        witness = "accelerometer" if by_gravity else "gyro"
+        log = log.having(quat=(quat := rolled)).warn(
+            f"quat contradicts the {witness} as it is named and agrees as xyzw, so it is read so"
+        )
+    off, follows, ratio = _fit(log, quat)
+    if off > _CONTRADICTION:
+        log = log.warn(f"quat contradicts the accelerometer: they differ on up by {off:.0f}°")
+    if follows > 0.5 and 30 < ratio < 100:
+        log = scaled(log, "gyro", np.pi / 180, "degrees a second")
+    if (negative := np.mean(quat.values[:, 0] < 0)) > 0.5:
+        log = log.warn(f"quat has a negative w in {negative:.0%} of rows: the same turn, so kept")
+    return log
+
+
+def _fit(log: Log, quat: Signal) -> tuple[float, float, float]:
+    """Degrees between its up and the accelerometer's; the gyro's correlation with its turning,
+    and their ratio. NaN where the log cannot tell."""
+    time = spread(quat.time)
+    now, later = (nearest(quat, moment, GAP) for moment in (time, time + _STEP))
+    known = np.isfinite(now + later).all(axis=1)
+    off = follows = ratio = np.nan
+    if known.sum() < 20:
+        return off, follows, ratio
+    time, (start, end) = time[known], (Rotation.from_quat(q[known], scalar_first=True) for q in (now, later))
+    if log.has("accel"):
+        accel = nearest(log.signals["accel"], time, GAP)
+        felt = np.nansum(start.apply(np.nan_to_num(accel)), axis=0)
+        off = np.degrees(np.arctan2(np.hypot(*felt[:2]), felt[2]))
+    if log.has("gyro"):
+        gyro = nearest(log.signals["gyro"], time, GAP) + nearest(log.signals["gyro"], time + _STEP, GAP)
+        turning = (start.inv() * end).as_rotvec() / _STEP
+        follows = np.diag(correlations(turning, gyro)).mean()
+        ratio = np.nansum(gyro / 2 * turning) / (np.sum(turning**2) + 1e-9)
+    return float(off), float(follows), float(ratio)

@@ -1,0 +1,82 @@
+"""Torque = kp (target - q) + kd (target speed - dq) + feed-forward. Fitting that to the logged
+torque recovers the gains, and shows streams that are rows apart although their stamps agree."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from rma.logs.checks.joints import spread
+from rma.logs.log import COMMANDED, Log, sample
+
+_LONGEST_SHIFT = 0.06
+_MOST_SHIFTS = 15
+_GOOD_FIT = 0.25
+
+
+class GainFit(NamedTuple):
+    kp: float
+    kd: float
+    rms: float
+    """What is left of the torque, in N·m."""
+    share: float
+    """The same, as a share of the torque."""
+
+
+def pd_law(log: Log) -> Log:
+    log = _with_logged_gains(log)
+    if (unshifted := fit_gains(log)) is None or log.simulated:
+        return log
+    period = max(log.signals["torque"].period, log.signals["applied_target"].period)
+    period = max(float(np.format_float_positional(period, 2, fractional=False)), _LONGEST_SHIFT / _MOST_SHIFTS)
+    shifts = period * np.arange(1, max(int(_LONGEST_SHIFT / period + 1e-6), 1) + 1)
+    fits = {float(shift): fit_gains(log, shift) or unshifted for shift in np.r_[-shifts, shifts]}
+    shift, fit = min(fits.items(), key=lambda item: item[1].rms)
+    if fit.rms < unshifted.rms / 2 and fit.share < _GOOD_FIT:
+        moved = {n: s._replace(time=s.time + shift) for n, s in log.signals.items() if n in COMMANDED}
+        log = log.having(**moved).warn(
+            f"applied_target is shifted against the joints, and was moved by {shift * 1e3:+.0f} ms: "
+            f"the torque then fits to {fit.rms:.2f} N·m, not {unshifted.rms:.2f}"
+        )
+    else:
+        fit = unshifted
+    if fit.share > _GOOD_FIT or fit.kp <= 0:
+        remark = f"no one pair of gains explains the torque: {fit.share:.0%} of it is left over"
+        return log if log.has("kp") else log.warn(remark)
+    recovered = round(fit.kp, 1), max(round(fit.kd, 2), 0.0)
+    if log.gains is None and not log.has("kp"):
+        return replace(log, gains=recovered, derived={**log.derived, "gains": "the logged torque"})
+    if log.gains and abs(fit.kp / log.gains[0] - 1) > 0.15:
+        return log.warn(f"the torque fits gains of {recovered}, not the stated {log.gains}")
+    return log
+
+
+def fit_gains(log: Log, shift: float = 0.0) -> GainFit | None:
+    """With `shift` seconds added to the commands' stamps. None if the log cannot tell."""
+    if not log.has("joint_vel", "torque", "applied_target"):
+        return None
+    time = spread(log.signals["torque"].time)[::2]
+
+    def at(name: str) -> np.ndarray:
+        moments = time - shift if name in COMMANDED else time
+        return sample(log, name, moments, 0.02) if log.has(name) else np.zeros((len(time), 12))
+
+    errors = at("applied_target") - at("joint_pos"), at("target_vel") - at("joint_vel")
+    rows = np.stack([*errors, at("torque") - at("feedforward")], axis=-1).reshape(-1, 3)
+    rows = rows[np.isfinite(rows).all(axis=1)].astype(float)
+    if len(rows) < 120 or not rows[:, 2].any():
+        return None
+    gains = np.linalg.lstsq(rows[:, :2], rows[:, 2])[0]
+    rms, whole = (np.sqrt(np.mean(x**2)) for x in (rows[:, :2] @ gains - rows[:, 2], rows[:, 2]))
+    return GainFit(float(gains[0]), float(gains[1]), float(rms), float(rms / whole))
+
+
+def _with_logged_gains(log: Log) -> Log:
+    """Gains that are logged and never change become the log's. Others stay signals."""
+    if not log.has("kp", "kd"):
+        return log.having(kp=None, kd=None)
+    kp, kd = log.signals["kp"].values, log.signals["kd"].values
+    if np.ptp(kp) or np.ptp(kd) or kp[0, 0] <= 0:
+        return replace(log, gains=None)
+    gains = round(float(kp[0, 0]), 6), round(float(kd[0, 0]), 6)
+    return replace(log.having(kp=None, kd=None), gains=gains)

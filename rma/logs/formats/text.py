@@ -1,0 +1,153 @@
+"""A text file of numbers, however it was saved. It is read in chunks, as it may be gigabytes."""
+
+import csv
+import io
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import charset_normalizer
+import numpy as np
+import pyarrow as pa
+import pyarrow.csv
+
+from envs.errors import InputError
+from rma.logs.formats.table import Table, compact, require_within_limits
+
+_SAMPLE_BYTES, _CHUNK_BYTES = 1 << 18, 1 << 23
+_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "cp1252"]
+_BLANK = " \t\r\n,;\"\x1a"
+_NOTHING = ["", "NA", "N/A", "#N/A", "null", "NULL", "None"]
+
+Line = tuple[int, str]
+
+
+@dataclass(frozen=True)
+class _Form:
+    delimiter: str
+    decimal: str
+    width: int
+    numeric: list[int]
+    first_row: int
+    """Counted among the lines that are not blank."""
+    header: list[str] | None
+
+
+def read_text(path: Path) -> list[Table]:
+    with path.open("rb") as raw:
+        sample = raw.read(_SAMPLE_BYTES)
+    guess = charset_normalizer.from_bytes(sample, cp_isolation=_ENCODINGS, threshold=1).best()
+    if guess is None:
+        raise InputError(f"{path} is not a text file")
+    lines = max(sample.count(b"\n"), sample.count(b"\r"), 1)
+    # Half of the estimate, as the first lines may be short ones. The true count is checked below.
+    require_within_limits(path, lines * path.stat().st_size / max(len(sample), 1) / 2)
+    if lines == 1 and len(sample) == _SAMPLE_BYTES:
+        raise InputError(f"{path} has no rows of numbers")
+
+    form, parts, warnings, rows = None, [], [], 0
+    for chunk, last in _chunks(path, guess.encoding):
+        if form is None:
+            form = _form_of([line for _, line in chunk[:200]], path)
+            chunk = chunk[form.first_row :]
+        if last and chunk and _fault(chunk[-1][1], form):
+            warnings.append(f"{path.name}: dropped the last row, which is incomplete")
+            chunk = chunk[:-1]
+        rows += len(chunk)
+        require_within_limits(path, rows, rows * form.width)
+        parts += [_parse(chunk, form, path)] if chunk else []
+    if form is None or not parts:
+        raise InputError(f"{path} has no rows of numbers")
+    # Text keeps its place, as NaN, so that a layout can count columns as they are in the file.
+    columns = [np.broadcast_to(np.float32("nan"), rows)] * form.width
+    for index in form.numeric:
+        columns[index] = np.concatenate([part.pop(index) for part in parts])
+    return [Table(path.name, columns, form.header, tuple(warnings))]
+
+
+def _chunks(path: Path, encoding: str) -> Iterator[tuple[list[Line], bool]]:
+    """Numbered lines that are not blank, and whether they are the last."""
+    waiting: list[Line] = []
+    with path.open(encoding=encoding, errors="replace") as file:
+        count = 0
+        while lines := file.readlines(_CHUNK_BYTES):
+            lines[0] = lines[0].removeprefix("\ufeff")
+            chunk = [(n, line) for n, line in enumerate(lines, count + 1) if line.strip(_BLANK)]
+            count += len(lines)
+            if chunk and waiting:
+                yield waiting, False
+            waiting = chunk or waiting
+    if waiting:
+        yield waiting, True
+
+
+def _form_of(lines: list[str], path: Path) -> _Form:
+    # Judged near the end, which is clear of titles. A comma comes late, as it may be decimal.
+    sample = lines[-3:-1] or lines
+    delimiter = next((mark for mark in ";\t, " if all(mark in line for line in sample)), ",")
+    rows = [_cells(line, delimiter) for line in lines]
+    numbers = [sum(map(_is_number, row)) for row in rows]
+    if max(numbers) < 2:
+        raise InputError(f"{path} has no rows of numbers")
+    first = next(i for i, count in enumerate(numbers) if count > max(numbers) / 2)
+    width = Counter(map(len, rows[first:])).most_common(1)[0][0]
+    data = [row for row in rows[first:] if len(row) == width]
+    numeric = [
+        index
+        for index, cells in enumerate(zip(*data, strict=True))
+        if 2 * sum(_is_number(cell) or cell in _NOTHING for cell in cells) > len(cells)
+    ]
+    decimal = "," if any("," in row[index] for row in data for index in numeric) else "."
+    # Of the lines above the numbers, a title has fewer different cells, and so has a row of units.
+    above = [_cells(line.lstrip("#% "), delimiter) for line in reversed(lines[:first])]
+    names = max(above, key=lambda row: len(set(row)), default=[])
+    header = (names + [""] * width)[:width] if len(set(names)) > width / 2 else None
+    if header and len(names) != width and len([name for name in names if name]) != len(numeric):
+        raise InputError(f"{path} has {len(names)} names in its header for {width} columns")
+    return _Form(delimiter, decimal, width, numeric, first, header)
+
+
+def _parse(chunk: list[Line], form: _Form, path: Path) -> dict[int, np.ndarray]:
+    lines = [line for _, line in chunk]
+    if form.delimiter == " ":
+        lines = [" ".join(line.split()) + "\n" for line in lines]
+    try:
+        table = pyarrow.csv.read_csv(
+            io.BytesIO("".join(lines).encode()),
+            pyarrow.csv.ReadOptions(column_names=[str(index) for index in range(form.width)]),
+            pyarrow.csv.ParseOptions(delimiter=form.delimiter),
+            pyarrow.csv.ConvertOptions(
+                column_types={str(index): pa.float64() for index in form.numeric},
+                include_columns=[str(index) for index in form.numeric],
+                decimal_point=form.decimal,
+                null_values=[*_NOTHING, " "],
+            ),
+        )
+    except pa.ArrowInvalid as error:
+        faults = (f"line {n}: {fault}" for n, line in chunk if (fault := _fault(line, form)))
+        raise InputError(f"{path}, {next(faults, error)}") from error
+    return {index: compact(table[str(index)].to_numpy()) for index in form.numeric}
+
+
+def _fault(line: str, form: _Form) -> str | None:
+    cells = _cells(line, form.delimiter)
+    if len(cells) != form.width:
+        return f"{len(cells)} columns, where other rows have {form.width}"
+    wrong = [cells[i] for i in form.numeric if not (_is_number(cells[i]) or cells[i] in _NOTHING)]
+    return f"{wrong[0]!r} is not a number" if wrong else None
+
+
+def _cells(line: str, delimiter: str) -> list[str]:
+    if delimiter == " ":
+        return line.split()
+    line = line.rstrip("\n")[: csv.field_size_limit()]
+    return [cell.strip() for cell in next(csv.reader([line], delimiter=delimiter), [])]
+
+
+def _is_number(cell: str) -> bool:
+    try:
+        float(cell.replace(",", "."))
+    except ValueError:
+        return False
+    return True
