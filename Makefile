@@ -5,7 +5,6 @@ RUN    ?= runs/quickstart
 ENGINE ?= auto
 SEED   ?= 0
 LOGS   ?= runs/logs/orl-go2/walk-a runs/logs/orl-go2/walk-b
-LAYOUT ?= orl
 SCALE  ?= cpu
 STUDY  ?= randomisation
 
@@ -40,7 +39,7 @@ logs: $(INSTALLED) ## Fetch the public logs of a real Go2
 	@$(BIN)/rma logs fetch
 
 eval-logs: $(INSTALLED) $(if $(filter file,$(origin LOGS)),logs) ## Phase 3: replay RUN's student over LOGS
-	@$(BIN)/python experiments/evaluate_logs.py --run "$(RUN)" --layout "$(LAYOUT)" --logs $(LOGS)
+	@$(BIN)/python experiments/evaluate_logs.py --run "$(RUN)" $(if $(LAYOUT),--layout "$(LAYOUT)") --logs $(LOGS)
 
 shipped: $(INSTALLED) ## Train the shipped Go2 again, in MJX, into runs/go2-mjx
 	@$(BIN)/python experiments/shipped.py

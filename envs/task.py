@@ -43,6 +43,10 @@ class Outcome(NamedTuple):
     metrics: dict[str, Array]
 
 
+def has_fallen(gravity: Array, height: Array, standing_height: Array | float) -> Array:
+    return (-gravity[:, 2] < math.cos(FALL_TILT)) | (height < FALL_HEIGHT * standing_height)
+
+
 class WalkTask:
     """Pure functions over a batch. `step` never resets: callers select from a fresh `reset`."""
 
@@ -84,8 +88,7 @@ class WalkTask:
         sim, count = self.simulator.step(sim_key, state.sim, targets), len(targets)
         motion = self._motion(state, sim)
         reward, terms = rewards.reward(motion, self.config.rewards, difficulty)
-        tipped = -motion.gravity[:, 2] < math.cos(FALL_TILT)
-        sunk = motion.height_error < (FALL_HEIGHT - 1) * self.robot.height
+        height = self.robot.height + motion.height_error
         metrics = {f"reward/{name}": term for name, term in terms.items()} | {
             "tracking_error": rewards.tracking_error(motion),
             "yaw_rate_error": rewards.yaw_rate_error(motion),
@@ -93,7 +96,7 @@ class WalkTask:
         }
         diverged = sim.readings.diverged
         reward, metrics = jax.tree.map(lambda x: jnp.where(diverged, 0, x), (reward, metrics))
-        fell = (tipped | sunk) & ~diverged
+        fell = has_fallen(motion.gravity, height, self.robot.height) & ~diverged
         outcome = Outcome(reward, fell, sim.steps >= self.episode_steps, diverged, metrics)
 
         # Changes come last, so that the observation tells of what the next step will meet.

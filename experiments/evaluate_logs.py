@@ -3,9 +3,8 @@
 import rma
 
 
-def main(logs: list[str], run: str = "runs/quickstart", layout: str = "orl") -> None:
-    for log in logs:
-        print(rma.evaluate_log(run, log, layout), end="\n\n")
+def main(logs: list[str], run: str = "runs/quickstart", layout: str | None = None) -> None:
+    print(rma.compare_on_logs([run], logs, layout))
 
 
 if __name__ == "__main__":

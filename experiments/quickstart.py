@@ -4,9 +4,13 @@ import rma
 
 
 def main(run: str = "runs/quickstart", engine: rma.EngineName = "auto", seed: int = 0) -> None:
-    rma.train_teacher(run, rma.TeacherConfig(seed=seed, engine=engine))
-    rma.train_student(run, rma.StudentConfig(seed=seed, engine=engine))
-    print(rma.write_report(run, log="public", config=rma.EvalConfig(episodes=500, engine=engine)))
+    preset = rma.Preset(
+        teacher=rma.TeacherConfig(seed=seed, engine=engine),
+        student=rma.StudentConfig(seed=seed, engine=engine),
+        cotrain=rma.CotrainConfig(seed=seed, engine=engine, labels=False),
+        eval=rma.EvalConfig(episodes=500, engine=engine),
+    )
+    print(rma.run_all(run, preset))
 
 
 if __name__ == "__main__":

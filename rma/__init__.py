@@ -7,18 +7,27 @@ if TYPE_CHECKING:
     from envs.config import RobotOverrides as RobotOverrides
     from envs.errors import InputError as InputError
     from rma.cli import script as script
+    from rma.config import CotrainConfig as CotrainConfig
     from rma.config import EngineName as EngineName
     from rma.config import EvalConfig as EvalConfig
     from rma.config import Preset as Preset
+    from rma.config import RecordConfig as RecordConfig
     from rma.config import StudentConfig as StudentConfig
     from rma.config import TeacherConfig as TeacherConfig
     from rma.logs.fetch import fetch_logs as fetch_logs
+    from rma.logs.inspect import convert_log as convert_log
+    from rma.logs.inspect import inspect_log as inspect_log
+    from rma.logs.read import read_log as read_log
     from rma.phases.catalogue import describe_robot as describe_robot
     from rma.phases.catalogue import describe_worlds as describe_worlds
     from rma.phases.chain import run_all as run_all
+    from rma.phases.cotrain import cotrain as cotrain
     from rma.phases.evaluation import evaluate_policy as evaluate_policy
+    from rma.phases.gap import measure_gap as measure_gap
+    from rma.phases.hardware import compare_on_logs as compare_on_logs
     from rma.phases.hardware import evaluate_log as evaluate_log
     from rma.phases.publish import publish as publish
+    from rma.phases.record import record_log as record_log
     from rma.phases.report import write_report as write_report
     from rma.phases.student import train_student as train_student
     from rma.phases.sweep import rank_effects as rank_effects
@@ -28,21 +37,30 @@ if TYPE_CHECKING:
     from rma.studies.study import run_study as run_study
 
 _HOMES = {
+    "CotrainConfig": "rma.config",
     "EngineName": "rma.config",
     "EvalConfig": "rma.config",
     "InputError": "envs.errors",
     "Preset": "rma.config",
+    "RecordConfig": "rma.config",
     "RobotOverrides": "envs.config",
     "StudentConfig": "rma.config",
     "TeacherConfig": "rma.config",
+    "compare_on_logs": "rma.phases.hardware",
+    "convert_log": "rma.logs.inspect",
+    "cotrain": "rma.phases.cotrain",
     "describe_robot": "rma.phases.catalogue",
     "describe_worlds": "rma.phases.catalogue",
     "evaluate_log": "rma.phases.hardware",
     "evaluate_policy": "rma.phases.evaluation",
     "fetch_logs": "rma.logs.fetch",
+    "inspect_log": "rma.logs.inspect",
+    "measure_gap": "rma.phases.gap",
     "publish": "rma.phases.publish",
     "publish_results": "rma.studies.results",
     "rank_effects": "rma.phases.sweep",
+    "read_log": "rma.logs.read",
+    "record_log": "rma.phases.record",
     "run_all": "rma.phases.chain",
     "run_study": "rma.studies.study",
     "script": "rma.cli",

@@ -6,7 +6,15 @@ from typing import Annotated, Literal, get_args
 from annotated_types import Ge, Lt, MinLen
 
 from envs.config import CORE_FACTORS, RobotOverrides, TaskConfig
-from rma.learn.config import Count, DistilConfig, PPOConfig, StudentNetwork, TeacherNetworks
+from rma.learn.config import (
+    Count,
+    DistilConfig,
+    Positive,
+    PPOConfig,
+    ReplayConfig,
+    StudentNetwork,
+    TeacherNetworks,
+)
 
 EngineName = Literal["auto", "mjx", "mujoco"]
 PolicyName = Literal["teacher", "student", "no-adapt"]
@@ -16,6 +24,7 @@ Names = Annotated[tuple[str, ...], MinLen(1)]
 
 STALE_CHOICES = get_args(StaleChoice)
 SWEEP_EPISODES = 200
+GAP_TWINS = 32
 
 
 @dataclass(frozen=True)
@@ -27,7 +36,7 @@ class TeacherConfig:
     method: Literal["rma"] = "rma"
     latent_dim: Annotated[int, Ge(0)] = 8
     """The size of z. 0 gives the domain-randomisation baseline."""
-    steps: Count = 5_000_000
+    steps: Count = 4_400_000
     """Control steps, rounded up to whole updates. Raise it to train a finished run on."""
     seed: Seed = 0
     engine: EngineName = "auto"
@@ -57,8 +66,31 @@ class StudentConfig:
 
 
 @dataclass(frozen=True)
+class CotrainConfig:
+    steps: Count = 290_000
+    """Control steps of the student's own rollouts, which keep its own gait in mind."""
+    seed: Seed = 0
+    engine: EngineName = "auto"
+    """auto is mjx on an accelerator, and mujoco on a CPU."""
+    labels: bool = True
+    """Also learn from what truth the logs have, such as motion capture."""
+    replay: ReplayConfig = ReplayConfig()
+    distil: DistilConfig = DistilConfig(
+        rollout_steps=96, memory_steps=1200, gradient_steps=250, learning_rate=1e-3
+    )
+
+
+@dataclass(frozen=True)
 class EvalConfig:
     episodes: Count = 1000
+    seed: Seed = 0
+    engine: EngineName = "auto"
+    """auto is mjx on an accelerator, and mujoco on a CPU."""
+
+
+@dataclass(frozen=True)
+class RecordConfig:
+    seconds: Positive = 20.0
     seed: Seed = 0
     engine: EngineName = "auto"
     """auto is mjx on an accelerator, and mujoco on a CPU."""
@@ -68,9 +100,11 @@ class EvalConfig:
 class Preset:
     teacher: TeacherConfig = TeacherConfig()
     student: StudentConfig = StudentConfig()
+    cotrain: CotrainConfig = CotrainConfig(labels=False)
     eval: EvalConfig = EvalConfig(episodes=500)
     real_log: bool = True
-    """Fetch a real Go2's log for the report. Without one, it shows a simulated recording."""
+    """Co-train on one walk of a real Go2, and report on another. Without them, the report shows a
+    simulated recording."""
 
 
 PRESETS = {
@@ -80,7 +114,7 @@ PRESETS = {
             steps=2048,
             distil=DistilConfig(environments=16, memory_steps=100, batch_size=32, gradient_steps=4),
         ),
-        EvalConfig(episodes=16),
+        eval=EvalConfig(episodes=16),
         real_log=False,
     ),
     "quick": Preset(),

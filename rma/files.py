@@ -53,6 +53,15 @@ def write_csv(path: Path, header: Iterable[str], rows: Iterable[Sequence[object]
     write_text(path, text.getvalue())
 
 
+def write_columns(path: Path, columns: Mapping[str, Any]) -> None:
+    """Arrays of numbers, which may be long. NaN gives an empty cell."""
+    import pyarrow.csv
+
+    table = pyarrow.table({name: pyarrow.array(v, from_pandas=True) for name, v in columns.items()})
+    with staged(path) as scratch:
+        pyarrow.csv.write_csv(table, scratch, pyarrow.csv.WriteOptions(quoting_header="none"))
+
+
 def write_records(path: Path, records: Sequence[Mapping[str, object]]) -> None:
     header = list(dict.fromkeys(key for record in records for key in record))
     write_csv(path, header, ([as_cell(record.get(key)) for key in header] for record in records))

@@ -15,7 +15,7 @@ MAY_IMPORT = {
     "envs": set(),
     "rma.learn": set(),
     "rma.evaluate": {"envs", "rma.learn"},
-    "rma.logs": PLAIN,
+    "rma.logs": PLAIN | {"envs.joints"},
     "rma.calibrate": {"envs", "rma.learn", "rma.evaluate", "rma.logs"},
     "rma.runs": {"envs", "rma.learn"} | PLAIN | SETTINGS,
     "rma.report": {"rma.evaluate", "rma.calibrate", "rma.runs"} | PLAIN,

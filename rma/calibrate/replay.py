@@ -1,18 +1,19 @@
 """Run a student's controller over a log, to see what it would have believed."""
 
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jax import Array
 
-from envs.errors import InputError
+from rma.calibrate.clocked import SENSORS, Clocked
 from rma.learn import novelty
-from rma.learn.controller import Controller, ControllerState
-from rma.learn.protocol import Params, Signals
-from rma.logs.log import Log, on_clock
+from rma.learn.controller import Control, Controller, ControllerState
+from rma.learn.protocol import Params
 
-SENSORS = ("joint_pos", "joint_vel", "applied_target", "gyro", "quat")
+_BATCH = 512
 
 
 class Trace(NamedTuple):
@@ -26,29 +27,51 @@ class Trace(NamedTuple):
     """Of each channel's mean, then of its spread, from those in training."""
     truth: dict[str, np.ndarray]
     """Those read-outs that the log has a reference for. NaN where it has a gap."""
+    baselines: dict[str, np.ndarray]
+    """The velocity by other means."""
 
 
-def replay(controller: Controller, params: Params, log: Log, control_dt: float) -> Trace:
-    time, signals = on_clock(log, SENSORS, control_dt)
-    length = controller.source.history_length
-    whole = np.isfinite(np.hstack([signals[name] for name in SENSORS])).all(axis=1)
-    rows = np.arange(len(time))
-    full = rows - np.maximum.accumulate(np.where(whole, -1, rows)) >= length
-    if not full.any():
-        raise InputError(
-            f"{log.name} has no stretch of {length * control_dt:g} s at {1 / control_dt:g} Hz or "
-            "more without a gap, which is what this student looks back over"
-        )
+def replay(
+    controller: Controller, params: Params, log: Clocked, baselines: Mapping[str, np.ndarray]
+) -> Trace:
+    ends = log.ends(controller.source.history_length)
+    familiar = [params[name] for name in novelty.GAITS if name in params]
 
-    def step(state: ControllerState, sensors: Signals) -> tuple[ControllerState, Any]:
+    def at(sensors: dict[str, Array], row: Array) -> Any:
         # Estimates do not depend on the command, so the log need not have one.
-        control, state = controller.step(params, state, sensors, command=jnp.zeros((1, 3)))
-        summary, familiar = novelty.summarise(state.history), params["familiar"]
-        strangeness = novelty.score(familiar, summary), novelty.deviations(familiar, summary)
-        return state, (*control.estimates, *strangeness)
+        control, state = step_at(controller, params, sensors, row, jnp.zeros(3))
+        strangeness = novelty.nearest(familiar, novelty.summarise(state.history))
+        return jax.tree.map(lambda x: x[0], (*control.estimates, *strangeness))
 
-    sensors = {name: np.nan_to_num(signals[name][:, None]).astype(np.float32) for name in SENSORS}
-    outputs = jax.lax.scan(step, controller.start(1), sensors)[1]
-    latent, readouts, score, deviations = jax.tree.map(lambda x: np.asarray(x)[full, 0], outputs)
-    truth = {name: signals[name][full] for name in readouts if name in signals}
-    return Trace(time[full], latent, readouts, score, deviations, truth)
+    @jax.jit
+    def over_windows(sensors: dict[str, Array], rows: Array) -> Any:
+        return jax.lax.map(lambda row: at(sensors, row), rows, batch_size=_BATCH)
+
+    rows = np.resize(ends, -(-len(ends) // _BATCH) * _BATCH)  # A short batch would compile anew.
+    outputs = over_windows(sensors_of(log), rows)
+    latent, readouts, score, deviations = jax.tree.map(
+        lambda x: np.asarray(x)[: len(ends)], outputs
+    )
+    truth = {name: log.signals[name][ends] for name in readouts if name in log.signals}
+    others = {name: velocity[ends] for name, velocity in baselines.items()}
+    return Trace(log.time[ends], latent, readouts, score, deviations, truth, others)
+
+
+def sensors_of(log: Clocked) -> dict[str, Array]:
+    return {name: jnp.asarray(np.nan_to_num(log.signals[name]), jnp.float32) for name in SENSORS}
+
+
+def step_at(
+    controller: Controller,
+    params: Params,
+    sensors: dict[str, Array],
+    row: Array,
+    command: Array,
+    **state: Array,
+) -> tuple[Control, ControllerState]:
+    """The controller's step at one row, given the history that the rows before it would leave."""
+    back = row - jnp.arange(controller.source.history_length, 0, -1)
+    history = controller.embodiment.frame({name: x[back] for name, x in sensors.items()})
+    before = controller.start(1)._replace(history=history[None], **state)
+    now = {name: x[row][None] for name, x in sensors.items()}
+    return controller.step(params, before, now, command[None])

@@ -11,7 +11,16 @@ import rma
 from envs.config import RobotOverrides
 from envs.errors import InputError, unknown
 from envs.settings import override
-from rma.cli.flags import Command, Unprefixed, peek, with_config_file
+from rma.cli import logs
+from rma.cli.flags import (
+    POSITIONAL,
+    Command,
+    ConfigFile,
+    RunArgument,
+    Unprefixed,
+    peek,
+    with_config_file,
+)
 from rma.config import (
     PRESETS,
     SWEEP_EPISODES,
@@ -24,14 +33,6 @@ from rma.config import (
     TeacherConfig,
 )
 
-RunArgument = Annotated[
-    Positional[str],
-    arg(metavar="RUN", help="A run folder or a shipped run's name; RUN:name picks a student."),
-]
-ConfigFile = Annotated[Path | None, arg(help="A TOML file of settings. Flags override it.")]
-Layout = Annotated[str, arg(help="A built-in layout, or a TOML file.")]
-_POSITIONAL = {"positional": True}
-
 
 @dataclass(frozen=True, kw_only=True)
 class RunAll(Command):
@@ -43,7 +44,7 @@ class RunAll(Command):
     engine: EngineName | None = None
     """For every phase."""
     seed: int | None = None
-    """For the teacher and the student."""
+    """For all training."""
     config: ConfigFile = None
     settings: Unprefixed[Preset] = Preset()
 
@@ -57,7 +58,7 @@ class RunAll(Command):
     def run(self) -> Any:
         engine = {} if self.engine is None else {"engine": self.engine}
         training = engine | ({} if self.seed is None else {"seed": self.seed})
-        shared = {"teacher": training, "student": training, "eval": engine}
+        shared = {"teacher": training, "student": training, "cotrain": training, "eval": engine}
         preset = override(self.settings, shared, "run")
         return rma.run_all(self.out, preset)
 
@@ -82,7 +83,7 @@ class Teacher(Command):
 class Student(Command):
     """Phase 2: train a student of a run's teacher. The same command again resumes."""
 
-    folder: RunArgument = field(metadata=_POSITIONAL)
+    folder: RunArgument = field(metadata=POSITIONAL)
     name: str | None = None
     """To keep several students of one teacher."""
     config: ConfigFile = None
@@ -100,7 +101,7 @@ class Student(Command):
 class Eval(Command):
     """Score one policy in one simulated world."""
 
-    folder: RunArgument = field(metadata=_POSITIONAL)
+    folder: RunArgument = field(metadata=POSITIONAL)
     policy: PolicyName = "student"
     world: str = "test"
     """A shipped world, or a TOML file."""
@@ -114,21 +115,23 @@ class Eval(Command):
 class Report(Command):
     """Score all three policies, replay a log, and write the page."""
 
-    folder: RunArgument = field(metadata=_POSITIONAL)
+    folder: RunArgument = field(metadata=POSITIONAL)
     log: str | None = "public"
-    """A log's folder; public fetches a real Go2's walk, and None shows a simulated one."""
-    layout: Layout = "orl"
+    """A log; public fetches a real Go2's walk, and None shows a simulated one."""
+    layout: logs.Layout = None
+    cotrained: str | None = None
+    """A run whose student to show beside this one on the log."""
     settings: Unprefixed[EvalConfig] = EvalConfig()
 
     def run(self) -> Any:
-        return rma.write_report(self.folder, self.log, self.layout, self.settings)
+        return rma.write_report(self.folder, self.log, self.layout, self.settings, self.cotrained)
 
 
 @dataclass(frozen=True, kw_only=True)
 class Sweep(Command):
     """Score a policy against one factor, or rank all effects by what they cost it."""
 
-    folder: RunArgument = field(metadata=_POSITIONAL)
+    folder: RunArgument = field(metadata=POSITIONAL)
     factor: str | None = None
     """Without it, every effect is ranked."""
     values: tuple[float, ...] = ()
@@ -151,7 +154,7 @@ class Sweep(Command):
 class Study(Command):
     """Train and score a grid of runs. The same command again resumes."""
 
-    file: Annotated[Positional[Path], arg(metavar="FILE")] = field(metadata=_POSITIONAL)
+    file: Annotated[Positional[Path], arg(metavar="FILE")] = field(metadata=POSITIONAL)
     scale: str = "cpu"
     """One of the file's scales."""
     missing: bool = False
@@ -171,7 +174,7 @@ class Worlds(Command):
     """List worlds with their ranges."""
 
     names: Annotated[Positional[tuple[str, ...]], arg(metavar="WORLD")] = field(
-        default=(), metadata=_POSITIONAL
+        default=(), metadata=POSITIONAL
     )
     """Shipped worlds or TOML files. By default, all that are shipped."""
     robot: str = "go2"
@@ -185,35 +188,11 @@ class Worlds(Command):
 class Robot(Command):
     """Show what is worked out from a robot's MJCF or URDF file."""
 
-    robot: Annotated[Positional[str], arg(metavar="NAME|FILE")] = field(metadata=_POSITIONAL)
+    robot: Annotated[Positional[str], arg(metavar="NAME|FILE")] = field(metadata=POSITIONAL)
     overrides: RobotOverrides = RobotOverrides()
 
     def run(self) -> Any:
         return rma.describe_robot(self.robot, self.overrides)
-
-
-@dataclass(frozen=True, kw_only=True)
-class LogsFetch(Command):
-    """Download public logs of a real Go2, or copy them from RMA_LOG_MIRROR."""
-
-    out: Path = Path("runs/logs")
-
-    def run(self) -> Any:
-        return rma.fetch_logs(self.out)
-
-
-@dataclass(frozen=True, kw_only=True)
-class LogsEval(Command):
-    """Phase 3: replay a student over a robot's log."""
-
-    folder: RunArgument = field(metadata=_POSITIONAL)
-    log: Annotated[Positional[Path], arg(metavar="LOG")] = field(metadata=_POSITIONAL)
-    layout: Layout = "orl"
-    trace: Path | None = None
-    """Where to write the CSV of read-outs over time. By default, beside the page."""
-
-    def run(self) -> Any:
-        return rma.evaluate_log(self.folder, self.log, self.layout, self.trace)
 
 
 COMMANDS: dict[str, type[Command]] = {
@@ -226,6 +205,11 @@ COMMANDS: dict[str, type[Command]] = {
     "study": Study,
     "worlds": Worlds,
     "robot": Robot,
-    "logs fetch": LogsFetch,
-    "logs eval": LogsEval,
+    "logs fetch": logs.Fetch,
+    "logs inspect": logs.Inspect,
+    "logs convert": logs.Convert,
+    "logs eval": logs.Eval,
+    "record": logs.Record,
+    "cotrain": logs.Cotrain,
+    "gap": logs.Gap,
 }

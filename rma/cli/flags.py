@@ -13,6 +13,16 @@ from envs.settings import override, read_toml
 
 Settings = TypeVar("Settings")
 Unprefixed = Annotated[Settings, tyro.conf.arg(name="")]
+RunArgument = Annotated[
+    tyro.conf.Positional[str],
+    tyro.conf.arg(
+        metavar="RUN", help="A run folder or a shipped run's name; RUN:name picks a student."
+    ),
+]
+ConfigFile = Annotated[
+    Path | None, tyro.conf.arg(help="A TOML file of settings. Flags override it.")
+]
+POSITIONAL = {"positional": True}
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -63,7 +73,7 @@ def _flag_names(values: Any, prefix: str = "--") -> Iterator[str]:
             yield from _flag_names(value, prefix if name == "settings" else f"{prefix}{name}.")
         elif not field.metadata.get("positional"):
             yield prefix + name
-            if isinstance(value, bool) and name != "json":
+            if field.type is bool:
                 yield f"{prefix}no-{name}"
 
 

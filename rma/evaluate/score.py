@@ -55,7 +55,6 @@ class Evaluation(Score):
 def score(episodes: Episodes, control_dt: float) -> Score:
     count, steps = len(episodes.fell), episodes.steps.sum()
     successes = int(np.sum(~episodes.fell & ~episodes.diverged))
-    low, high = stats.binomtest(successes, count).proportion_ci(method="wilson")
 
     def per_step(metric: str) -> float | None:
         return float(episodes.metrics[metric].sum() / steps) if steps else None
@@ -63,7 +62,7 @@ def score(episodes: Episodes, control_dt: float) -> Score:
     return Score(
         episodes=count,
         success_rate=successes / count,
-        success_rate_interval=(float(low), float(high)),
+        success_rate_interval=wilson_interval(successes, count),
         tracking_error=per_step("tracking_error"),
         tracking_error_interval=ratio_interval(episodes.metrics["tracking_error"], episodes.steps),
         yaw_rate_error=per_step("yaw_rate_error"),
@@ -104,6 +103,11 @@ def _score_readout(sums: ReadoutSums, steps: np.ndarray, unit: str) -> ReadoutSc
         rmse_interval=ratio_interval(sums.error_squared.mean(axis=1), steps, np.sqrt),
         r2=float(1 - error.mean() / variance) if varies else None,
     )
+
+
+def wilson_interval(successes: int, count: int) -> Interval:
+    low, high = stats.binomtest(successes, count).proportion_ci(method="wilson")
+    return float(low), float(high)
 
 
 def ratio_interval(

@@ -85,3 +85,16 @@ class DistilConfig:
     """Of the read-outs' mean loss, against that of z. 0 trains on z alone."""
     mirror: bool = True
     """Learn from each robot's left-right mirror image too."""
+
+
+@dataclass(frozen=True)
+class ReplayConfig:
+    steps: Count = 360_000
+    """Simulated control steps, over all logs."""
+    windows: Count = 30
+    """That each replay gives if it stays up. A longer one drifts further from the log."""
+    friction: tuple[Positive, Positive] = (0.25, 2.0)
+    payload: tuple[FiniteFloat, FiniteFloat] = (-1.5, 10.0)
+    """In kg for a Go2, and to scale for others. Below 0, so that 0 is not at the range's end."""
+    spread: Share = 0.4
+    """The share of the training world's other ranges that is used."""

@@ -15,9 +15,10 @@ from jax.typing import ArrayLike
 from rma.learn import novelty
 from rma.learn.config import DistilConfig
 from rma.learn.controller import Controller, EstimatedLatent, TrueLatent
+from rma.learn.lessons import Lessons
 from rma.learn.memory import Memory
 from rma.learn.optimiser import Optimiser
-from rma.learn.protocol import Environment, Metrics, Params
+from rma.learn.protocol import Environment, Metrics, Params, Signals
 from rma.learn.quantities import pack
 from rma.learn.rollout import Actors, Rollouts, Transition
 
@@ -62,12 +63,18 @@ class Distillation:
         )
         return DistilState(teacher, student, self._optimiser.init(student), memory, actors, key)
 
-    def update(self, state: DistilState, progress: ArrayLike) -> tuple[DistilState, Metrics]:
-        """One rollout and the learning after it. `progress` is the share of training done."""
+    def update(
+        self, state: DistilState, progress: ArrayLike, lessons: dict[int, Lessons] | None = None
+    ) -> tuple[DistilState, Metrics]:
+        """One rollout and the learning after it. `progress` is the share of training done.
+
+        Each of `lessons` adds as many windows to every batch as its key says.
+        """
         key, actors, steps, task_metrics = self._collect(
             state.teacher | {"student": state.student}, state.actors, state.key
         )
-        state, metrics = self._learn(state._replace(actors=actors, key=key), steps, progress)
+        state = state._replace(actors=actors, key=key)
+        state, metrics = self._learn(state, steps, progress, lessons)
         return state, task_metrics | metrics
 
     def weights(self, state: DistilState) -> Params:
@@ -98,17 +105,20 @@ class Distillation:
                     (seen, age),
                     (image, age),
                 )
-            labels = [
-                self.target.latent(params, seen.truth),
-                pack(self._source.readouts, seen.truth),
-            ]
-            return self.student.embodiment.frame(seen.sensors), jnp.hstack(labels), age
+            return self.student.embodiment.frame(seen.sensors), self.labels(params, seen.truth), age
 
         keys = jax.random.split(key, self.config.rollout_steps + 1)
         return keys[0], *self._rollouts.run(params, actors, keys[1:], 1.0, keep=labelled)
 
+    def labels(self, teacher: Params, truth: Signals) -> Array:
+        return jnp.hstack([self.target.latent(teacher, truth), pack(self._source.readouts, truth)])
+
     def learn(
-        self, state: DistilState, steps: tuple[Array, Array, Array], progress: ArrayLike
+        self,
+        state: DistilState,
+        steps: tuple[Array, Array, Array],
+        progress: ArrayLike,
+        lessons: dict[int, Lessons] | None = None,
     ) -> tuple[DistilState, Metrics]:
         config, length = self.config, self._source.history_length
         memory = state.memory.append(*steps)
@@ -120,6 +130,9 @@ class Distillation:
             history, labels, _ = memory.windows(
                 *memory.pick(key, config.batch_size, length), length
             )
+            for count, source in (lessons or {}).items():
+                more = source.sample(jax.random.fold_in(key, count), count, length)
+                history, labels = jnp.vstack([history, more[0]]), jnp.vstack([labels, more[1]])
             gradients, losses = jax.grad(self._loss, has_aux=True)(carry[0], history, labels)
             return self._optimiser.step(*carry, gradients, rate), losses
 
@@ -138,7 +151,7 @@ class Distillation:
     def _loss(self, student: Params, history: Array, labels: Array) -> tuple[Array, Metrics]:
         source = self._source
         output = jnp.asarray(source.network.apply(student, history))
-        squared = jnp.mean((output - labels) ** 2, axis=0)
+        squared = jnp.mean(jnp.where(jnp.isnan(labels), 0, output - labels) ** 2, axis=0)
         sizes = [source.latent_dim, *(quantity.size for quantity in source.readouts)]
         latent, *readouts = jnp.split(squared, np.cumsum(sizes)[:-1])
         # Each read-out counts once, whatever its size.

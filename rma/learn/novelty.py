@@ -4,11 +4,14 @@ A window is summarised by each channel's mean and log spread. Its score is that 
 Mahalanobis distance from those in training, scaled so that 1% of held-out windows exceed 1.
 """
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import jax.numpy as jnp
 from jax import Array
 
+GAITS = ("familiar", "familiar_replays")
+"""Among a student's weights: a fit to its own gait, and after co-training one to the logs'."""
 _STILL = 0.01  # Channels are scaled to about one, and less spread than this is all alike.
 _SHRINKAGE = 0.01  # Keeps the correlation matrix invertible when channels move as one.
 
@@ -50,3 +53,10 @@ def score(familiar: Familiar, summaries: Array) -> Array:
     standard = deviations(familiar, summaries)
     squared = jnp.sum((standard @ familiar.precision) * standard, axis=-1)
     return jnp.sqrt(squared) / familiar.threshold
+
+
+def nearest(gaits: Sequence[Familiar], summaries: Array) -> tuple[Array, Array]:
+    """The score and the deviations, from whichever gait each window is most like."""
+    scores = jnp.stack([score(gait, summaries) for gait in gaits])
+    apart = jnp.stack([deviations(gait, summaries) for gait in gaits])
+    return scores.min(axis=0), apart[scores.argmin(axis=0), jnp.arange(len(summaries))]

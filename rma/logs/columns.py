@@ -32,7 +32,9 @@ def assign(table: Table, layout: Layout, alone: bool) -> Assignment:
             named = isinstance(place, tuple) and all(isinstance(column, str) for column in place)
             told = named and all(_names_its_entry(str(column)) for column in place)  # type: ignore[union-attr]
             result.columns[signal] = (
-                _by_entry(table, signal, indices) if told else _ordered(signal, indices, layout, result)
+                _by_entry(table, signal, indices)
+                if told
+                else _ordered(signal, indices, layout, result)
             )
     if table.ambiguity and not streams:
         raise InputError(
@@ -73,9 +75,13 @@ def _assign_by_name(
         if unit := first.unit if clocks else "steps":
             result.units["time"] = unit
         if len(clocks) > 1 and all(stream.time is None for stream in streams):
-            result.assumed.append(f"time is {_names(table, clocks[:1])}, of {_names(table, clocks)}")
+            result.assumed.append(
+                f"time is {_names(table, clocks[:1])}, of {_names(table, clocks)}"
+            )
     for signal, columns in found.items():
-        if signal not in result.columns and (indices := _whole(table, signal, columns, layout, result)):
+        if signal not in result.columns and (
+            indices := _whole(table, signal, columns, layout, result)
+        ):
             result.columns[signal] = indices
             units = {said.unit for _, said in columns} - {None}
             if len(units) > 1:

@@ -4,8 +4,6 @@ from collections.abc import Mapping
 
 import numpy as np
 
-FALL_TILT = 41.0
-"""Degrees, as in simulation."""
 UNITS = {
     "tracking_error": "m/s",
     "tilt": "°",
@@ -41,7 +39,9 @@ def sums(signals: Mapping[str, np.ndarray], dt: float, mass: float | None = None
     totals = {}
     for name, (top, bottom) in each.items():
         known = np.isfinite(top + bottom)
-        parts = (np.broadcast_to(part, known.shape)[known].sum(dtype=float) for part in (top, bottom))
+        parts = (
+            np.broadcast_to(part, known.shape)[known].sum(dtype=float) for part in (top, bottom)
+        )
         totals[name] = float(next(parts)), float(next(parts))
     return totals
 

@@ -46,9 +46,16 @@ class Inspection:
             f"{self.duration_s:.1f} s, at {self.rate_hz:.4g} Hz",
             f"signals: {', '.join(self.signals)}",
             "gains: " + ("kp {:g}, kd {:g}".format(*self.gains) if self.gains else "not known"),
-            "the torque fits kp {kp:.1f}, kd {kd:.2f}, to {rms:.2f} N·m".format(**fit) if fit else "",
-            *(f"{n.replace('_', ' ')}: {v:.3g} {figures.UNITS[n]}" for n, v in self.figures.items()),
-            f"a student would also need: {', '.join(self.lacks)}" if self.lacks else "a student can read it",
+            "the torque fits kp {kp:.1f}, kd {kd:.2f}, to {rms:.2f} N·m".format(**fit)
+            if fit
+            else "",
+            *(
+                f"{n.replace('_', ' ')}: {v:.3g} {figures.UNITS[n]}"
+                for n, v in self.figures.items()
+            ),
+            f"a student would also need: {', '.join(self.lacks)}"
+            if self.lacks
+            else "a student can read it",
             *remarks(self.derived, self.assumed, self.warnings),
         ]
         return "\n".join(line.rstrip() for line in lines if line)
@@ -118,7 +125,9 @@ def written(path: Path, log: Log) -> Written:
     return Written(str(path), log.simulated, span, remarks(log.derived, log.assumed, log.warnings))
 
 
-def remarks(derived: Mapping[str, str], assumed: Sequence[str], warnings: Sequence[str]) -> list[str]:
+def remarks(
+    derived: Mapping[str, str], assumed: Sequence[str], warnings: Sequence[str]
+) -> list[str]:
     return [
         *(f"derived: {name}, from {source}" for name, source in derived.items()),
         *(f"assumed: {assumption}" for assumption in assumed),

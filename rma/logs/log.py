@@ -61,7 +61,7 @@ class Log:
     def warn(self, *warnings: str) -> "Log":
         return replace(self, warnings=tuple(dict.fromkeys((*self.warnings, *warnings))))
 
-    def derive(self, name: str, signal: Signal, source: str) -> "Log":
+    def derive(self, name: str, signal: Signal | None, source: str) -> "Log":
         return replace(self.having(**{name: signal}), derived={**self.derived, name: source})
 
     def has(self, *names: str) -> bool:

@@ -35,17 +35,21 @@ _SYNONYMS = {
     "calf": "calf knee kfe kn shank",
 }
 _WORDS = {word: meaning for meaning, words in _SYNONYMS.items() for word in words.split()}
-_FILLER = set(
-    "joint joints j dof motor leg state states low est measured meas actual imu base body lin "
-    "linear data field header robot".split()
-)
+_FILLER = {
+    *("joint", "joints", "j", "dof", "motor", "leg", "state", "states", "low", "est", "measured"),
+    *("meas", "actual", "imu", "base", "body", "lin", "linear", "data", "field", "header", "robot"),
+}
 _SHORTHAND = {
     **dict.fromkeys(("fr", "rf"), "front right"),
     **dict.fromkeys(("fl", "lf"), "front left"),
     **dict.fromkeys(("rr", "br", "hr", "rh", "rb"), "rear right"),
     **dict.fromkeys(("rl", "bl", "hl", "lh", "lb"), "rear left"),
     **{f"q{axis}": f"quat {axis}" for axis in "wxyz"},
-    **{f"{letter}{axis}": f"{word} {axis}" for letter, word in (("v", "vel"), ("a", "acc"), ("w", "gyro")) for axis in "xyz"},
+    **{
+        f"{letter}{axis}": f"{word} {axis}"
+        for letter, word in (("v", "vel"), ("a", "acc"), ("w", "gyro"))
+        for axis in "xyz"
+    },
     "vyaw": "vel yaw",
     "qdes": "q des",
     "dqdes": "dq des",
@@ -150,7 +154,7 @@ def _place(
     if key in ("foot", "foot force") and not isinstance(entry, str):
         return "foot_force", leg or entry
     if leg or parts:
-        part = next(iter(parts), ("hip", "thigh", "calf")[entry] if entry in (0, 1, 2) else None)  # type: ignore[index]
+        part = next(iter(parts), ("hip", "thigh", "calf")[entry] if entry in (0, 1, 2) else None)
         whole = leg and part and len(parts) + (entry is not None) == 1
         return (_OF_JOINTS[key], f"{leg}_{part}") if whole and key in _OF_JOINTS else None
     if isinstance(entry, str):

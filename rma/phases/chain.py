@@ -2,19 +2,35 @@
 
 from pathlib import Path
 
+from envs.errors import InputError
 from envs.settings import override
 from rma.config import Preset
-from rma.phases.report import Report, write_report
+from rma.phases import controllers
+from rma.phases.cotrain import cotrain
+from rma.phases.report import Report, public_walk, write_report
 from rma.phases.student import check_student, train_student
 from rma.phases.teacher import train_teacher
+from rma.runs.run import open_run
+from rma.terminal import say
 
 
 def run_all(out: str | Path, preset: Preset = Preset()) -> Report:
-    """Teacher, student, evaluation, a log and the report. Finished training is not redone."""
+    """Teacher, student, co-training on a real walk, and the report. Finished work is not redone."""
     # Now, so that a mistake in a later phase's settings does not wait for the teacher.
     preset = override(preset, {}, "run")
     check_student(preset.student)
 
     train_teacher(out, preset.teacher)
     train_student(out, preset.student)
-    return write_report(out, "public" if preset.real_log else None, "orl", preset.eval)
+    run = open_run(out)
+    seen = public_walk(run, "walk-a") if preset.real_log else None
+    if seen is None:
+        return write_report(out, config=preset.eval)
+    # Named for its parent, so that a student that has trained on is co-trained anew.
+    parent = controllers.policy_hash(controllers.student_weights(run))
+    try:
+        after = cotrain(out, [seen], run.path / "cotrained" / parent[:8], config=preset.cotrain).run
+    except InputError as error:
+        say(f"no co-training: {error}")
+        after = None
+    return write_report(out, "public", config=preset.eval, cotrained=after)

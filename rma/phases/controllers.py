@@ -72,6 +72,12 @@ def load_policy(run: Run, policy: str) -> tuple[Controller, Params]:
     return controller(run, source), weights
 
 
+def policy_hash(params: Params, policy: str = "student") -> str:
+    """Of just those weights that decide how the robot moves."""
+    source = {"teacher": "encoder", "student": "student", "no-adapt": "latent_mean"}[policy]
+    return arrays.fingerprint({name: params[name] for name in ("policy", source)})
+
+
 def teacher_weights(run: Run) -> Params:
     return load_weights(run.teacher, _teacher_shapes(run))
 
@@ -81,9 +87,10 @@ def student_weights(run: Run) -> Params:
     source = estimated_latent(run, student)
     history = controller(run, source).start(1).history
     summary = jnp.zeros(2 * history.shape[-1])
+    familiar = novelty.Familiar(summary, summary, jnp.diag(summary), jnp.zeros(()))
     like = _teacher_shapes(run) | {
         "student": jax.eval_shape(source.network.init, jax.random.PRNGKey(0), history),
-        "familiar": novelty.Familiar(summary, summary, jnp.diag(summary), jnp.zeros(())),
+        **dict.fromkeys(novelty.GAITS[: 2 if student.record.cotraining else 1], familiar),
     }
     weights = load_weights(student.folder, like)
     current = arrays.fingerprint(teacher_weights(run))

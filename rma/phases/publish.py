@@ -8,7 +8,7 @@ from envs.errors import InputError
 from rma.files import staged
 from rma.phases import controllers
 from rma.runs.phase import PhaseFolder
-from rma.runs.run import open_run
+from rma.runs.run import Run, open_run
 
 _CURVE_ROWS = 200
 
@@ -21,20 +21,25 @@ def publish(run: str | Path, out: str | Path) -> Path:
     if source.student_name:
         raise InputError(f"a run is published with its default student; give {source.path} alone")
     controllers.student_weights(source)  # Refuses one that is unfinished, or another teacher's.
-    phases = [source.teacher, source.student().folder]
     with staged(out) as folder:
-        for phase in phases:
-            copy = PhaseFolder(folder / phase.path.relative_to(source.path))
-            shutil.copytree(phase.weights_path, copy.path / "weights" / phase.weights_path.name)
-            for file in phase.path.glob("*.toml"):
-                shutil.copy(file, copy.path)
-            for start in phase.provenance():
-                copy.add_provenance(start | {"command": _without_folders(start["command"])})
-            curves = phase.curves()
-            copy.write_curves(curves[:: -(len(curves) // _CURVE_ROWS + 1)][::-1])
-        for name in ("run.toml", "config.toml", "world.toml", "robot.xml"):
-            shutil.copy(source.path / name, folder)
+        copy_run(source, [source.teacher, source.student().folder], folder)
     return out
+
+
+def copy_run(source: Run, phases: list[PhaseFolder], folder: Path) -> None:
+    for phase in phases:
+        copy = PhaseFolder(folder / phase.path.relative_to(source.path))
+        shutil.copytree(phase.weights_path, copy.path / "weights" / phase.weights_path.name)
+        for file in phase.path.glob("*.toml"):
+            shutil.copy(file, copy.path)
+        for start in phase.provenance():
+            copy.add_provenance(start | {"command": _without_folders(start["command"])})
+        curves = phase.curves()
+        copy.write_curves(curves[:: -(len(curves) // _CURVE_ROWS + 1)][::-1])
+    for name in ("run.toml", "config.toml", "world.toml", "robot.xml"):
+        shutil.copy(source.path / name, folder)
+    if source.gap_folder.is_dir():
+        shutil.copytree(source.gap_folder, folder / "gap")
 
 
 def _without_folders(command: str) -> str:

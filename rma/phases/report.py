@@ -9,7 +9,7 @@ from envs.engines import resolve_engine
 from envs.errors import InputError
 from envs.settings import override
 from rma.calibrate.assess import Assessment
-from rma.calibrate.replay import SENSORS, Trace
+from rma.calibrate.clocked import SENSORS, clocked
 from rma.config import EvalConfig
 from rma.evaluate.scenario import Recording, record_scenario
 from rma.evaluate.score import Evaluation
@@ -20,7 +20,8 @@ from rma.logs.read import read_log
 from rma.phases import controllers
 from rma.phases.evaluation import evaluate_policy
 from rma.phases.hardware import replay_and_assess
-from rma.report import tables
+from rma.phases.trials import hardware_status
+from rma.report import log_tables, tables
 from rma.report.page import write_run_page
 from rma.runs.run import Run, open_run
 from rma.terminal import say
@@ -30,10 +31,15 @@ from rma.terminal import say
 class Report:
     evaluations: list[Evaluation]
     log: Assessment
+    cotrained: Assessment | None
+    """Of the same log, by the student once co-trained."""
+    hardware: str
     report: str
 
     def __str__(self) -> str:
-        parts = tables.log_summary(self.log), tables.log_verdict(self.log)
+        when = "After co-training: " if self.cotrained else ""
+        verdict = f"{when}{log_tables.verdict(self.cotrained or self.log)} {self.hardware}"
+        parts = [*log_tables.summary(self.log, self.cotrained), verdict]
         return "\n\n".join(map(str, [*parts, tables.headline(self.evaluations), self.report]))
 
 
@@ -41,21 +47,23 @@ class Report:
 def write_report(
     run: str | Path,
     log: str | Path | None = None,
-    layout: str | Path = "orl",
+    layout: str | Path | None = None,
     config: EvalConfig = EvalConfig(),
+    cotrained: str | Path | None = None,
 ) -> Report:
     """Score the three policies in the training world and in `test`, and replay a log.
 
     The log `public` is a walk of a real Go2, fetched if need be. Without a log, or if that one
-    cannot be had or used, a simulated recording takes its place, marked as such.
+    cannot be had or used, a simulated recording takes its place, marked as such. The student of
+    the run `cotrained` is shown beside this one on that log.
     """
     config = override(config, {}, "eval")
     opened = open_run(run)
     student = controllers.load_policy(opened, "student")
-    if log == "public":
-        replayed = _on_the_public_walk(opened)
-    else:
-        replayed = replay_and_assess(opened, read_log(log, layout)) if log else None
+    readers = [opened, *([open_run(cotrained)] if cotrained else [])]
+    path = public_walk(opened, "walk-b") if log == "public" else log
+    recording = read_log(path, layout) if path else None
+    on_log = [replay_and_assess(reader, recording) for reader in readers] if recording else []
 
     engine = resolve_engine(config.engine)
     say(f"evaluation: {config.episodes:,} episodes for each policy and world, engine {engine}")
@@ -65,32 +73,40 @@ def write_report(
         for policy in controllers.POLICIES
     ]
     scenario = record_scenario(opened.robot, opened.world, engine, opened.config.task, *student)
-    trace, assessment = replayed or replay_and_assess(opened, _simulated_log(scenario))
+    on_log = on_log or [replay_and_assess(r, _simulated_log(opened, scenario)) for r in readers]
 
-    page = opened.output_folder / "report.html"
-    write_run_page(page, opened, evaluations, scenario, trace, assessment)
-    report = Report(evaluations, assessment, str(page))
+    page, status = opened.output_folder / "report.html", hardware_status(opened)
+    write_run_page(page, opened, evaluations, scenario, on_log, status)
+    report = Report(
+        evaluations, on_log[0][1], on_log[1][1] if cotrained else None, status, str(page)
+    )
     write_json(page.with_suffix(".json"), asdict(report))
     return report
 
 
-def _on_the_public_walk(run: Run) -> tuple[Trace, Assessment] | None:
+def public_walk(run: Run, name: str) -> str | None:
+    """Its folder, if it can be had and suits this run. If not, one line says why."""
     try:
         if run.config.robot != "go2":
             raise InputError(f"the public one is of a go2, not of {run.config.robot}")
-        walk = next(folder for folder in fetch_logs().logs if folder.endswith("walk-b"))
-        return replay_and_assess(run, read_log(walk, "orl"))
+        folder = next(folder for folder in fetch_logs().logs if folder.endswith(name))
+        on_its_clock = clocked(
+            read_log(folder), run.config.task.control_dt, (run.robot.kp, run.robot.kd)
+        )
+        on_its_clock.ends(run.student().config.network.history)
     except InputError as error:
         say(f"no real log: {error}; the report uses a simulated recording instead")
         return None
+    return folder
 
 
-def _simulated_log(scenario: Recording) -> Log:
+def _simulated_log(run: Run, scenario: Recording) -> Log:
     """The whole walk of the robot that stayed up longest."""
     robot = scenario.upright.sum(axis=0).argmax()
-    signals = {name: scenario.sensors[name] for name in SENSORS} | dict(scenario.truth)
+    signals = {name: scenario.sensors[name] for name in (*SENSORS, "accel")} | dict(scenario.truth)
     return Log(
-        "simulated recording",
+        "of a scripted walk",
         {name: Signal(scenario.time, np.asarray(v)[:, robot]) for name, v in signals.items()},
         simulated=True,
+        gains=(run.robot.kp, run.robot.kd),
     )

@@ -15,6 +15,7 @@ from rma.phases.loop import Trained, train
 from rma.runs import arrays
 from rma.runs.run import (
     DEFAULT_STUDENT,
+    Run,
     Student,
     StudentRecord,
     create_student,
@@ -44,21 +45,25 @@ def train_student(
     with folder.locked():
         record = StudentRecord(arrays.fingerprint(teacher), readouts)
         student = _create_or_resume(Student(folder, config, record))
-        distillation = Distillation(
-            controllers.training_task(opened, config.engine, config.readouts),
-            controllers.controller(opened, controllers.estimated_latent(opened, student)),
-            controllers.true_latent(opened),
-            config.distil,
-        )
+        learner = distillation(opened, student)
         steps, start, diverged = train(
             "student",
-            distillation,
-            lambda: distillation.init(jax.random.PRNGKey(config.seed), teacher),
+            learner,
+            lambda: learner.init(jax.random.PRNGKey(config.seed), teacher),
             folder,
             config,
             folder.path / "config.toml",
         )
     return Trained(f"{opened.path}:{folder.path.name}", steps, start, config.engine, diverged)
+
+
+def distillation(run: Run, student: Student) -> Distillation:
+    return Distillation(
+        controllers.training_task(run, student.config.engine, student.config.readouts),
+        controllers.controller(run, controllers.estimated_latent(run, student)),
+        controllers.true_latent(run),
+        student.config.distil,
+    )
 
 
 def check_student(config: StudentConfig) -> StudentConfig:
@@ -76,6 +81,8 @@ def _create_or_resume(student: Student) -> Student:
     path = student.folder.path
     if path.exists():
         old = read_student(student.folder)
+        if old.record.cotraining:
+            raise InputError(f"{path} was co-trained; give a new student a --name")
         if old.record.teacher_hash == student.record.teacher_hash:
             require_same(path, to_dict(student.config), to_dict(old.config), "--name")
             return replace(student, record=old.record)

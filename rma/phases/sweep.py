@@ -20,6 +20,7 @@ from rma.evaluate.score import Interval, Score, ratio_interval, score
 from rma.files import write_records
 from rma.phases import controllers
 from rma.phases.evaluation import play
+from rma.phases.trials import hardware_status
 from rma.report import page, tables
 from rma.runs.run import Run, open_run
 from rma.terminal import progress
@@ -92,7 +93,13 @@ def sweep_factor(
         points, str(table), str(report),
     )  # fmt: skip
     write_records(table, [{factor: point.value} | tables.record(point) for point in points])
-    page.write_sweep_page(report, **vars(result), about=row.about, log=row.log)
+    page.write_sweep_page(
+        report,
+        **vars(result),
+        about=row.about,
+        log=row.log,
+        hardware=hardware_status(opened, policy),
+    )
     return result
 
 
@@ -135,7 +142,7 @@ def rank_effects(
         score(played[0], dt), effects, str(table), str(report),
     )  # fmt: skip
     write_records(table, [_effect_record(effect) for effect in effects])
-    page.write_ranking_page(report, **vars(result))
+    page.write_ranking_page(report, **vars(result), hardware=hardware_status(opened, policy))
     return result
 
 

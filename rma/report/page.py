@@ -1,17 +1,19 @@
 """Self-contained HTML: no script, and nothing to fetch."""
 
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import jinja2
 
 from rma.calibrate.assess import Assessment
+from rma.calibrate.gap import Comparison, Trial
 from rma.calibrate.replay import Trace
 from rma.evaluate import scenario
 from rma.evaluate.score import Evaluation, Interval, Score
 from rma.evaluate.sweep import Effect, Point
 from rma.files import write_text
-from rma.report import plots, studies, tables
+from rma.report import log_plots, log_tables, plots, studies, tables
 from rma.runs.run import Run
 
 
@@ -20,15 +22,20 @@ def write_run_page(
     run: Run,
     evaluations: list[Evaluation],
     recording: scenario.Recording,
-    trace: Trace,
-    log: Assessment,
+    on_log: Sequence[tuple[Trace, Assessment]],
+    hardware: str,
 ) -> None:
-    """`evaluations` are of teacher, student and no-adapt in the training world, then in test."""
+    """`evaluations` are of teacher, student and no-adapt in the training world, then in test.
+
+    `on_log` is of the student, then of the co-trained one if there is any.
+    """
     in_training, in_test, student = evaluations[:3], evaluations[3:], run.student()
     _write(
         path,
         "run.html",
-        **_log_section(run, trace, log),
+        **_log_section(on_log),
+        run=run,
+        hardware=hardware,
         in_test=in_test,
         headline=tables.headline(evaluations),
         split=tables.inside_and_outside(in_test),
@@ -42,8 +49,31 @@ def write_run_page(
     )
 
 
-def write_log_page(path: Path, run: Run, trace: Trace, log: Assessment) -> None:
-    _write(path, "log.html", **_log_section(run, trace, log))
+def write_log_page(path: Path, trace: Trace, log: Assessment, hardware: str) -> None:
+    _write(path, "log.html", **_log_section([(trace, log)]), hardware=hardware)
+
+
+def write_comparison_page(
+    path: Path, results: Sequence[Assessment], failed: list[str], hardware: Mapping[str, str]
+) -> None:
+    summary, figures = log_tables.comparison(results), log_plots.comparison(results)
+    _write(
+        path, "comparison.html", summary=summary, figures=figures, failed=failed, hardware=hardware
+    )
+
+
+def write_gap_page(
+    path: Path, gap: Any, history: Mapping[str, Comparison], trials: Sequence[Trial]
+) -> None:
+    _write(
+        path,
+        "gap.html",
+        gap=gap,
+        trials=trials,
+        summary=log_tables.gap(gap, gap.world, gap.simulated),
+        history=log_tables.versions(history),
+        figures=log_plots.versions(history, gap.simulated),
+    )
 
 
 def write_sweep_page(
@@ -85,13 +115,14 @@ def write_study_page(
     )
 
 
-def _log_section(run: Run, trace: Trace, log: Assessment) -> dict[str, Any]:
+def _log_section(on_log: Sequence[tuple[Trace, Assessment]]) -> dict[str, Any]:
+    (trace, log), (later_trace, after) = on_log[0], on_log[1] if len(on_log) > 1 else (None, None)
     return {
-        "run": run,
         "log": log,
-        "log_table": tables.log_summary(log),
-        "log_verdict": tables.log_verdict(log),
-        "log_plots": plots.log_trace(trace, log.simulated),
+        "after": after,
+        "log_summary": log_tables.summary(log, after),
+        "log_verdicts": [log_tables.verdict(assessment) for _, assessment in on_log],
+        "log_plots": log_plots.over_time(trace, log, later_trace),
     }
 
 

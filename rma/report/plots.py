@@ -9,7 +9,6 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from rma.calibrate.assess import columns
-from rma.calibrate.replay import Trace
 from rma.evaluate.scenario import EVENTS, Recording
 from rma.evaluate.score import Interval
 from rma.evaluate.sweep import Effect, Point
@@ -17,8 +16,8 @@ from rma.report.studies import METRICS, Samples
 from rma.runs.phase import Row
 
 # From Okabe and Ito's palette for colour-blind readers. The truth is also dashed.
-_ESTIMATE, _TRUTH, _ALERT = "#0072b2", "#222222", "#d55e00"
-_LABELS = {
+ESTIMATE, TRUTH, ALERT = "#0072b2", "#222222", "#d55e00"
+LABELS = {
     "vx": "forward velocity, m/s",
     "vy": "sideways velocity, m/s",
     "friction": "friction",
@@ -62,41 +61,15 @@ def scenario(recording: Recording) -> list[tuple[str, str]]:
     truth = columns({name: np.asarray(recording.truth[name]) for name in known})
     figures = []
     for name in ("friction", "payload", "push_y", "vx"):
-        axes = _axes(_LABELS[name], "time, s")
+        axes = new_axes(LABELS[name], "time, s")
         low, median, high = over_robots(estimates[name])
-        axes.fill_between(time, low, high, color=_ESTIMATE, alpha=0.2, linewidth=0)
-        axes.plot(time, median, color=_ESTIMATE, label="student")
-        axes.plot(time, over_robots(truth[name])[1], "--", color=_TRUTH, linewidth=1, label="truth")
+        axes.fill_between(time, low, high, color=ESTIMATE, alpha=0.2, linewidth=0)
+        axes.plot(time, median, color=ESTIMATE, label="student")
+        axes.plot(time, over_robots(truth[name])[1], "--", color=TRUTH, linewidth=1, label="truth")
         for moment in EVENTS:
             axes.axvline(moment, color="#999999", linewidth=0.6)
-        figures.append(_finish(axes))
+        figures.append(finish(axes))
     return figures
-
-
-def log_trace(trace: Trace, simulated: bool) -> list[tuple[str, str]]:
-    # A line must not bridge a gap in the log, and NaN lifts the pen.
-    steps = np.diff(trace.time)
-    gaps = np.flatnonzero(steps > 1.5 * steps.min(initial=np.inf)) + 1
-
-    def draw(axes: Axes, values: np.ndarray, style: str, colour: str, label: str) -> None:
-        points = np.insert(np.stack([trace.time - start, values]), gaps, np.nan, axis=1)
-        axes.plot(*points, style, color=colour, linewidth=1, label=label)
-
-    start = trace.time[0] if trace.time[0] > 1e6 else 0  # Seconds since 1970 make a poor axis.
-    time_label = "time, s" + (" (SIMULATED)" if simulated else "")
-    estimates, truth = columns(trace.readouts), columns(trace.truth)
-    figures = []
-    for name, label in _LABELS.items():
-        axes = _axes(label, time_label)
-        draw(axes, estimates[name], "-", _ESTIMATE, "student")
-        if name in truth:
-            draw(axes, truth[name], "--", _TRUTH, "truth" if simulated else "motion capture")
-        figures.append(_finish(axes))
-    axes = _axes("out-of-distribution score", time_label)
-    draw(axes, trace.novelty, "-", _ALERT, "this log")
-    axes.axhline(1, color=_TRUTH, linestyle="--", linewidth=1, label="99% of training is below")
-    axes.set_ylim(bottom=0)
-    return [*figures, _finish(axes)]
 
 
 def sweep(
@@ -104,39 +77,37 @@ def sweep(
 ) -> list[tuple[str, str]]:
     figures = []
     for metric, title in METRICS.items():
-        axes = _axes(title, label)
+        axes = new_axes(title, label)
         values, means = [p.value for p in points], [getattr(p, metric) for p in points]
         ends = [getattr(p, f"{metric}_interval") or (np.nan, np.nan) for p in points]
         axes.axvspan(*trained, facecolor="#e4e4e4", edgecolor="#b0b0b0", label="training range")
-        axes.plot(
-            values, np.array(means, float), "o-", color=_ESTIMATE, markersize=4, label="score"
-        )
-        axes.vlines(values, *np.transpose(ends), color=_ESTIMATE)
+        axes.plot(values, np.array(means, float), "o-", color=ESTIMATE, markersize=4, label="score")
+        axes.vlines(values, *np.transpose(ends), color=ESTIMATE)
         if log:
             axes.set_xscale("log")
             axes.xaxis.set_major_formatter("{x:g}")
         axes.set_ylim(0, 1.05 if metric == "success_rate" else None)
-        figures.append(_finish(axes))
+        figures.append(finish(axes))
     return figures
 
 
 def ranking(effects: Sequence[Effect]) -> tuple[str, str]:
-    axes = _axes(
+    axes = new_axes(
         "tracking reward lost to each effect alone", "%", size=(6.4, 1.4 + 0.2 * len(effects))
     )
     lost = np.array([100 * effect.reward_lost for effect in effects])
     trained = np.array([effect.training_range is not None for effect in effects])
     new, known = np.flatnonzero(~trained), np.flatnonzero(trained)
     if len(new):
-        axes.barh(new, lost[new], color=_ALERT, label="not trained on")
+        axes.barh(new, lost[new], color=ALERT, label="not trained on")
     if len(known):
         axes.barh(
-            known, lost[known], fill=False, edgecolor=_ESTIMATE, hatch="////", label="trained on"
+            known, lost[known], fill=False, edgecolor=ESTIMATE, hatch="////", label="trained on"
         )
     ends = np.array([e.reward_lost_interval or (np.nan, np.nan) for e in effects])
-    axes.hlines(range(len(effects)), *(100 * ends.T), color=_TRUTH, linewidth=1)
-    _name_rows(axes, [effect.factor for effect in effects])
-    return _finish(axes)
+    axes.hlines(range(len(effects)), *(100 * ends.T), color=TRUTH, linewidth=1)
+    name_rows(axes, [effect.factor for effect in effects])
+    return finish(axes)
 
 
 def study(samples: Samples) -> list[tuple[str, str]]:
@@ -145,17 +116,17 @@ def study(samples: Samples) -> list[tuple[str, str]]:
     for world in dict.fromkeys(group[-1] for group in samples):
         groups = [group for group in samples if group[-1] == world]
         for metric, title in METRICS.items():
-            axes = _axes(f"{title} in {world}", "", size=(4.6, 1 + 0.25 * len(groups)))
+            axes = new_axes(f"{title} in {world}", "", size=(4.6, 1 + 0.25 * len(groups)))
             for row, values in enumerate(samples[group][metric] for group in groups):
-                axes.barh(row, np.mean(values) if values else 0, color=_ESTIMATE, alpha=0.35)
-                axes.plot(values, [row] * len(values), "o", color=_TRUTH, markersize=3)
+                axes.barh(row, np.mean(values) if values else 0, color=ESTIMATE, alpha=0.35)
+                axes.plot(values, [row] * len(values), "o", color=TRUTH, markersize=3)
             axes.set_xlim(0, 1.03 if metric == "success_rate" else None)
-            _name_rows(axes, [", ".join(group[:-1]) for group in groups])
-            figures.append(_finish(axes))
+            name_rows(axes, [", ".join(group[:-1]) for group in groups])
+            figures.append(finish(axes))
     return figures
 
 
-def _name_rows(axes: Axes, names: list[str]) -> None:
+def name_rows(axes: Axes, names: list[str]) -> None:
     axes.set_yticks(range(len(names)), names, fontsize=9, parse_math=False)
     axes.set_ylim(len(names) - 0.4, -0.6)
     axes.grid(False, axis="y")
@@ -164,16 +135,16 @@ def _name_rows(axes: Axes, names: list[str]) -> None:
 def _curves(rows: list[Row], labels: dict[str, str]) -> list[tuple[str, str]]:
     figures = []
     for key, label in labels.items() if rows else ():
-        axes = _axes(label, "steps, millions")
+        axes = new_axes(label, "steps, millions")
         steps, values = np.array([(row["steps"] / 1e6, row[key]) for row in rows]).T
-        axes.plot(steps, values, color=_ESTIMATE, linewidth=1)
+        axes.plot(steps, values, color=ESTIMATE, linewidth=1)
         # The first few updates are wild, and would flatten the rest.
         axes.set_ylim(0, 1.15 * values[len(values) // 25 :].max() or 1)
-        figures.append(_finish(axes))
+        figures.append(finish(axes))
     return figures
 
 
-def _axes(title: str, x_label: str, size: tuple[float, float] = (4.6, 2.5)) -> Axes:
+def new_axes(title: str, x_label: str, size: tuple[float, float] = (4.6, 2.5)) -> Axes:
     axes = Figure(figsize=size, layout="constrained").add_subplot(xlabel=x_label)
     axes.set_title(title, loc="left", fontsize=11, parse_math=False)
     axes.spines[["top", "right"]].set_visible(False)
@@ -181,7 +152,7 @@ def _axes(title: str, x_label: str, size: tuple[float, float] = (4.6, 2.5)) -> A
     return axes
 
 
-def _finish(axes: Axes) -> tuple[str, str]:
+def finish(axes: Axes) -> tuple[str, str]:
     """The figure's title, and the figure."""
     figure = axes.get_figure(root=True)
     assert figure is not None

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from rma.calibrate.assess import Assessment
 from rma.evaluate.score import Evaluation, Interval, Score
 from rma.evaluate.sweep import Effect, Point
 
@@ -93,39 +92,6 @@ def record(score: Score) -> dict[str, object]:
         low, high = getattr(score, f"{name}_interval") or (None, None)
         columns |= {name: getattr(score, name), f"{name}_low": low, f"{name}_high": high}
     return columns | {"episodes": score.episodes, "diverged": score.diverged}
-
-
-def log_summary(log: Assessment) -> Table:
-    shown = {
-        "vx": "m/s",
-        "vy": "m/s",
-        "friction": "",
-        "payload": "kg",
-        "push_x": "N",
-        "push_y": "N",
-    }
-    rows = [
-        [
-            name,
-            unit,
-            *(figure(column.get(name)) for column in (log.mean, log.rmse, log.rmse_of_zero)),
-        ]
-        for name, unit in shown.items()
-    ]
-    title = "On a SIMULATED recording" if log.simulated else f"On the real log {log.log}"
-    return Table(title, ["read-out", "unit", "mean", "RMSE", "RMSE of always 0"], rows)
-
-
-def log_verdict(log: Assessment) -> str:
-    """Whether the student has seen anything like this log, and if not, what is new to it."""
-    extent = (
-        f"{log.ood_share:.0%} of its windows lie outside what the student has seen (median score "
-        f"{log.ood_score:.1f}, where 1% of training windows score over 1)."
-    )
-    if log.ood_share < 0.2:
-        return extent
-    causes = ", ".join(f"{name} ({sigmas:+.1f} sd)" for name, sigmas in log.ood_causes.items())
-    return f"{extent} Furthest from training: {causes}. Do not trust read-outs in those windows."
 
 
 def _success_and_tracking(score: Score) -> tuple[str, str]:

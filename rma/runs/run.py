@@ -3,7 +3,7 @@
 import contextlib
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from importlib import resources
 from pathlib import Path
 from typing import Any
@@ -14,7 +14,7 @@ from envs.robots import load_stored_robot
 from envs.settings import parse, read_toml, to_dict
 from envs.world import World
 from envs.worlds import load_world
-from rma.config import StudentConfig, TeacherConfig
+from rma.config import CotrainConfig, StudentConfig, TeacherConfig
 from rma.files import staged, write_text, write_toml
 from rma.learn.quantities import Quantity
 from rma.runs.phase import PhaseFolder
@@ -33,9 +33,23 @@ class RunRecord:
 
 
 @dataclass(frozen=True)
+class CotrainRecord:
+    parent_hash: str
+    """Of the student that it began as."""
+    logs: dict[str, str]
+    """Each log's name, by its fingerprint."""
+    inputs_hash: str
+    """Of all that was read from them, which a layout or a label changes."""
+    config: CotrainConfig
+
+
+@dataclass(frozen=True)
 class StudentRecord:
     teacher_hash: str
     readouts: tuple[Quantity, ...]
+    cotraining: CotrainRecord | None = None
+    seen_logs: tuple[str, ...] = ()
+    """The fingerprints of all that it or its forebears were co-trained on."""
 
 
 @dataclass(frozen=True)
@@ -72,6 +86,11 @@ class Run:
         """Where its reports go: never among the shipped runs."""
         base = _SHIPPED_OUTPUT / self.path.resolve().name if is_shipped(self.path) else self.path
         return base / "students" / self.student_name if self.student_name else base
+
+    @property
+    def gap_folder(self) -> Path:
+        """The trials of every version of its policy."""
+        return replace(self, student_name=None).output_folder / "gap"
 
     def student_folder(self, name: str) -> PhaseFolder:
         if not _NAME.fullmatch(name):

@@ -11,6 +11,12 @@ __all__ = ["cleaned", "in_si_units", "reconciled"]
 
 def reconciled(log: Log, layout: Layout) -> Log:
     """Signals held against each other, and those derived that soundly can be."""
-    for check in (joints.velocities, joints.names_fit, joints.slow_sweep, imu.attitude, motors.pd_law):
+    for check in (
+        joints.velocities,
+        joints.names_fit,
+        joints.slow_sweep,
+        imu.attitude,
+        motors.pd_law,
+    ):
         log = check(log)
     return reference.with_velocity(log, layout.mocap)

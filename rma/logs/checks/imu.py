@@ -47,13 +47,18 @@ def _fit(log: Log, quat: Signal) -> tuple[float, float, float]:
     off = follows = ratio = np.nan
     if known.sum() < 20:
         return off, follows, ratio
-    time, (start, end) = time[known], (Rotation.from_quat(q[known], scalar_first=True) for q in (now, later))
+    time, (start, end) = (
+        time[known],
+        (Rotation.from_quat(q[known], scalar_first=True) for q in (now, later)),
+    )
     if log.has("accel"):
         accel = nearest(log.signals["accel"], time, GAP)
         felt = np.nansum(start.apply(np.nan_to_num(accel)), axis=0)
         off = np.degrees(np.arctan2(np.hypot(*felt[:2]), felt[2]))
     if log.has("gyro"):
-        gyro = nearest(log.signals["gyro"], time, GAP) + nearest(log.signals["gyro"], time + _STEP, GAP)
+        gyro = nearest(log.signals["gyro"], time, GAP) + nearest(
+            log.signals["gyro"], time + _STEP, GAP
+        )
         turning = (start.inv() * end).as_rotvec() / _STEP
         follows = np.diag(correlations(turning, gyro)).mean()
         ratio = np.nansum(gyro / 2 * turning) / (np.sum(turning**2) + 1e-9)

@@ -31,7 +31,10 @@ def velocities(log: Log) -> Log:
     ratio = np.nansum(slopes * speeds) / np.sum(slopes[np.isfinite(speeds)] ** 2)
     if 40 < ratio < 80:
         return scaled(log, "joint_vel", np.pi / 180, "degrees a second")
-    if not 0.9 < ratio < 1.1 and angles.period < 0.01 or not 0.7 < ratio < 1.4:
+    # Noise in the slope shrinks that ratio, and noise in the speeds swells this one.
+    at_most = np.nansum(speeds**2) / np.nansum(slopes * speeds)
+    tolerance = 1.1 if angles.period < 0.01 else 1.4  # A slow log's slope misses the peaks.
+    if ratio > tolerance or at_most < 1 / tolerance:
         return log.warn(
             f"joint_vel is {ratio:.2f} times the slope of joint_pos: if the speeds are right, the "
             f"rate is {ratio / angles.period:.0f} Hz, not {1 / angles.period:.0f} Hz"

@@ -28,14 +28,19 @@ def pd_law(log: Log) -> Log:
     if (unshifted := fit_gains(log)) is None or log.simulated:
         return log
     period = max(log.signals["torque"].period, log.signals["applied_target"].period)
-    period = max(float(np.format_float_positional(period, 2, fractional=False)), _LONGEST_SHIFT / _MOST_SHIFTS)
+    period = max(
+        float(np.format_float_positional(period, 2, fractional=False)),
+        _LONGEST_SHIFT / _MOST_SHIFTS,
+    )
     shifts = period * np.arange(1, max(int(_LONGEST_SHIFT / period + 1e-6), 1) + 1)
     fits = {float(shift): fit_gains(log, shift) or unshifted for shift in np.r_[-shifts, shifts]}
     shift, fit = min(fits.items(), key=lambda item: item[1].rms)
     if fit.rms < unshifted.rms / 2 and fit.share < _GOOD_FIT:
-        moved = {n: s._replace(time=s.time + shift) for n, s in log.signals.items() if n in COMMANDED}
+        moved = {
+            n: s._replace(time=s.time + shift) for n, s in log.signals.items() if n in COMMANDED
+        }
         log = log.having(**moved).warn(
-            f"applied_target is shifted against the joints, and was moved by {shift * 1e3:+.0f} ms: "
+            f"applied_target is shifted against the joints; it was moved {shift * 1e3:+.0f} ms: "
             f"the torque then fits to {fit.rms:.2f} N·m, not {unshifted.rms:.2f}"
         )
     else:

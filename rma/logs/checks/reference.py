@@ -9,7 +9,7 @@ from scipy.spatial.transform import Rotation
 from rma.logs.layout import Mocap
 from rma.logs.log import MAX_HOURS, Log, Signal, nearest, sample
 
-MOTION_CAPTURE = "motion capture"
+MOTION_CAPTURE, OWN_ODOMETRY = "motion capture", "the robot's own odometry"
 _CUTOFF_HZ = 5.0
 _STEP = 0.01
 _LONGEST_GAP = 0.1
@@ -23,9 +23,9 @@ def with_velocity(log: Log, mount: Mocap | None) -> Log:
         log = log.warn("motion capture is not used: it has no mocap_quat to give the heading")
     if log.has("odometry_vel", "odometry_quat") and not log.has("velocity"):
         time, turn, seen = _attitude_at(log.signals["odometry_vel"], log.signals["odometry_quat"])
-        velocity = _in_heading_frame(turn.apply(log.signals["odometry_vel"].values[seen]), turn)
+        velocity = in_heading_frame(turn.apply(log.signals["odometry_vel"].values[seen]), turn)
         if len(time) > 1 and velocity.any():
-            log = log.derive("velocity", Signal(time, velocity), "the robot's own odometry")
+            log = log.derive("velocity", Signal(time, velocity), OWN_ODOMETRY)
     return log.having(mocap_pos=None, mocap_quat=None, odometry_vel=None, odometry_quat=None)
 
 
@@ -45,7 +45,7 @@ def _from_motion_capture(log: Log, mount: Mocap | None) -> Log:
         used = f"{stated.ahead:.2f} m and {np.degrees(stated.pitch):.0f}°"
         log = log.warn(
             f"the motion-capture frame is not the trunk's: it fits {fitted.ahead:.2f} m ahead and "
-            f"pitched by {np.degrees(fitted.pitch):.0f}°, and the layout's mocap corrects for {used}"
+            f"pitched by {np.degrees(fitted.pitch):.0f}°, and the layout corrects for {used}"
         )
     elif mount is None:
         log = replace(log, assumed=(*log.assumed, "motion capture tracks the trunk's origin"))
@@ -56,7 +56,7 @@ def _trunk_velocity(place: Signal, marker: Rotation, mount: Mocap) -> Signal:
     trunk = marker * Rotation.from_euler("y", -mount.pitch)
     # A marker ahead of the trunk swings sideways whenever the robot turns.
     path = place._replace(values=place.values - mount.ahead * trunk.apply([1, 0, 0]))
-    return Signal(place.time, _in_heading_frame(_smooth_slope(path), trunk))
+    return Signal(place.time, in_heading_frame(_smooth_slope(path), trunk))
 
 
 def _fit_mount(log: Log, place: Signal, marker: Rotation) -> Mocap:
@@ -64,14 +64,17 @@ def _fit_mount(log: Log, place: Signal, marker: Rotation) -> Mocap:
     ahead = pitch = 0.0
     yaw_rate = _smooth_slope(Signal(place.time, np.unwrap(_yaw(marker))[:, None]))[:, 0]
     if yaw_rate.std() > 0.3:
-        sideways = _in_heading_frame(_smooth_slope(place), marker)[:, 1]
+        sideways = in_heading_frame(_smooth_slope(place), marker)[:, 1]
         if log.has("command"):
             sideways = sideways - np.nan_to_num(sample(log, "command", place.time, _STEP)[:, 1])
         ahead = np.polyfit(yaw_rate, sideways, 1)[0]
     if log.has("quat"):
         _, trunk, seen = _attitude_at(place, log.signals["quat"])
         if seen.any():
-            nose_down = [-np.arcsin(turn.apply([1, 0, 0])[:, 2].clip(-1, 1)) for turn in (marker[seen], trunk)]
+            nose_down = [
+                -np.arcsin(turn.apply([1, 0, 0])[:, 2].clip(-1, 1))
+                for turn in (marker[seen], trunk)
+            ]
             pitch = np.median(nose_down[0] - nose_down[1])
     return Mocap(float(ahead), float(pitch))
 
@@ -105,5 +108,5 @@ def _yaw(turn: Rotation) -> np.ndarray:
     return np.arctan2(forward[:, 1], forward[:, 0])
 
 
-def _in_heading_frame(vector: np.ndarray, turn: Rotation) -> np.ndarray:
+def in_heading_frame(vector: np.ndarray, turn: Rotation) -> np.ndarray:
     return Rotation.from_euler("z", -_yaw(turn)[:, None]).apply(vector).astype(np.float32)

@@ -74,7 +74,9 @@ def _clean(name: str, signal: Signal, repeated: np.ndarray) -> tuple[Signal | No
     if dead.all() and (name in _SENSORS or (name == "applied_target" and not signal.values.any())):
         return None, [*remarks, "it never changes, so it is taken as missing"]
     if dead.any() and name in _SENSORS and name not in ("quat", "rpy"):
-        remarks.append(f"dead channels, which never change: {', '.join(np.array(ENTRIES[name])[dead])}")
+        remarks.append(
+            f"dead channels, which never change: {', '.join(np.array(ENTRIES[name])[dead])}"
+        )
 
     repeated = repeated[valid & ~stopped]
     signal = signal.rows(~repeated)
@@ -104,5 +106,8 @@ def _onward(time: np.ndarray) -> tuple[np.ndarray, list[str]]:
     back = spike | (ahead < -_JITTER)
     last_break = np.maximum.accumulate(np.where(back, reached, -np.inf))
     keep = (ahead > 0) & ~spike & (time > last_break + GAP)
-    counts = {"repeat a stamp": np.sum(ahead == 0), "go backward in time": np.sum(spike | (ahead < 0))}
+    counts = {
+        "repeat a stamp": np.sum(ahead == 0),
+        "go backward in time": np.sum(spike | (ahead < 0)),
+    }
     return keep, [f"dropped {count:,} rows that {what}" for what, count in counts.items() if count]

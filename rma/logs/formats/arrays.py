@@ -79,7 +79,9 @@ def as_tables(path: Path, arrays: Iterable[tuple[str, np.ndarray]]) -> list[Tabl
         if group and ("", rows) in groups and not _has_clock(groups[group, rows]):
             groups["", rows].update(groups.pop((group, rows)))
     return [
-        Table(group or path.name, [*columns.values()], [n.removeprefix(f"{group}/") for n in columns])
+        Table(
+            group or path.name, [*columns.values()], [n.removeprefix(f"{group}/") for n in columns]
+        )
         for (group, _), columns in groups.items()
     ]
 

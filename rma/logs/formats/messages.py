@@ -46,7 +46,9 @@ _LOW_CMD = Names(_joints("q_des", "dq_des", "tau_ff", "kp", "kd"))
 @functools.cache
 def _joint_names(names: tuple[str, ...], sizes: tuple[int, ...]) -> Names:
     fields = dict(zip(("position", "velocity", "effort"), sizes, strict=True))
-    if uneven := [f"{size} in {field}" for field, size in fields.items() if size not in (0, len(names))]:
+    if uneven := [
+        f"{size} in {field}" for field, size in fields.items() if size not in (0, len(names))
+    ]:
         columns = tuple(f"{field}[{i}]" for field, size in fields.items() for i in range(size))
         return Names(columns, f"it has {len(names)} names for {' and '.join(uneven)}")
     return Names(tuple(f"{name}_{field}" for field in fields if fields[field] for name in names))

@@ -17,7 +17,7 @@ from rma.logs.formats.table import Table, compact, require_within_limits
 
 _SAMPLE_BYTES, _CHUNK_BYTES = 1 << 18, 1 << 23
 _ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "cp1252"]
-_BLANK = " \t\r\n,;\"\x1a"
+_BLANK = ' \t\r\n,;"\x1a'
 _NOTHING = ["", "NA", "N/A", "#N/A", "null", "NULL", "None"]
 
 Line = tuple[int, str]

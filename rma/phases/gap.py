@@ -1,0 +1,146 @@
+"""`sim2real_gap`: simulated figures less real ones, for logs of this very policy."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+
+from envs.errors import InputError
+from envs.settings import override
+from envs.world import Draw, World
+from envs.worlds import load_world
+from rma.calibrate.clocked import Clocked, clocked
+from rma.calibrate.gap import Comparison, compare, is_driven_by, run_trial
+from rma.config import GAP_TWINS, EvalConfig
+from rma.evaluate.walk import Walks
+from rma.logs.log import Log, Outcome, require
+from rma.logs.read import read_log
+from rma.phases import controllers
+from rma.phases.evaluation import evaluation_task
+from rma.phases.trials import hardware_status, keep_trials, versions
+from rma.report import log_tables, page
+from rma.runs.run import open_run
+from rma.terminal import progress
+
+
+@dataclass(frozen=True)
+class Gap(Comparison):
+    run: str
+    policy: str
+    simulated: bool
+    """The logs are, so `real` is no hardware figure."""
+    world: str
+    hardware: str
+    warnings: list[str]
+    report: str
+
+    def __str__(self) -> str:
+        warnings = [f"warning: {warning}" for warning in self.warnings]
+        table = log_tables.gap(self, self.world, self.simulated)
+        return "\n".join([*warnings, str(table), "", self.hardware, self.report])
+
+
+@controllers.full_precision()
+def measure_gap(
+    run: str | Path,
+    logs: Sequence[str | Path],
+    layout: str | Path | None = None,
+    rate: float | None = None,
+    *,
+    declare: bool = False,
+    outcome: Outcome | None = None,
+    world: str | Path = "nominal",
+    config: EvalConfig = EvalConfig(episodes=GAP_TWINS),
+) -> Gap:
+    """`declare` says that logs which name no policy are of this one, and `outcome` how those
+    without one ended. Each log is simulated `config.episodes` times."""
+    config, opened = override(config, {}, "gap"), open_run(run)
+    student, robot, dt = (
+        controllers.load_policy(opened, "student"),
+        opened.robot,
+        opened.config.task.control_dt,
+    )
+    policy, base = controllers.policy_hash(student[1]), load_world(world).for_mass(robot.mass)
+    own: dict[str, Clocked] = {}
+    warnings = []
+    for path in logs:
+        log = read_log(path, layout, rate)
+        _require_own(log, policy, declare)
+        require(log, ["command"], dt, "simulating its walk")
+        if log.fingerprint in own:
+            warnings.append(f"{log.name} repeats {own[log.fingerprint].log.name}, and counts once")
+            continue
+        own[log.fingerprint] = clocked(
+            replace(log, outcome=log.outcome or outcome), dt, (robot.kp, robot.kd)
+        )
+        warnings += [f"{log.name}: {warning}" for warning in log.warnings]
+        if not (log.outcome or outcome):
+            warnings.append(f"{log.name} has no outcome, so it is left out of the success rate")
+    if len(kinds := {log.log.simulated for log in own.values()}) != 1:
+        raise InputError("give one log or more, and either all real or all simulated ones")
+
+    # A hash is a recorder's word, but a declaration can be a slip.
+    foreign = [
+        key
+        for key, log in own.items()
+        if log.log.policy is None and not is_driven_by(*student, log)
+    ]
+    warnings += [
+        f"{own[key].log.name} does not look like this policy's: shown its sensors, the policy asks "
+        "for other targets. Its figures compare two controllers, and it is not kept as a trial"
+        for key in foreign
+    ]
+    trials, walks = {}, {}
+    with progress("simulating the trials", 0, len(own)) as advance:
+        for key, trial in own.items():
+            labelled = _with_labels(base, trial.log)
+            if repr(labelled) not in walks:
+                task = evaluation_task(opened, labelled, config.engine)
+                walks[repr(labelled)] = Walks(task, *student, config.episodes)
+            trials[key] = run_trial(
+                trial, walks[repr(labelled)], robot, Path(world).stem, config.seed
+            )
+            advance(len(trials), "")
+    if kept := {key: trial for key, trial in trials.items() if key not in foreign}:
+        keep_trials(opened, policy, kept)
+
+    simulated, report = kinds.pop(), opened.output_folder / "gap.html"
+    result = Gap(
+        **vars(compare([*trials.values()])),
+        run=opened.name,
+        policy=policy,
+        simulated=simulated,
+        world=Path(world).stem,
+        hardware=hardware_status(opened),
+        warnings=warnings,
+        report=str(report),
+    )
+    history = {
+        f"{version.run} {version.policy[:6]}": compare(found)
+        for version in versions(opened)
+        if (found := version.of_kind(simulated))
+    }
+    page.write_gap_page(report, result, history, [*trials.values()])
+    return result
+
+
+def _require_own(log: Log, policy: str, declare: bool) -> None:
+    if log.policy not in (None, policy):
+        raise InputError(
+            f"{log.name} was recorded under policy {log.policy}, and this student is {policy}; "
+            "a gap is measured only on a policy's own logs"
+        )
+    if log.policy is None and not declare:
+        raise InputError(
+            f"{log.name} does not say which policy drove the robot. If it was this student, add "
+            "--declare; for another controller's log, use rma logs eval"
+        )
+
+
+def _with_labels(world: World, log: Log) -> World:
+    """A load or a floor that the log is labelled with throughout holds in simulation too."""
+    whole = len(log.signals["joint_pos"].time)
+    labels = {n: log.signals[n].values for n in ("payload", "friction") if log.has(n)}
+    known = {n: float(v[0, 0]) for n, v in labels.items() if len(v) == whole and not np.ptp(v)}
+    return replace(world, factors=world.factors | {n: Draw((v, v)) for n, v in known.items()})

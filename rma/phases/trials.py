@@ -1,0 +1,67 @@
+"""The trials that a run keeps for each version of its policy."""
+
+import json
+from dataclasses import asdict, dataclass
+from datetime import UTC, datetime
+
+import filelock
+
+from envs.errors import InputError
+from envs.settings import parse
+from rma.calibrate.gap import Trial, compare
+from rma.files import write_json
+from rma.phases import controllers
+from rma.runs.run import Run
+
+NOT_VALIDATED = "This policy is not validated on hardware."
+
+
+@dataclass(frozen=True)
+class Version:
+    policy: str
+    """Its hash."""
+    run: str
+    first_tried: str
+    trials: dict[str, Trial]
+    """By their log's fingerprint, so that none counts twice."""
+
+    def of_kind(self, simulated: bool) -> list[Trial]:
+        return [trial for trial in self.trials.values() if trial.simulated == simulated]
+
+
+def versions(run: Run) -> list[Version]:
+    """Oldest first."""
+    found = []
+    for path in run.gap_folder.glob("[!.]*.json"):
+        try:
+            stored = json.loads(path.read_bytes())
+        except ValueError as error:
+            raise InputError(f"{path} is damaged ({error}); move it away to go on") from error
+        found.append(parse(Version, stored, path))
+    return sorted(found, key=lambda version: version.first_tried)
+
+
+def keep_trials(run: Run, policy: str, trials: dict[str, Trial]) -> None:
+    run.gap_folder.mkdir(parents=True, exist_ok=True)
+    with filelock.FileLock(run.gap_folder / ".lock"):
+        new = Version(policy, run.name, datetime.now(UTC).isoformat(), {})
+        old = next((version for version in versions(run) if version.policy == policy), new)
+        whole = Version(policy, old.run, old.first_tried, old.trials | trials)
+        write_json(run.gap_folder / f"{policy}.json", asdict(whole))
+
+
+def hardware_status(run: Run, policy: str = "student") -> str:
+    """Only real trials of these very weights, with their outcomes, change it."""
+    if policy != "student" or not (kept := versions(run)):
+        return NOT_VALIDATED
+    own = controllers.policy_hash(controllers.student_weights(run))
+    result = compare(
+        [t for version in kept if version.policy == own for t in version.of_kind(False)]
+    )
+    if result.real_success_interval is None:
+        return NOT_VALIDATED
+    count, (low, high) = result.with_outcome, result.real_success_interval
+    return (
+        f"On hardware this student stayed up in {round(result.real['success_rate'] * count)} of "
+        f"{count} trials (95% interval {low:.2f} to {high:.2f})."
+    )
