@@ -17,6 +17,7 @@ LEGS_ALONE, BLENDED = "leg odometry", "leg odometry with the accelerometer"
 # These were chosen on the motion capture of the two public walks, which favours the baselines.
 _LOADED = (60.0, 100.0)  # Newtons on a Go2's foot, between which its weight goes from 0 to 1.
 _TRUST_IN_LEGS = 0.2  # In 20 ms.
+_LEAST_TRUST = 0.25  # As a share of that, with no foot loaded.
 _COMMAND_LAG, _COMMAND_SMOOTHING, _COMMAND_SHARE = 0.08, 0.05, 0.9
 
 
@@ -44,13 +45,13 @@ def odometry(robot: Robot, log: Clocked) -> dict[str, np.ndarray]:
     # A robot that stands on four feet has none loaded that much, so any load counts a little.
     loads = np.nan_to_num(loads * GO2_MASS / robot.mass).clip(0)
     weights = np.interp(loads, _LOADED, (0, 1)) + 1e-5 * loads + 1e-9
+    trust, fresh = weights.sum(axis=0).clip(_LEAST_TRUST, 1), log.unbroken[rows] == 1
     legs = attitude.apply(np.einsum("lr,lrx->rx", weights / weights.sum(axis=0), velocities))
-    found = {LEGS_ALONE: legs}
+    found = {LEGS_ALONE: _blend(legs, 0 * legs, np.where(fresh, 1, trust))}
     if "accel" in signals:
         change = np.nan_to_num(attitude.apply(signals["accel"]) - [0, 0, GRAVITY]) * log.dt
-        airborne = loads.sum(axis=0) < _LOADED[0]
-        trust = np.where(airborne, 0.05, 1) * (1 - (1 - _TRUST_IN_LEGS) ** (log.dt / 0.02))
-        found[BLENDED] = _blend(legs, change, np.where(log.unbroken[rows] == 1, 1, trust))
+        trust = trust * (1 - (1 - _TRUST_IN_LEGS) ** (log.dt / 0.02))
+        found[BLENDED] = _blend(legs, change, np.where(fresh, 1, trust))
     whole = {name: np.full((len(log.time), 3), np.nan) for name in found}
     for name, velocity in found.items():
         whole[name][rows] = in_heading_frame(velocity, attitude)

@@ -66,9 +66,9 @@ def _assign_by_name(
     found: dict[str, list[tuple[int, Meaning]]] = defaultdict(list)
     for index, name in enumerate(table.header or ()):
         wanted = not {name.casefold(), name.casefold().rpartition("[")[0]} & ignored
-        if wanted and index not in taken and (said := meaning(name, context)):
-            if not table.ambiguity or said.signal == "time":
-                found[said.signal].append((index, said))
+        said = meaning(name, context) if wanted and index not in taken else None
+        if said and (not table.ambiguity or said.signal == "time"):
+            found[said.signal].append((index, said))
     clocks, counts = found.pop("time", []), found.pop("count", [])
     if clocks or counts:
         result.time, first = (clocks or counts)[0]
@@ -86,7 +86,7 @@ def _assign_by_name(
             units = {said.unit for _, said in columns} - {None}
             if len(units) > 1:
                 raise InputError(f"{table.name}: the columns of {signal} name different units")
-            result.units |= {signal: str(unit) for unit in units}
+            result.units |= {signal: str(units.pop())} if units else {}
 
 
 def _whole(

@@ -177,9 +177,9 @@ def _key(words: set[str]) -> str:
 
 def _without_unit(name: str) -> tuple[str, str | None]:
     """A unit in brackets, as in `FR_hip (deg/s)`."""
-    if found := re.search(r"[(\[]\s*([^\d\s()\[\]][^()\[\]]*)[)\]]\s*$", name):
-        if (first := next(iter(_tokens(found[1].lower())), "")) in _UNITS:
-            return name[: found.start()], _UNITS[first]
+    found = re.search(r"[(\[]\s*([^\d\s()\[\]][^()\[\]]*)[)\]]\s*$", name)
+    if found and (first := next(iter(_tokens(found[1].lower())), "")) in _UNITS:
+        return name[: found.start()], _UNITS[first]
     return name, None
 
 
