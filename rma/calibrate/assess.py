@@ -24,7 +24,7 @@ class Assessment:
     rmse_of_zero: dict[str, float]
     """What always answering zero would score."""
     ood_score: float
-    """The median over windows. 1% of simulated training windows score over 1."""
+    """The median over windows. 2% of simulated training windows score over 1."""
     ood_share: float
     """Of windows that score over 1."""
     ood_causes: dict[str, float]

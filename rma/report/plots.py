@@ -94,7 +94,7 @@ def log_trace(trace: Trace, simulated: bool) -> list[tuple[str, str]]:
         figures.append(_finish(axes))
     axes = _axes("out-of-distribution score", time_label)
     draw(axes, trace.novelty, "-", _ALERT, "this log")
-    axes.axhline(1, color=_TRUTH, linestyle="--", linewidth=1, label="99% of training is below")
+    axes.axhline(1, color=_TRUTH, linestyle="--", linewidth=1, label="98% of training is below")
     axes.set_ylim(bottom=0)
     return [*figures, _finish(axes)]
 
