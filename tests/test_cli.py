@@ -10,7 +10,7 @@ from rma.runs.run import SHIPPED
 
 MISTAKES = {
     "walk": "unknown command 'walk'.*run, teacher, student",
-    "logs plot": "unknown command 'logs plot'.*logs fetch, logs eval",
+    "logs plot": "unknown command 'logs plot'.*logs fetch, logs inspect",
     "teacher --out r --latent 4": r"unknown flag '--latent'.*--latent-dim.*--ppo\.\*",
     "teacher --out r --ppo.epoch 4": r"unknown flag.*--ppo\.epochs",
     "teacher --out r --engine bullet": "bullet.*auto.*mjx.*mujoco",
@@ -46,9 +46,16 @@ MISTAKES = {
     "study typo.toml": r"typo\.toml: unknown key 'ppo'.*grid",
     "worlds moon": "unknown world 'moon'",
     "robot typo.toml": r"typo\.toml does not fit: it is not well-formed XML",
-    "logs eval go2 nowhere": "no log folder at nowhere",
+    "logs eval go2 nowhere": "no log at nowhere",
     "logs eval go2 . --layout ros": "unknown layout 'ros'.*orl",
-    "logs eval go2 .": r"no signals.*state_history\.csv",
+    "logs eval go2 .": "holds no file of a known kind",
+    "logs eval go2 a b --trace t.csv": "--trace is for one student on one log",
+    "logs eval go2 a --payload nan": "payload",
+    "logs inspect a --rate 0": "--rate must be a positive number",
+    "logs convert a --out a.csv": r"must end in \.rmalog",
+    "record go2 --seconds 1e9": "4 hours at most",
+    "cotrain go2 --logs nowhere --out new": "no log at nowhere",
+    "gap go2 nowhere": "no log at nowhere",
 }
 
 

@@ -107,7 +107,7 @@ def sample(log: Log, name: str, time: np.ndarray, dt: float) -> np.ndarray:
     if name == "command":  # Many robots are sent one only when it changes.
         return latest(signal, time, np.inf)
     if name in COMMANDED:
-        return latest(signal, time, min(1.5 * max(signal.period, dt), GAP))
+        return latest(signal, time, GAP)
     is_reference = name in ("velocity", "friction", "payload", "push")
     return nearest(signal, time, max(dt, min(signal.period, 0.2)) if is_reference else dt)
 
@@ -122,8 +122,10 @@ def nearest(signal: Signal, time: np.ndarray, reach: float) -> np.ndarray:
 
 
 def latest(signal: Signal, time: np.ndarray, reach: float) -> np.ndarray:
-    """The value in force at each time. NaN where that is older than `reach`."""
-    slack = min(_STAMP_SLACK, signal.period / 4)
+    """The value in force at each time. NaN inside a gap that is longer than `reach`."""
+    period = signal.period
+    slack = min(_STAMP_SLACK, period / 4)
     rows = np.searchsorted(signal.time, time + slack, side="right") - 1
-    fresh = (rows >= 0) & (time - signal.time[rows] < reach)
+    bridged = np.diff(signal.time, append=np.inf)[rows] <= reach
+    fresh = (rows >= 0) & (bridged | (time - signal.time[rows] < 0.99 * period))
     return np.where(fresh[:, None], signal.values[rows], np.nan)

@@ -9,6 +9,7 @@ from rma.logs.log import GAP, Log, Signal, nearest
 
 _CONTRADICTION = 20  # Degrees. Over a whole log, a robot's own accelerations cancel to far less.
 _STEP = 0.02
+_SLOWEST_TURN = 0.02  # In rad/s. Less could be the gyro's bias.
 
 
 def attitude(log: Log) -> Log:
@@ -28,10 +29,10 @@ def attitude(log: Log) -> Log:
         log = log.having(quat=(quat := rolled)).warn(
             f"quat contradicts the {witness} as it is named and agrees as xyzw, so it is read so"
         )
-    off, follows, ratio = _fit(log, quat)
+    off, _, ratio = _fit(log, quat)
     if off > _CONTRADICTION:
         log = log.warn(f"quat contradicts the accelerometer: they differ on up by {off:.0f}°")
-    if follows > 0.5 and 30 < ratio < 100:
+    if 30 < ratio < 100:
         log = scaled(log, "gyro", np.pi / 180, "degrees a second")
     if (negative := np.mean(quat.values[:, 0] < 0)) > 0.5:
         log = log.warn(f"quat has a negative w in {negative:.0%} of rows: the same turn, so kept")
@@ -61,5 +62,6 @@ def _fit(log: Log, quat: Signal) -> tuple[float, float, float]:
         )
         turning = (start.inv() * end).as_rotvec() / _STEP
         follows = np.diag(correlations(turning, gyro)).mean()
-        ratio = np.nansum(gyro / 2 * turning) / (np.sum(turning**2) + 1e-9)
+        if np.mean(turning**2) > _SLOWEST_TURN**2:
+            ratio = np.nansum(gyro / 2 * turning) / np.sum(turning**2)
     return float(off), float(follows), float(ratio)

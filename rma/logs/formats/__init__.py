@@ -44,4 +44,4 @@ def read_tables(path: Path) -> list[Table]:
     except ModuleNotFoundError as error:
         raise InputError(f"{path} needs {error.name}: pip install 'rma[formats]'") from error
     except Exception as error:  # Each library has errors of its own for a damaged file.
-        raise InputError(f"cannot read {path}: {error or type(error).__name__}") from error
+        raise InputError(f"cannot read {path}: {str(error) or type(error).__name__}") from error

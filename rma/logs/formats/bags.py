@@ -3,9 +3,10 @@
 import contextlib
 import functools
 import re
+import struct
 from array import array
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -32,7 +33,9 @@ class _Rows:
 def read_bag(path: Path) -> list[Table]:
     # A topic's names may change from message to message, so rows are kept by both.
     found: dict[str, dict[Names, _Rows]] = {}
-    for topic, kind, received, raw, ros1 in _mcap(path) if path.suffix == ".mcap" else _bag(path):
+    warnings: list[str] = []
+    messages = _mcap(path, warnings) if path.suffix.lower() == ".mcap" else _bag(path)
+    for topic, kind, received, raw, ros1 in messages:
         if kind in UNITREE:
             stamp, (names, values) = 0.0, UNITREE[kind](raw, topic)
         else:
@@ -59,7 +62,8 @@ def read_bag(path: Path) -> list[Table]:
         own = stamped and any(rows.stamped)
         return np.asarray(rows.stamped) if own else np.asarray(rows.received) + stamped * offset
 
-    return [_table(topic, shapes, time) for topic, shapes in found.items()]
+    tables = [_table(topic, shapes, time) for topic, shapes in found.items()]
+    return [replace(table, warnings=(*warnings, *table.warnings)) for table in tables]
 
 
 def _table(topic: str, shapes: dict[Names, _Rows], time: Any) -> Table:
@@ -95,23 +99,29 @@ def _bag(path: Path) -> Iterator[Message]:
             yield connection.topic, connection.msgtype, received, raw, not reader.is2
 
 
-def _mcap(path: Path) -> Iterator[Message]:
-    from mcap.exceptions import McapError
-    from mcap.reader import NonSeekingReader, SeekingReader
+def _mcap(path: Path, warnings: list[str]) -> Iterator[Message]:
+    from mcap.exceptions import EndOfFile
+    from mcap.reader import MAGIC_SIZE, NonSeekingReader, SeekingReader
 
     with path.open("rb") as file:
-        with contextlib.suppress(McapError):  # A recording that was cut off has no summary.
-            if summary := SeekingReader(file).get_summary():
-                counts = summary.statistics.channel_message_counts if summary.statistics else {}
-                unpacked = sum(chunk.uncompressed_size for chunk in summary.chunk_indexes)
-                require_within_limits(path, max(counts.values(), default=0))
-                require_within_limits(path, unpacked / _MAX_UNPACKED_BYTES * MAX_ROWS)
+        magic = file.read(MAGIC_SIZE)
+        file.seek(max(path.stat().st_size - MAGIC_SIZE, 0))
+        finished = file.read() == magic  # A recording that was cut off has no summary.
         file.seek(0)
-        for schema, channel, message in NonSeekingReader(file).iter_messages(log_time_order=False):
-            kind = re.sub(r"/(msg/)?", "/msg/", schema.name, count=1) if schema else ""
-            if kind in STANDARD or kind in UNITREE:
-                ros1 = channel.message_encoding == "ros1"
-                yield channel.topic, kind, message.log_time, message.data, ros1
+        if finished and (summary := SeekingReader(file).get_summary()):
+            counts = summary.statistics.channel_message_counts if summary.statistics else {}
+            unpacked = sum(chunk.uncompressed_size for chunk in summary.chunk_indexes)
+            require_within_limits(path, max(counts.values(), default=0))
+            require_within_limits(path, unpacked / _MAX_UNPACKED_BYTES * MAX_ROWS)
+        file.seek(0)
+        if not finished:
+            warnings.append(f"{path.name} was cut off, and is read as far as it goes")
+        with contextlib.suppress(*(() if finished else (EndOfFile, struct.error))):
+            for schema, channel, each in NonSeekingReader(file).iter_messages(log_time_order=False):
+                kind = re.sub(r"/(msg/)?", "/msg/", schema.name, count=1) if schema else ""
+                if kind in STANDARD or kind in UNITREE:
+                    ros1 = channel.message_encoding == "ros1"
+                    yield channel.topic, kind, each.log_time, each.data, ros1
 
 
 @functools.cache

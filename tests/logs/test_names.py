@@ -1,0 +1,126 @@
+"""Columns by their names, and by a layout where those do not say enough."""
+
+import tomllib
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import rma
+from envs.errors import InputError
+from rma.logs.names import meaning
+from tests.logs import samples
+
+NAMES = {
+    "FL_hip_q": ("joint_pos", "FL_hip", None),
+    "br_calf_dq": ("joint_vel", "RR_calf", None),
+    "front_left_thigh_pos": ("joint_pos", "FL_thigh", None),
+    "rearLeftKneeTorque": ("torque", "RL_calf", None),
+    "LF_HAA (deg)": ("joint_pos", "FL_hip", "deg"),
+    "RH_KFE_target": ("applied_target", "RR_calf", None),
+    "q3": ("joint_pos", 3, None),
+    "jpos11_des": ("applied_target", 11, None),
+    "Desired Joint 4 Angle": ("applied_target", 4, None),
+    "gyro_x": ("gyro", "x", None),
+    "qw": ("quat", "w", None),
+    "pitch": ("rpy", "y", None),
+    "cmd_vx": ("command", "x", None),
+    "time_ms": ("time", None, "ms"),
+    "Time [s]": ("time", None, "s"),
+    "FR_hip_temp": None,
+    "pos_x": None,
+    "battery": None,
+}
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_what_a_name_says(name):
+    assert meaning(name) == NAMES[name]
+
+
+def read(columns, layout=None, rate=None):
+    if layout:
+        Path("layout.toml").write_text(layout)
+    return rma.read_log(samples.write_csv(Path("a.csv"), columns), layout and "layout.toml", rate)
+
+
+@pytest.mark.parametrize(("scale", "start"), [(1e3, 0), (1e9, 0), (1, 1.7e9), (1e3, 1.7e9), (1e9, 1.7e9)])
+def test_time_in_any_unit_becomes_seconds_and_that_is_said(scale, start):
+    columns = samples.named()
+    log = read(columns | {"time": (columns["time"] + start) * scale})
+    samples.assert_holds(log, start=start)
+    assert any("time is in" in said for said in log.assumed) == (scale != 1)
+
+
+@pytest.mark.parametrize("clock", [{}, {"step": np.arange(200)}, {"time": np.arange(200)}])
+def test_a_log_without_a_clock_needs_a_rate(clock):
+    columns = {name: values for name, values in samples.named().items() if name != "time"} | clock
+    with pytest.raises(InputError, match="--rate"):
+        read(columns)
+    samples.assert_holds(read(columns, rate=50))
+
+
+def test_numbered_joints_take_an_order_that_is_said_or_the_layouts():
+    arrays = samples.signals()
+    columns = {"t": arrays["time"]} | {f"q{i + 1}": arrays["joint_pos"][:, i] for i in range(12)}
+    assert "FR, FL, RR, RL" in read(columns).assumed[0]
+    log = read(columns, 'legs = ["FL", "FR", "RL", "RR"]')
+    assert log.assumed == ()
+    swapped = arrays["joint_pos"][:, [3, 4, 5, 0, 1, 2, 9, 10, 11, 6, 7, 8]]
+    np.testing.assert_allclose(log.signals["joint_pos"].values, swapped, atol=1e-6)
+
+
+def test_what_is_ambiguous_is_refused_by_name_until_a_layout_decides():
+    columns = samples.named() | {"FR_hip_angle": np.arange(200.0)}
+    with pytest.raises(InputError, match="'FR_hip_q' and 'FR_hip_angle' could both be joint_pos"):
+        read(columns)
+    samples.assert_holds(read(columns, 'ignore = ["fr_hip_angle"]'))
+    del columns["FR_hip_angle"], columns["RL_calf_q"]
+    with pytest.raises(InputError, match="lack RL_calf"):
+        read(columns)
+
+
+def test_a_draft_leads_to_a_layout_with_columns_units_and_a_quaternions_order():
+    arrays = samples.signals()
+    table = [arrays["time"], *np.degrees(arrays["joint_pos"].T), *np.roll(arrays["quat"], -1, 1).T]
+    np.savetxt("a.csv", np.transpose(table), delimiter=",")
+    with pytest.raises(InputError, match=r"no joint_pos.*--draft"):
+        rma.inspect_log("a.csv", draft="draft.toml")
+    draft = Path("draft.toml").read_text()
+    assert "# Not used: 16, from" in draft and tomllib.loads(draft) == {"streams": [{"columns": {}}]}
+    filled = 'quat = "xyzw"\nunits = { joint_pos = "deg" }\n' + draft + "joint_pos = 1\nquat = 13\n"
+    Path("draft.toml").write_text(filled)
+    log = rma.read_log("a.csv", "draft.toml")
+    samples.assert_holds(log.having(joint_vel=None), {n: arrays[n] for n in ("time", "joint_pos", "quat")})
+    assert log.warnings == ()
+    with pytest.raises(InputError, match="exists"):
+        rma.inspect_log("a.csv", draft="draft.toml")
+
+
+def test_the_draft_of_a_log_that_needs_none_changes_nothing():
+    rma.inspect_log(samples.write_csv(Path("a.csv"), samples.named()), draft="draft.toml")
+    samples.assert_holds(rma.read_log("a.csv", "draft.toml"))
+
+
+@pytest.mark.parametrize(
+    ("layout", "message"),
+    [
+        ('legs = ["FL", "FL", "RL", "RR"]', "legs must be"),
+        ("[[streams]]\ncolumns = { joints = 1 }", "unknown signal 'joints'"),
+        ('[[streams]]\ncolumns = { gyro = "w" }', "unknown column 'w'"),
+        ("[[streams]]\ncolumns = { gyro = 57 }", "has columns 0 to 58"),
+    ],
+)
+def test_a_wrong_layout_is_refused_by_its_cause(layout, message):
+    with pytest.raises(InputError, match=message):
+        read(samples.named(), layout)
+
+
+def test_a_trial_file_labels_a_log():
+    Path("a.trial.toml").write_text(
+        'outcome = "fall"\npayload = 2\n[[intervals]]\nstart = 1\nend = 2\npayload = 5\nfriction = 0.3'
+    )
+    log = read(samples.named())
+    assert log.outcome == "fall"
+    assert log.signals["payload"].values[[49, 50, 100, 101], 0].tolist() == [2, 5, 5, 2]
+    assert log.signals["friction"].time[[0, -1]].tolist() == [1, 2]
