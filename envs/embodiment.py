@@ -19,6 +19,7 @@ FRAME_CHANNELS = (
     *(f"{signal} {axis}" for signal in ("gyro", "gravity") for axis in "xyz"),
     *(f"{joint} error" for joint in JOINTS),
 )
+_CORNERS = np.array([[1, 1], [1, -1], [-1, 1], [-1, -1]], np.float32)
 _COMMAND_SCALE = np.array([1.5, 2.0, 1.0], np.float32)
 
 
@@ -44,6 +45,15 @@ class Quadruped:
         """A row of history: only what any robot's log has, so no command, clock or foot force."""
         error = sensors["applied_target"] - sensors["joint_pos"]
         return jnp.concatenate([self._posture(sensors), 4 * error], axis=-1)
+
+    @staticmethod
+    def limbs(frames: Array) -> Array:
+        """(..., 4, channels): each leg's own joints, the IMU, and which corner it is at."""
+        position, velocity, imu, error = jnp.split(frames, [12, 24, 30], axis=-1)
+        shape = (*frames.shape[:-1], len(_CORNERS))
+        own = [signal.reshape(*shape, 3) for signal in (position, velocity, error)]
+        shared = [jnp.broadcast_to(x, (*shape, x.shape[-1])) for x in (imu[..., None, :], _CORNERS)]
+        return jnp.concatenate([*own, *shared], axis=-1)
 
     def policy_input(
         self, sensors: Mapping[str, Array], command: Array, previous_action: Array, phase: Array

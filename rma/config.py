@@ -76,7 +76,7 @@ class CotrainConfig:
     """Also learn from what truth the logs have, such as motion capture."""
     replay: ReplayConfig = ReplayConfig()
     distil: DistilConfig = DistilConfig(
-        rollout_steps=96, memory_steps=1200, gradient_steps=250, learning_rate=1e-3
+        rollout_steps=96, memory_steps=1200, batch_size=128, gradient_steps=200, learning_rate=5e-4
     )
 
 

@@ -5,69 +5,31 @@ move much as the real one did, and their velocity, payload and friction are know
 """
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
-from scipy.spatial.transform import Rotation
 
 from envs import geometry
 from envs.factors import FACTORS
-from envs.robot import GO2_MASS, Robot
+from envs.robot import GO2_MASS
 from envs.simulator import Signals, Simulator, mirror_signals
 from envs.task import has_fallen
 from envs.world import Draw, World
-from rma.calibrate import odometry
-from rma.calibrate.clocked import SENSORS, Clocked, clocked, pd_torque, targets_for
+from rma.calibrate.clocked import SENSORS, Clocked, pd_torque, targets_for
+from rma.calibrate.starts import Starts
 from rma.learn.config import ReplayConfig
 from rma.learn.controller import Controller
 from rma.learn.lessons import Lessons
 from rma.logs.checks.reference import OWN_ODOMETRY
-from rma.logs.log import Log
 
 _BATCH = 256
 
 Labeller = Callable[[Signals], Array]
 """From the truth to what the student's network should answer."""
-
-
-@dataclass(frozen=True)
-class Starts:
-    """Stretches of logs, with a row for each: a state, and the targets from that moment on."""
-
-    qpos: np.ndarray
-    qvel: np.ndarray
-    targets: np.ndarray
-    gains: np.ndarray
-
-
-def pick_starts(
-    logs: Sequence[Log], robot: Robot, dt: float, steps: int, count: int, seed: int
-) -> Starts:
-    """Each log has an equal share, so that a long one does not drown a short one's gait."""
-    random, parts = np.random.default_rng(seed), []
-    for log in logs:
-        gains = log.gains or (robot.kp, robot.kd)
-        own = clocked(log, dt, gains)
-        rows = random.choice(own.ends(steps + 1), -(-count // len(logs))) - steps
-        velocity = [*odometry.odometry(robot, own).values()][-1][rows]
-        angles, speeds, gyro, quat = (
-            own.signals[n][rows] for n in ("joint_pos", "joint_vel", "gyro", "quat")
-        )
-        tilt = Rotation.from_quat(quat, scalar_first=True).as_euler("xyz") * [1, 1, 0]
-        facing_x = Rotation.from_euler("xyz", tilt)
-        heights = [facing_x.apply(foot)[:, 2] for foot, _, _ in odometry.feet(robot, angles)]
-        position = np.outer(robot.foot_radius - np.min(heights, axis=0), [0, 0, 1])
-        qpos = np.hstack([position, facing_x.as_quat(scalar_first=True), angles])
-        targets = own.signals["applied_target"][rows[:, None] + np.arange(steps + 1)]
-        parts.append(
-            (qpos, np.hstack([velocity, gyro, speeds]), targets, np.tile(gains, (len(rows), 1)))
-        )
-    order = random.permutation(sum(len(part[0]) for part in parts))[:count]
-    return Starts(*(np.concatenate(p)[order].astype(np.float32) for p in zip(*parts, strict=True)))
 
 
 def replay_world(trained_in: World, mass: float, config: ReplayConfig) -> World:

@@ -98,3 +98,11 @@ class ReplayConfig:
     """In kg for a Go2, and to scale for others. Below 0, so that 0 is not at the range's end."""
     spread: Share = 0.4
     """The share of the training world's other ranges that is used."""
+    splice: Share = 0.05
+    """The chance, each step, of going on from another row where the legs move alike."""
+    tempo: Annotated[float, Ge(0), Le(0.5)] = 0.15
+    """A replay runs faster or slower by up to this share."""
+    stride: Share = 0.2
+    """And swings its joints further or less far by up to this share."""
+    posture: NonNegative = 0.05
+    """And has each joint moved by up to this, in radians."""

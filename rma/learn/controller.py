@@ -11,7 +11,7 @@ from jax import Array
 
 from rma.learn.config import StudentNetwork
 from rma.learn.from_brax import NormalDistribution
-from rma.learn.networks import Encoder, HistoryNetwork, Policy
+from rma.learn.networks import Encoder, HistoryNetwork, Odometer, Policy
 from rma.learn.protocol import Embodiment, Params, Signals
 from rma.learn.quantities import Quantity, pack, unpack
 
@@ -61,6 +61,8 @@ class EstimatedLatent:
     config: StudentNetwork
     latent_dim: int
     readouts: tuple[Quantity, ...]
+    odometer: Odometer | None = None
+    """It takes over its read-out once co-training has given it weights."""
 
     @property
     def history_length(self) -> int:
@@ -74,7 +76,17 @@ class EstimatedLatent:
         output = jnp.asarray(self.network.apply(params["student"], history))
         # The policy has only ever met a z within tanh's range.
         latent = jnp.clip(output[:, : self.latent_dim], -1, 1)
-        return Estimates(latent, unpack(self.readouts, output[:, self.latent_dim :]))
+        packed = output[:, self.latent_dim :]
+        if self.odometer and "odometer" in params:
+            better = self.odometer.apply(params["odometer"], history)
+            packed = packed.at[:, self.columns(self.odometer.readout)].set(better)
+        return Estimates(latent, unpack(self.readouts, packed))
+
+    def columns(self, readout: str) -> slice:
+        """Among the packed read-outs."""
+        index = [quantity.name for quantity in self.readouts].index(readout)
+        start = sum(quantity.size for quantity in self.readouts[:index])
+        return slice(start, start + self.readouts[index].size)
 
 
 class ControllerState(NamedTuple):

@@ -1,43 +1,90 @@
 """A trained student learns on, from its own rollouts and from lessons that logs gave."""
 
+from typing import Any, NamedTuple
+
 import jax
 import jax.numpy as jnp
+import optax
 from jax import Array
+from jax.typing import ArrayLike
 
 from rma.learn import novelty
+from rma.learn.controller import EstimatedLatent
 from rma.learn.distil import Distillation, DistilState
 from rma.learn.lessons import Lessons
+from rma.learn.optimiser import Optimiser
 from rma.learn.protocol import Metrics, Params
 
 _WINDOWS_FOR_NOVELTY = 16_384
-_REAL_SHARE = (
-    8  # A log has few windows, and a larger share of each batch would learn them by heart.
-)
+_REAL_SHARE = 8  # A log has few windows, which a larger share of a batch would learn by heart.
+_ODOMETER_RATE = 5e-3  # It starts from nothing.
+_ODOMETER_OWN_SHARE = 4  # The student's own feet often slide, which teaches little of odometry.
+
+
+class CotrainState(NamedTuple):
+    distil: DistilState
+    odometer: Params
+    optimiser: optax.OptState
 
 
 class Cotraining:
     def __init__(
         self, own: Distillation, parent: Params, replayed: Lessons, labelled: Lessons | None
     ) -> None:
+        source, size = own.student.source, own.config.batch_size
+        if not isinstance(source, EstimatedLatent) or source.odometer is None:
+            raise TypeError("co-training needs a student with an odometer")
         self.steps_per_update = own.steps_per_update
-        self._own, self._parent, size = own, parent, own.config.batch_size
+        self._own, self._parent, self._source, self._odometer = own, parent, source, source.odometer
         self._replayed = jax.device_put(replayed)
         self._lessons = {size: self._replayed}
         if labelled is not None and size >= _REAL_SHARE:
             self._lessons[size // _REAL_SHARE] = jax.device_put(labelled)
+        self._optimiser = Optimiser(max_gradient_norm=1.0)
+        self._learn_odometry = jax.jit(self.learn_odometry)
 
-    def init(self, key: Array) -> DistilState:
-        teacher = {n: w for n, w in self._parent.items() if n not in ("student", *novelty.GAITS)}
-        return self._own.init(key, teacher)._replace(student=self._parent["student"])
+    def init(self, key: Array) -> CotrainState:
+        learnt = ("student", "odometer", *novelty.GAITS)
+        teacher = {name: weights for name, weights in self._parent.items() if name not in learnt}
+        distil = self._own.init(key, teacher)._replace(student=self._parent["student"])
+        fresh = dict(self._odometer.init(key, distil.actors.controller.history))
+        odometer = self._parent.get("odometer", fresh)
+        return CotrainState(distil, odometer, self._optimiser.init(odometer))
 
-    def update(
-        self, state: DistilState, progress: jax.typing.ArrayLike
-    ) -> tuple[DistilState, Metrics]:
-        return self._own.update(state, progress, self._lessons)
+    def update(self, state: CotrainState, progress: ArrayLike) -> tuple[CotrainState, Metrics]:
+        distil, metrics = self._own.update(state.distil, progress, self._lessons)
+        *learnt, loss = self._learn_odometry(state._replace(distil=distil), progress, self._lessons)
+        return CotrainState(distil, *learnt), metrics | {"loss/odometer": loss}
 
-    def weights(self, state: DistilState) -> Params:
+    def learn_odometry(
+        self, state: CotrainState, progress: ArrayLike, lessons: dict[int, Lessons]
+    ) -> tuple[Params, optax.OptState, Array]:
+        source, config, memory = self._source, self._own.config, state.distil.memory
+        length = min(self._odometer.steps, source.history_length)
+        own_count = config.batch_size // _ODOMETER_OWN_SHARE + 1
+        rate = optax.cosine_decay_schedule(_ODOMETER_RATE, 1, alpha=0.01)(progress)
+
+        def loss(params: Params, key: Array) -> Array:
+            batches = [
+                memory.windows(*memory.pick(key, own_count, length), length)[:2],
+                *(each.sample(key, count, length) for count, each in lessons.items()),
+            ]
+            history, labels = map(jnp.vstack, zip(*batches, strict=True))
+            wanted = labels[:, source.latent_dim :][:, source.columns(self._odometer.readout)]
+            error = jnp.asarray(self._odometer.apply(params, history)) - wanted
+            return jnp.mean(jnp.where(jnp.isnan(wanted), 0, error) ** 2)
+
+        def descend(carry: Any, key: Array) -> tuple[Any, Array]:
+            value, gradients = jax.value_and_grad(loss)(carry[0], key)
+            return self._optimiser.step(carry[0], carry[1], gradients, rate), value
+
+        keys = jax.random.split(jax.random.fold_in(state.distil.key, 1), config.gradient_steps)
+        (params, optimiser), losses = jax.lax.scan(descend, (state.odometer, state.optimiser), keys)
+        return params, optimiser, losses.mean()
+
+    def weights(self, state: CotrainState) -> Params:
         """Its own gait is as familiar as before, and the replayed one now is too."""
-        lessons, length = self._replayed, self._own.student.source.history_length
+        lessons, length = self._replayed, self._source.history_length
         ends = lessons.ends[:: len(lessons.ends) // _WINDOWS_FOR_NOVELTY + 1]
         summaries = jax.lax.map(
             lambda end: novelty.summarise(lessons.windows(end[None], length)[0][0]),
@@ -46,5 +93,8 @@ class Cotraining:
         )
         # In one piece, as neighbouring windows share most of their frames.
         held_out = jnp.arange(len(ends)) >= 0.75 * len(ends)
-        replayed = novelty.fit(summaries, ~held_out, held_out)
-        return self._parent | {"student": state.student, "familiar_replays": replayed}
+        return self._parent | {
+            "student": state.distil.student,
+            "odometer": state.odometer,
+            "familiar_replays": novelty.fit(summaries, ~held_out, held_out),
+        }

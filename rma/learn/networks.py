@@ -1,6 +1,7 @@
-"""The encoder, the policy, the critic and the student's history network."""
+"""The encoder, the policy, the critic and the student's networks."""
 
 import math
+from collections.abc import Callable
 
 import flax.linen as nn
 import jax.numpy as jnp
@@ -76,3 +77,25 @@ class HistoryNetwork(nn.Module):
         newest = history[:, -_NEWEST_FRAMES:]
         x = jnp.concatenate([x.reshape(count, -1), newest.reshape(count, -1)], axis=-1)
         return MLP(self.config.head, self.outputs, output_gain=0.1)(x)
+
+
+class Odometer(nn.Module):
+    """The newest frames to one read-out, by way of each limb on its own.
+
+    All limbs share one small network, and only sums over them go on. It is thus too narrow to
+    recognise a gait, and has to learn what any foot on the ground says of the trunk's motion.
+    """
+
+    limbs: Callable[[Array], Array]
+    """Frames to (..., limbs, channels)."""
+    readout: str
+    outputs: int
+    steps: int = 12
+
+    @nn.compact
+    def __call__(self, history: Array) -> Array:
+        each = MLP((32, 32), self.outputs + 3)(self.limbs(history[:, -self.steps :]))
+        stance, votes, loads = jnp.split(each, [1, 1 + self.outputs], axis=-1)
+        sums = jnp.concatenate([loads, nn.softmax(stance, axis=2) * votes], axis=-1).sum(axis=2)
+        x = sums.reshape(len(history), -1)
+        return MLP((64,), self.outputs, output_gain=0.1)(x) + 0.3 * nn.Dense(self.outputs)(x)

@@ -14,7 +14,7 @@ from envs.robot import GO2_MASS, mass_ratio
 from envs.task import WalkTask
 from rma.learn import novelty
 from rma.learn.controller import Controller, EstimatedLatent, LatentSource, MeanLatent, TrueLatent
-from rma.learn.networks import Encoder, Policy
+from rma.learn.networks import Encoder, Odometer, Policy
 from rma.learn.protocol import Params
 from rma.learn.quantities import Quantity
 from rma.runs import arrays
@@ -53,7 +53,8 @@ def true_latent(run: Run) -> TrueLatent:
 
 
 def estimated_latent(run: Run, student: Student) -> EstimatedLatent:
-    return EstimatedLatent(student.config.network, run.config.latent_dim, student.record.readouts)
+    network, odometer = student.config.network, Odometer(Quadruped.limbs, "velocity", outputs=3)
+    return EstimatedLatent(network, run.config.latent_dim, student.record.readouts, odometer)
 
 
 def controller(run: Run, source: LatentSource) -> Controller:
@@ -90,8 +91,11 @@ def student_weights(run: Run) -> Params:
     familiar = novelty.Familiar(summary, summary, jnp.diag(summary), jnp.zeros(()))
     like = _teacher_shapes(run) | {
         "student": jax.eval_shape(source.network.init, jax.random.PRNGKey(0), history),
-        **dict.fromkeys(novelty.GAITS[: 2 if student.record.cotraining else 1], familiar),
+        "familiar": familiar,
     }
+    if student.record.cotraining and source.odometer:
+        odometer = jax.eval_shape(source.odometer.init, jax.random.PRNGKey(0), history)
+        like |= {"familiar_replays": familiar, "odometer": odometer}
     weights = load_weights(student.folder, like)
     current = arrays.fingerprint(teacher_weights(run))
     if not run.student_name and student.record.teacher_hash != current:

@@ -14,6 +14,7 @@ from envs.settings import override, to_dict
 from envs.simulator import Simulator
 from rma.calibrate import lessons
 from rma.calibrate.clocked import clocked
+from rma.calibrate.starts import pick_starts
 from rma.config import CotrainConfig
 from rma.files import staged
 from rma.learn.cotrain import Cotraining
@@ -71,7 +72,7 @@ def cotrain(
     robot, dt, names = parent.robot, parent.config.task.control_dt, student.config.readouts
     steps = student.config.network.history + config.replay.windows - 1
     count = -(-config.replay.steps // steps)
-    starts = lessons.pick_starts(recordings, robot, dt, steps, count, config.seed)
+    starts = pick_starts(recordings, robot, dt, steps, count, config.replay, config.seed)
     world = lessons.replay_world(parent.world, robot.mass, config.replay)
     simulator = Simulator(robot, world, config.engine, dt, watched=(*parent.privileged, *names))
     own = distillation(parent, student)
@@ -85,9 +86,7 @@ def cotrain(
             f"only {upright:.0%} of {count:,} replays stayed up, which leaves too few windows to "
             "learn from. Check the logs' leg order, gains and robot, or raise replay.steps"
         )
-    say(
-        f"{upright:.0%} of {count:,} replays stayed up: {len(replayed.ends) // 2:,} windows"
-    )
+    say(f"{upright:.0%} of {count:,} replays stayed up: {len(replayed.ends) // 2:,} windows")
     real = [clocked(log, dt, (robot.kp, robot.kd)) for log in recordings if config.labels]
     labelled = lessons.labelled(real, own.student, label, [*{*parent.privileged, *names}])
     if labelled is not None:

@@ -66,7 +66,9 @@ def named(arrays=None):
 
 
 def as_text(columns):
-    rows = (",".join(f"{value:.7f}" for value in row) for row in zip(*columns.values(), strict=True))
+    rows = (
+        ",".join(f"{value:.7f}" for value in row) for row in zip(*columns.values(), strict=True)
+    )
     return "\n".join([",".join(columns), *rows]) + "\n"
 
 

@@ -152,7 +152,9 @@ def test_a_fast_log_of_slow_data_reports_the_rate_of_distinct_samples(tmp_path):
 
 def test_one_dead_channel_is_named(tmp_path):
     gyro = samples.signals()["gyro"] * [1, 0, 1]
-    assert read_named(tmp_path, gyro=gyro).warnings == ("gyro: dead channels, which never change: y",)
+    assert read_named(tmp_path, gyro=gyro).warnings == (
+        "gyro: dead channels, which never change: y",
+    )
 
 
 def test_a_log_of_joints_alone_still_gets_its_figures(tmp_path):

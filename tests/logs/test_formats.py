@@ -43,7 +43,9 @@ def test_a_compressed_file_is_refused_by_its_header_alone(tmp_path):
     assert table.MAX_ROWS > 3600 * 1000
 
 
-@pytest.mark.parametrize("suffix", ["csv", "npz", "h5", "parquet", "pt", "bag", "db3", "mcap", "rmalog", "xls"])
+@pytest.mark.parametrize(
+    "suffix", ["csv", "npz", "h5", "parquet", "pt", "bag", "db3", "mcap", "rmalog", "xls"]
+)
 @pytest.mark.parametrize("content", [b"", bytes(range(256)) * 8], ids=["empty", "noise"])
 def test_a_damaged_file_gets_one_message_that_names_it(suffix, content):
     Path(f"bad.{suffix}").write_bytes(content)
@@ -65,7 +67,9 @@ def test_code_in_a_pytorch_archive_is_not_run(tmp_path):
 
 def test_unitrees_foot_forces_are_read_at_their_offset(tmp_path):
     arrays = samples.signals() | {"foot_force": np.arange(800).reshape(200, 4)}
-    samples.assert_holds(rma.read_log(writers.mcap_unitree(tmp_path, arrays)), arrays, writers.EPOCH)
+    samples.assert_holds(
+        rma.read_log(writers.mcap_unitree(tmp_path, arrays)), arrays, writers.EPOCH
+    )
 
 
 def test_odometry_in_a_bag_is_a_reference_that_is_marked_as_such(tmp_path):
@@ -79,7 +83,9 @@ def test_odometry_in_a_bag_is_a_reference_that_is_marked_as_such(tmp_path):
                 yield "/odom", replace(odometry, header=each.header), received
 
     log = rma.read_log(writers.ros2(tmp_path, samples.signals(), messages))
-    assert log.signals["velocity"].values[9] == pytest.approx([2 * np.cos(0.5), 0, -2 * np.sin(0.5)])
+    assert log.signals["velocity"].values[9] == pytest.approx(
+        [2 * np.cos(0.5), 0, -2 * np.sin(0.5)]
+    )
     assert log.derived["velocity"] == "the robot's own odometry"
 
 
@@ -138,7 +144,9 @@ SAVED = {
     "title": f"Lauf über Gras; 3°, März\n\n{CLEAN}".encode("cp1252"),
     "upper case": f"{HEADER.upper()}\n{ROWS}".encode(),
     "reversed columns": samples.as_text(dict(reversed(samples.named().items()))).encode(),
-    "a column of text": (f"mode,{HEADER}\n" + "".join(f"trot,{r}\n" for r in ROWS.split())).encode(),
+    "a column of text": (
+        f"mode,{HEADER}\n" + "".join(f"trot,{r}\n" for r in ROWS.split())
+    ).encode(),
     "trailing commas": CLEAN.replace("\n", ",\n").encode(),
     "no last newline": CLEAN.rstrip().encode(),
     "cut short": (CLEAN + "4.0,7").encode(),

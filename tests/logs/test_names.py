@@ -44,7 +44,9 @@ def read(columns, layout=None, rate=None):
     return rma.read_log(samples.write_csv(Path("a.csv"), columns), layout and "layout.toml", rate)
 
 
-@pytest.mark.parametrize(("scale", "start"), [(1e3, 0), (1e9, 0), (1, 1.7e9), (1e3, 1.7e9), (1e9, 1.7e9)])
+@pytest.mark.parametrize(
+    ("scale", "start"), [(1e3, 0), (1e9, 0), (1, 1.7e9), (1e3, 1.7e9), (1e9, 1.7e9)]
+)
 def test_time_in_any_unit_becomes_seconds_and_that_is_said(scale, start):
     columns = samples.named()
     log = read(columns | {"time": (columns["time"] + start) * scale})
@@ -87,11 +89,15 @@ def test_a_draft_leads_to_a_layout_with_columns_units_and_a_quaternions_order():
     with pytest.raises(InputError, match=r"no joint_pos.*--draft"):
         rma.inspect_log("a.csv", draft="draft.toml")
     draft = Path("draft.toml").read_text()
-    assert "# Not used: 16, from" in draft and tomllib.loads(draft) == {"streams": [{"columns": {}}]}
+    assert "# Not used: 16, from" in draft and tomllib.loads(draft) == {
+        "streams": [{"columns": {}}]
+    }
     filled = 'quat = "xyzw"\nunits = { joint_pos = "deg" }\n' + draft + "joint_pos = 1\nquat = 13\n"
     Path("draft.toml").write_text(filled)
     log = rma.read_log("a.csv", "draft.toml")
-    samples.assert_holds(log.having(joint_vel=None), {n: arrays[n] for n in ("time", "joint_pos", "quat")})
+    samples.assert_holds(
+        log.having(joint_vel=None), {n: arrays[n] for n in ("time", "joint_pos", "quat")}
+    )
     assert log.warnings == ()
     with pytest.raises(InputError, match="exists"):
         rma.inspect_log("a.csv", draft="draft.toml")

@@ -75,7 +75,9 @@ def parquet(path, arrays):
 
 
 def parquet_of_lists(path, arrays):
-    pyarrow.parquet.write_table(pa.table({n: v.tolist() for n, v in arrays.items()}), path / "a.parquet")
+    pyarrow.parquet.write_table(
+        pa.table({n: v.tolist() for n, v in arrays.items()}), path / "a.parquet"
+    )
     return path / "a.parquet"
 
 
@@ -157,7 +159,11 @@ def unitree_messages(store, arrays):
         now, received = {n: v[row] for n, v in arrays.items()}, EPOCH * 10**9 + round(time * 1e9)
         motors = zip(now["joint_pos"], now["joint_vel"], now["torque"], strict=True)
         state = {
-            "imu_state": {"quaternion": now["quat"], "gyroscope": now["gyro"], "accelerometer": now["accel"]},
+            "imu_state": {
+                "quaternion": now["quat"],
+                "gyroscope": now["gyro"],
+                "accelerometer": now["accel"],
+            },
             "motor_state": [{"q": q, "dq": dq, "tau_est": tau} for q, dq, tau in motors],
             "foot_force": now.get("foot_force"),
         }
@@ -178,13 +184,20 @@ def write_bag(writer, store, messages, serialise):
 
 def ros1(path, arrays):
     store = get_typestore(Stores.ROS1_NOETIC)
-    write_bag(rosbag1.Writer(path / "a.bag"), store, standard_messages(store, arrays), store.serialize_ros1)
+    write_bag(
+        rosbag1.Writer(path / "a.bag"),
+        store,
+        standard_messages(store, arrays),
+        store.serialize_ros1,
+    )
     return path / "a.bag"
 
 
 def ros2(path, arrays, messages=standard_messages):
     store = get_typestore(Stores.ROS2_HUMBLE)
-    write_bag(rosbag2.Writer(path / "a", version=8), store, messages(store, arrays), store.serialize_cdr)
+    write_bag(
+        rosbag2.Writer(path / "a", version=8), store, messages(store, arrays), store.serialize_cdr
+    )
     return path / "a"
 
 
@@ -206,7 +219,9 @@ def mcap(path, arrays, messages=standard_messages):
             if topic not in channels:
                 schema = writer.register_schema(kind, "ros2msg", b"")
                 channels[topic] = writer.register_channel(topic, "cdr", schema)
-            writer.add_message(channels[topic], received, bytes(store.serialize_cdr(each, kind)), received)
+            writer.add_message(
+                channels[topic], received, bytes(store.serialize_cdr(each, kind)), received
+            )
         writer.finish()
     return path / "a.mcap"
 
