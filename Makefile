@@ -13,9 +13,9 @@ INSTALLED := .venv/.installed
 TRAINING  := --run "$(RUN)" --engine $(ENGINE) --seed $(SEED)
 
 .PHONY: quickstart help install teacher student eval logs eval-logs shipped randomisation \
-	publish-results test check lock
+	publish-results bench-logs test check lock
 
-quickstart: $(INSTALLED) ## The default: teacher, student, evaluation, a real log and the report
+quickstart: $(INSTALLED) ## The default: teacher, student, real logs, evaluation and the report
 	@$(BIN)/python experiments/quickstart.py $(TRAINING)
 
 help: ## This list
@@ -50,6 +50,9 @@ randomisation: $(INSTALLED) ## Study: what too little and too much randomisation
 
 publish-results: $(INSTALLED) ## Merge STUDY's rows so far into experiments/results/
 	@$(BIN)/python experiments/publish_results.py --study experiments/$(STUDY).toml --scale $(SCALE)
+
+bench-logs: $(INSTALLED) ## Time and memory of evaluating 6 and 60 minutes of 500 Hz data
+	@$(BIN)/python benchmarks/long_logs.py
 
 test: $(INSTALLED) ## Run the tests
 	$(BIN)/pytest -n 2 --dist loadfile

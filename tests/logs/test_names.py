@@ -124,7 +124,8 @@ def test_a_wrong_layout_is_refused_by_its_cause(layout, message):
 
 def test_a_trial_file_labels_a_log():
     Path("a.trial.toml").write_text(
-        'outcome = "fall"\npayload = 2\n[[intervals]]\nstart = 1\nend = 2\npayload = 5\nfriction = 0.3'
+        'outcome = "fall"\npayload = 2\n'
+        "[[intervals]]\nstart = 1\nend = 2\npayload = 5\nfriction = 0.3"
     )
     log = read(samples.named())
     assert log.outcome == "fall"

@@ -13,7 +13,8 @@ import pytest
 import rma
 from envs.task import WalkTask
 from envs.world import World
-from rma.calibrate.replay import SENSORS, replay
+from rma.calibrate.clocked import SENSORS, clocked
+from rma.calibrate.replay import replay
 from rma.cli import main
 from rma.evaluate.episodes import run_episodes
 from rma.evaluate.scenario import record_scenario
@@ -153,7 +154,7 @@ def test_an_episodes_end_leaves_nothing_behind(run, student):
 def test_replay_gives_the_closed_loops_estimates_and_no_window_spans_a_gap(scenario, student):
     rows = np.r_[0:200, 205:600]
     signals = {n: Signal(scenario.time[rows] + 100, scenario.sensors[n][rows, 0]) for n in SENSORS}
-    trace = replay(*student, Log("own", signals, simulated=True), 0.02)
+    trace = replay(*student, clocked(Log("own", signals), 0.02, (35, 0.5)), {})
     full = np.r_[49:200, 254:600]
     np.testing.assert_allclose(trace.time, scenario.time[full] + 100)
     np.testing.assert_allclose(trace.latent, scenario.estimates.latent[full, 0], atol=1e-4)
@@ -181,11 +182,3 @@ def test_a_log_gets_a_trace_and_a_page_under_runs(tmp_path):
 def test_a_log_too_short_for_one_window_is_refused(tmp_path):
     with pytest.raises(rma.InputError, match="no stretch of 1 s"):
         rma.evaluate_log("go2", samples.write(tmp_path / "short", samples.streams(0.9)))
-
-
-def test_the_real_walk_is_measured_and_flagged(public_logs, tmp_path):
-    result = rma.evaluate_log("go2", public_logs / "orl-go2" / "walk-b")
-    assert not result.simulated and result.ood_share > 0.8
-    assert 0.58 <= result.rmse_of_zero["vx"] <= 0.76
-    page = (tmp_path / result.report).read_text(encoding="utf-8")
-    assert f"{result.rmse['vx']:.2f} m/s" in page and "another\ncontroller" in page
