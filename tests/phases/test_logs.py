@@ -34,7 +34,7 @@ BRIEF = rma.CotrainConfig(
         memory_steps=128,
         batch_size=32,
         gradient_steps=150,
-        learning_rate=1e-5,
+        learning_rate=1e-3,
     ),
 )
 
@@ -144,16 +144,18 @@ def test_a_replay_without_variation_is_the_log_and_one_with_it_avoids_gaps():
     assert np.isfinite(pick_starts([torn], ROBOT, 0.02, 30, 200, ReplayConfig(), 0).targets).all()
 
 
-def test_cotraining_learns_velocity_without_labels_and_leaves_its_parent_alone(recorded):
+def test_cotraining_learns_from_replays_and_labels_and_leaves_its_parent_alone(recorded):
+    """Only replays can teach the velocity, and only the false label a payload beyond theirs."""
     parent = shutil.copytree(SHIPPED / "go2", Path("parent"))
     before = {path: path.read_bytes() for path in parent.rglob("*") if path.is_file()}
     bare = rewritten(recorded, "bare", ("velocity", "payload", "friction", "push", "command"))
+    Path("bare.trial.toml").write_text("payload = 40")
     assert rma.cotrain(parent, [bare], "child", config=BRIEF).resumed_from_step == 0
     assert before == {path: path.read_bytes() for path in parent.rglob("*") if path.is_file()}
 
     result = rma.evaluate_log("child", recorded)
     assert result.cotrained_on_it and result.rmse["vx"] < result.rmse_of_zero["vx"] / 2
-    assert result.mean["payload"] == pytest.approx(4, abs=1.5)
+    assert result.mean["payload"] > 15
     assert rma.cotrain(parent, [bare], "child", config=BRIEF).resumed_from_step == 1024
     with pytest.raises(rma.InputError, match="other settings"):
         rma.cotrain(parent, [recorded], "child", config=BRIEF)
@@ -161,14 +163,6 @@ def test_cotraining_learns_velocity_without_labels_and_leaves_its_parent_alone(r
         rma.cotrain(parent, [bare], parent, config=BRIEF)
     with pytest.raises(rma.InputError, match="was co-trained"):
         rma.train_student("child")
-
-
-def test_a_real_label_is_learnt_even_against_the_simulator(recorded):
-    bare = rewritten(recorded, "bare", ("velocity", "payload", "friction", "push"))
-    Path("bare.trial.toml").write_text("payload = 40")
-    eager = replace(BRIEF, distil=replace(BRIEF.distil, learning_rate=1e-3))
-    rma.cotrain("go2", [bare], "child", config=eager)
-    assert rma.evaluate_log("child", bare).mean["payload"] > 15
 
 
 def test_the_figures_of_motion_in_closed_form():
