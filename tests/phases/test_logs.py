@@ -96,7 +96,8 @@ def test_a_recording_reads_as_the_truth_that_it_carries(recorded):
     assert result.simulated and result.windows == 1000 - 49 and result.unvalidated == []
     assert result.mean["payload"] == pytest.approx(4, abs=1.5) and result.ood_share < 0.1
     assert result.rmse["vx"] < 0.15 < 0.3 < result.rmse_of_zero["vx"]
-    assert result.baselines[odometry.BLENDED]["vx"] < 0.15
+    blended, alone = (result.baselines[n]["vx"] for n in (odometry.BLENDED, odometry.LEGS_ALONE))
+    assert blended < min(alone, result.rmse_of_zero["vx"] / 2)
 
 
 def test_readouts_are_unvalidated_until_a_log_is_labelled():
