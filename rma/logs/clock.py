@@ -33,6 +33,11 @@ def seconds(
     return stamps / _PER_SECOND[unit], assumed
 
 
+def unit_near(stamps: np.ndarray, moment: float) -> str:
+    """For stamps that may be seconds apart: the unit that puts them nearest to this moment."""
+    return min(_PER_SECOND, key=lambda unit: abs(np.nanmedian(stamps) / _PER_SECOND[unit] - moment))
+
+
 def _unit_of(stamps: np.ndarray) -> str:
     """Units lie a thousand apart, and robots are logged at between 2 Hz and 2 kHz."""
     steps = np.diff(stamps)

@@ -102,7 +102,6 @@ _OF_TRUNK = {
     "odometry quat": "odometry_quat",
     "odometry vel": "odometry_vel",
     "true vel": "velocity",
-    "mocap vel": "velocity",
     "push": "push",
     "push true": "push",
 }

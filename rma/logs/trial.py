@@ -35,7 +35,6 @@ class Interval(Labels):
 @dataclass(frozen=True)
 class Trial(Labels):
     outcome: Outcome | None = None
-    policy: str | None = None
     note: str = ""
     intervals: tuple[Interval, ...] = ()
 
@@ -47,15 +46,12 @@ def with_trial(log: Log, path: Path) -> Log:
     if not file.is_file():
         return log
     trial = parse(Trial, read_toml(file), file)
-    if log.policy and trial.policy not in (None, log.policy):
-        raise InputError(f"{file} names policy {trial.policy}, and the log itself {log.policy}")
     log = with_labels(log, trial)
     for interval in trial.intervals:
         log = with_labels(log, interval, interval.start, interval.end)
     return replace(
         log,
         outcome=trial.outcome or log.outcome,
-        policy=trial.policy or log.policy,
         note=trial.note or log.note,
     )
 

@@ -18,7 +18,7 @@ from rma.calibrate.starts import pick_starts
 from rma.config import CotrainConfig
 from rma.files import staged
 from rma.learn.cotrain import Cotraining
-from rma.logs.inspect import require_outside
+from rma.logs.inspect import remarks, require_outside
 from rma.logs.log import Log
 from rma.logs.read import read_log
 from rma.phases import controllers
@@ -70,6 +70,10 @@ def cotrain(
         return Trained(str(out), done, done, config.engine, 0)
 
     robot, dt, names = parent.robot, parent.config.task.control_dt, student.config.readouts
+    seen = [clocked(log, dt, (robot.kp, robot.kd)) for log in recordings]
+    for log in (each.log for each in seen):
+        for remark in remarks(log.derived, log.assumed, log.warnings):
+            say(f"{log.name}: {remark}")
     steps = student.config.network.history + config.replay.windows - 1
     count = -(-config.replay.steps // steps)
     starts = pick_starts(recordings, robot, dt, steps, count, config.replay, config.seed)
@@ -87,7 +91,7 @@ def cotrain(
             "learn from. Check the logs' leg order, gains and robot, or raise replay.steps"
         )
     say(f"{upright:.0%} of {count:,} replays stayed up: {len(replayed.ends) // 2:,} windows")
-    real = [clocked(log, dt, (robot.kp, robot.kd)) for log in recordings if config.labels]
+    real = seen if config.labels else []
     labelled = lessons.labelled(real, own.student, label, [*{*parent.privileged, *names}])
     if labelled is not None:
         say(f"the logs' own labels gave {len(labelled.ends) // 2:,} windows")

@@ -14,13 +14,13 @@ from rma.calibrate.clocked import Clocked, clocked
 from rma.calibrate.gap import Comparison, compare, is_driven_by, run_trial
 from rma.config import GAP_TWINS, EvalConfig
 from rma.evaluate.walk import Walks
-from rma.logs.log import Log, Outcome, require
+from rma.logs.log import Log, Outcome, require, sample
 from rma.logs.read import read_log
 from rma.phases import controllers
 from rma.phases.evaluation import evaluation_task
 from rma.phases.trials import hardware_status, keep_trials, versions
 from rma.report import log_tables, page
-from rma.runs.run import open_run
+from rma.runs.run import Run, open_run
 from rma.terminal import progress
 
 
@@ -56,29 +56,14 @@ def measure_gap(
     """`declare` says that logs which name no policy are of this one, and `outcome` how those
     without one ended. Each log is simulated `config.episodes` times."""
     config, opened = override(config, {}, "gap"), open_run(run)
-    student, robot, dt = (
-        controllers.load_policy(opened, "student"),
-        opened.robot,
-        opened.config.task.control_dt,
-    )
+    student, robot = controllers.load_policy(opened, "student"), opened.robot
     policy, base = controllers.policy_hash(student[1]), load_world(world).for_mass(robot.mass)
-    own: dict[str, Clocked] = {}
-    warnings = []
-    for path in logs:
-        log = read_log(path, layout, rate)
+    recordings = [read_log(path, layout, rate) for path in logs]
+    for log in recordings:
         _require_own(log, policy, declare)
-        require(log, ["command"], dt, "simulating its walk")
-        if log.fingerprint in own:
-            warnings.append(f"{log.name} repeats {own[log.fingerprint].log.name}, and counts once")
-            continue
-        own[log.fingerprint] = clocked(
-            replace(log, outcome=log.outcome or outcome), dt, (robot.kp, robot.kd)
-        )
-        warnings += [f"{log.name}: {warning}" for warning in log.warnings]
-        if not (log.outcome or outcome):
-            warnings.append(f"{log.name} has no outcome, so it is left out of the success rate")
-    if len(kinds := {log.log.simulated for log in own.values()}) != 1:
+    if len(kinds := {log.simulated for log in recordings}) != 1:
         raise InputError("give one log or more, and either all real or all simulated ones")
+    own, warnings = _distinct_trials(opened, policy, recordings, outcome)
 
     # A hash is a recorder's word, but a declaration can be a slip.
     foreign = [
@@ -123,6 +108,37 @@ def measure_gap(
     }
     page.write_gap_page(report, result, history, [*trials.values()])
     return result
+
+
+def _distinct_trials(
+    run: Run, policy: str, logs: list[Log], outcome: Outcome | None
+) -> tuple[dict[str, Clocked], list[str]]:
+    """By fingerprint, each with its outcome; and what there is to say of them."""
+    earlier = {
+        k: t.outcome for v in versions(run) if v.policy == policy for k, t in v.trials.items()
+    }
+    dt, trials, said = run.config.task.control_dt, dict[str, Clocked](), []
+    for log in logs:
+        require(log, ["command", "applied_target"], dt, "measuring a gap")
+        if (key := log.fingerprint) in trials:
+            said.append(f"{log.name} repeats {trials[key].log.name}, and counts once")
+            continue
+        log = replace(log, outcome=log.outcome or earlier.get(key) or outcome)
+        if log.outcome is None:
+            log = log.warn("it has no outcome, so it is left out of the success rate")
+        elif outcome not in (None, log.outcome):
+            log = log.warn(
+                f"it is known as a {log.outcome}, and stays one; a trial file can correct that"
+            )
+        seen = clocked(log, dt, (run.robot.kp, run.robot.kd))
+        # The policy sent the logged targets, whatever the motors made of them.
+        sent = {"applied_target": sample(log, "applied_target", seen.time, dt)}
+        trials[key] = seen._replace(signals=seen.signals | sent)
+        said += [
+            f"{log.name}: {line}"
+            for line in (*(f"assumed: {a}" for a in log.assumed), *seen.log.warnings)
+        ]
+    return trials, said
 
 
 def _require_own(log: Log, policy: str, declare: bool) -> None:

@@ -102,7 +102,7 @@ def test_epoch_nanoseconds_become_seconds(tmp_path):
 
 def test_a_log_past_the_limits_is_refused(tmp_path):
     tables = samples.streams()
-    tables["state_history.csv"][-1, 0] = 1e9
+    tables["state_history.csv"][-1, 0] = 1e5
     with pytest.raises(InputError, match="over the limit of 4 hours"):
         on_clock(read(tmp_path, tables), 0.02)
 
@@ -162,3 +162,35 @@ def test_a_log_of_joints_alone_still_gets_its_figures(tmp_path):
     found = inspect_log(samples.write_csv(tmp_path / "a.csv", samples.named(arrays)))
     assert found.lacks == ["gyro", "quat"] and found.gains == (35, 0.5)
     assert found.figures["joint_error"] == pytest.approx(0.1 * 2 / np.pi, rel=0.01)
+
+
+def test_small_angles_in_degrees_are_told_by_the_gyro(tmp_path):
+    time = samples.signals()["time"]
+    rpy, gyro = 3 * np.sin(9 * time), np.radians(27) * np.cos(9 * time)
+    columns = samples.named({n: samples.signals()[n] for n in ("time", "joint_pos")})
+    columns |= dict.fromkeys(("roll", "pitch", "yaw"), rpy) | {f"gyro_{a}": gyro for a in "xyz"}
+    found = inspect_log(samples.write_csv(tmp_path / "a.csv", columns))
+    assert found.figures["tilt"] == pytest.approx(3 * np.sqrt(2) * 2 / np.pi, rel=0.03)
+
+
+def test_a_first_stamp_from_before_the_clock_was_set_is_dropped(tmp_path):
+    time = np.r_[0, 1.7e9 + samples.signals()["time"][1:]]
+    rest = {name: values[1:] for name, values in samples.signals().items()}
+    samples.assert_holds(read_named(tmp_path, time=time), rest, start=1.7e9)
+
+
+def test_a_marker_that_is_held_is_a_gap_and_one_that_never_moves_is_no_reference(tmp_path):
+    tables = samples.streams()
+    tables["vicon_history.csv"][100:120, 1:] = tables["vicon_history.csv"][100, 1:]
+    velocity = on_clock(read(tmp_path, tables), 0.02)[1]["velocity"][10:-10, 0]
+    assert np.isnan(velocity).sum() == 19 and np.nanmax(abs(velocity - samples.SPEED)) < 0.05
+    tables["vicon_history.csv"][:, 1:] = tables["vicon_history.csv"][0, 1:]
+    assert not read(tmp_path, tables).has("velocity")
+
+
+def test_motion_capture_with_y_up_is_no_reference(tmp_path):
+    tables = samples.streams()
+    x, y, z, w, i, j, k = tables["vicon_history.csv"][:, 1:].T
+    tables["vicon_history.csv"][:, 1:] = np.transpose([x, z, -y, w, i, k, -j])
+    log = read(tmp_path, tables)
+    assert not log.has("velocity") and "z axis does not point up" in log.warnings[0]

@@ -29,6 +29,7 @@ NAMES = {
     "Time [s]": ("time", None, "s"),
     "FR_hip_temp": None,
     "pos_x": None,
+    "mocap_vx": None,
     "battery": None,
 }
 
@@ -131,3 +132,24 @@ def test_a_trial_file_labels_a_log():
     assert log.outcome == "fall"
     assert log.signals["payload"].values[[49, 50, 100, 101], 0].tolist() == [2, 5, 5, 2]
     assert log.signals["friction"].time[[0, -1]].tolist() == [1, 2]
+
+
+def test_commands_that_are_seconds_apart_keep_their_time():
+    Path("log").mkdir()
+    Path("log/metadata.yaml").write_text("robot: go2")
+    samples.write_csv(Path("log/state_history.csv"), samples.named())
+    Path("log/command.csv").write_text("time,cmd_vx,cmd_vy,cmd_wz\n0,0,0,0\n1.5,1,0,0\n3.25,0,0,1")
+    log = rma.read_log("log")
+    assert log.signals["command"].time.tolist() == [0, 1.5, 3.25]
+    samples.assert_holds(log.having(command=None))
+
+
+def test_notes_settings_and_grams_beside_the_signals():
+    columns = samples.named(samples.signals(6)) | {"payload (g)": np.full(300, 5000)}
+    header, *rows = samples.as_text(columns).splitlines()
+    noted = [f"{header},event", *(f"{row},{'push' * (i == 250)}" for i, row in enumerate(rows))]
+    Path("a.csv").write_text("\n".join(noted))
+    assert rma.read_log("a.csv").signals["payload"].values[0] == pytest.approx(5)
+    np.savez("cmd_mocap.npz", **samples.signals(), kp=np.full(12, 35.0))
+    samples.assert_holds(log := rma.read_log("cmd_mocap.npz"))
+    assert "kp not used" in log.warnings[0]

@@ -1,6 +1,7 @@
 """The traps of the public logs, each found by the checks alone."""
 
 import re
+import shutil
 
 import numpy as np
 import pytest
@@ -37,3 +38,13 @@ def test_a_walks_gains_are_recovered_and_its_reference_follows_the_command(publi
     velocity, command = log.signals["velocity"].values, log.signals["command"].values
     rows = min(len(velocity), len(command))
     assert np.corrcoef(velocity[4:rows, 0], command[: rows - 4, 0])[0, 1] > 0.95
+
+
+def test_motion_capture_that_is_late_is_moved_back(public_logs, tmp_path):
+    folder = shutil.copytree(public_logs / "orl-go2" / "walk-b", tmp_path / "late")
+    table = np.loadtxt(folder / "vicon_history.csv", delimiter=",")
+    table[:, 0] += 0.5
+    (folder / "vicon_history.csv").chmod(0o644)
+    np.savetxt(folder / "vicon_history.csv", table, delimiter=",")
+    start = rma.read_log(folder).signals["velocity"].time[0]
+    assert start == pytest.approx(table[0, 0] - 0.5, abs=0.021)

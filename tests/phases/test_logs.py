@@ -218,6 +218,8 @@ def test_only_a_policys_own_real_trials_validate_it(recorded):
     assert (gap.trials, gap.with_outcome, gap.sim2real_gap["success_rate"]) == (3, 2, 0.5)
     assert gap.real_success_interval == pytest.approx((0.0945, 0.9055), abs=1e-4)
     assert "stayed up in 1 of 2 trials" in rma.evaluate_log("go2", foreign).hardware
+    again = rma.measure_gap("go2", ["c.rmalog"], declare=True, outcome="success", config=FEW)
+    assert again.real["success_rate"] == 0 and "1 of 2 trials" in again.hardware
     assert "Over versions" in Path(gap.report).read_text(encoding="utf-8")
 
 

@@ -14,9 +14,12 @@ _SLOWEST_TURN = 0.02  # In rad/s. Less could be the gyro's bias.
 
 def attitude(log: Log) -> Log:
     if log.has("rpy") and not log.has("quat"):
-        time, angles = log.signals["rpy"]
-        quat = Rotation.from_euler("xyz", angles).as_quat(scalar_first=True).astype(np.float32)
-        log = log.derive("quat", Signal(time, quat), "roll, pitch and yaw")
+        if (
+            _fit(log, _from_angles(log))[2] < 0.1
+            and _fit(log, _from_angles(log, degrees=True))[1] > 0.5
+        ):
+            log = scaled(log, "rpy", np.pi / 180, "degrees")
+        log = log.derive("quat", _from_angles(log), "roll, pitch and yaw")
     log = log.having(rpy=None)
     if not log.has("quat"):
         return log
@@ -37,6 +40,12 @@ def attitude(log: Log) -> Log:
     if (negative := np.mean(quat.values[:, 0] < 0)) > 0.5:
         log = log.warn(f"quat has a negative w in {negative:.0%} of rows: the same turn, so kept")
     return log
+
+
+def _from_angles(log: Log, degrees: bool = False) -> Signal:
+    time, angles = log.signals["rpy"]
+    quat = Rotation.from_euler("xyz", angles, degrees).as_quat(scalar_first=True)
+    return Signal(time, quat.astype(np.float32))
 
 
 def _fit(log: Log, quat: Signal) -> tuple[float, float, float]:

@@ -68,7 +68,9 @@ def slow_sweep(log: Log) -> Log:
     if not log.has("applied_target") or log.has("gyro"):
         return log
     time, dt = log.signals["applied_target"].time, log.signals["applied_target"].period
-    targets = sample(log, "applied_target", np.arange(time[0], time[-1], dt)[:SAMPLED_ROWS], dt)
+    targets = sample(
+        log, "applied_target", time[0] + dt * np.arange(min(len(time) - 1, SAMPLED_ROWS)), dt
+    )
     if len(targets) < 200 or not np.isfinite(targets).all() or not np.ptp(targets, axis=0).any():
         return log
     hertz, power = filters.periodogram(targets, 1 / dt, window="hann", axis=0)

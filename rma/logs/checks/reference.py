@@ -6,6 +6,7 @@ import numpy as np
 from scipy import signal as filters
 from scipy.spatial.transform import Rotation
 
+from rma.logs.checks.joints import correlations
 from rma.logs.layout import Mocap
 from rma.logs.log import MAX_HOURS, Log, Signal, nearest, sample
 
@@ -33,6 +34,13 @@ def _from_motion_capture(log: Log, mount: Mocap | None) -> Log:
     time, marker, seen = _attitude_at(log.signals["mocap_pos"], log.signals["mocap_quat"])
     if len(time) < 2 or not 0.5 < time[-1] - time[0] <= MAX_HOURS * 3600:
         return log.warn("motion capture is not used: it spans too short or too long a time")
+    if np.median(marker.apply([0, 0, 1])[:, 2]) < 0.7 or _rises_like_a_walk(log):
+        return log.warn("motion capture is not used: its z axis does not point up")
+    if lag := _lag_behind_the_gyro(log, time, marker):
+        time = time - lag
+        log = log.warn(
+            f"motion capture is shifted against the gyro; it was moved {-1e3 * lag:+.0f} ms"
+        )
     place = Signal(time, log.signals["mocap_pos"].values[seen])
     velocity = _trunk_velocity(place, marker, mount or Mocap())
     if _walks_on_the_spot(log, velocity):
@@ -50,6 +58,24 @@ def _from_motion_capture(log: Log, mount: Mocap | None) -> Log:
     elif mount is None:
         log = replace(log, assumed=(*log.assumed, "motion capture tracks the trunk's origin"))
     return log.derive("velocity", velocity, MOTION_CAPTURE)
+
+
+def _rises_like_a_walk(log: Log) -> bool:
+    """As when y is up, and a level floor spans x and z."""
+    _, across, up = np.ptp(log.signals["mocap_pos"].values, axis=0)
+    return bool(up > max(0.3, 2 * across))
+
+
+def _lag_behind_the_gyro(log: Log, time: np.ndarray, marker: Rotation) -> float:
+    """In seconds, by how the two see the robot turn. 0 unless it is plain."""
+    turning = _smooth_slope(Signal(time, np.unwrap(_yaw(marker))[:, None]))
+    if not log.has("gyro") or turning.std() < 0.1:
+        return 0.0
+    rows, lags = slice(None, None, len(time) // 2000 + 1), 0.02 * np.arange(-50, 51)
+    felt = [sample(log, "gyro", time[rows] - lag, 0.02)[:, 2:] for lag in lags]
+    match = np.array([correlations(turning[rows], gyro)[0, 0] for gyro in felt])
+    plain = match.max() > max(0.9, match[len(lags) // 2] + 0.05)
+    return float(lags[match.argmax()]) if plain else 0.0
 
 
 def _trunk_velocity(place: Signal, marker: Rotation, mount: Mocap) -> Signal:

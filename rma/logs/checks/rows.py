@@ -10,6 +10,7 @@ from rma.logs.layout import ENTRIES
 from rma.logs.log import GAP, MAX_HOURS, Log, Signal
 
 _SENSORS = ("joint_pos", "joint_vel", "torque", "quat", "rpy", "gyro", "accel", "foot_force")
+_WILD = 30 * 24 * 3600
 _JITTER = 2e-3  # Stamps from a host come out of order by this much without anything being lost.
 
 
@@ -40,7 +41,9 @@ def cleaned(log: Log) -> Log:
 
 def _repeats(log: Log, name: str) -> np.ndarray:
     """Rows in which all the sensors that share this one's stamps say just what they last did."""
-    time = log.signals[name].time
+    time, values = log.signals[name]
+    if name == "mocap_pos":  # A marker out of sight is often held where it was last seen.
+        return np.r_[False, (values[1:] == values[:-1]).all(axis=1)]
     same = np.full(len(time), name in _SENSORS)
     same[:1] = False
     for other in (log.signals[each] for each in _SENSORS if each in log.signals):
@@ -55,6 +58,8 @@ def _clean(name: str, signal: Signal, repeated: np.ndarray) -> tuple[Signal | No
     if name == "target_vel":
         values = np.where(values == STOP_SPEED, np.float32(0), values)
     valid = np.isfinite(time) & np.isfinite(values).all(axis=1)
+    if valid.any():  # Such as a first stamp of 0, from before the clock was set.
+        valid &= np.abs(time - np.median(time[valid])) < _WILD
     stopped = valid & (np.abs(values) >= STOP_SENTINEL).any(axis=1)
     if name.endswith("quat"):
         valid &= np.abs(np.linalg.norm(values, axis=1) - 1) < 0.1
@@ -63,7 +68,10 @@ def _clean(name: str, signal: Signal, repeated: np.ndarray) -> tuple[Signal | No
     signal = Signal(time, values).rows(valid & ~stopped)
     remarks = [
         f"dropped {np.sum(rows):,} of {len(time):,} rows {reason}"
-        for rows, reason in ((~valid, "without a valid value"), (stopped, "with the stop sentinel"))
+        for rows, reason in (
+            (~valid, "without a valid value or time"),
+            (stopped, "with the stop sentinel"),
+        )
         if rows.any()
     ]
     if len(signal.time) < 2:
@@ -71,7 +79,9 @@ def _clean(name: str, signal: Signal, repeated: np.ndarray) -> tuple[Signal | No
     if name in ("target_vel", "feedforward") and not signal.values.any():
         return None, []
     dead = np.ptp(signal.values, axis=0) == 0
-    if dead.all() and (name in _SENSORS or (name == "applied_target" and not signal.values.any())):
+    if dead.all() and (
+        name in (*_SENSORS, "mocap_pos") or (name == "applied_target" and not signal.values.any())
+    ):
         return None, [*remarks, "it never changes, so it is taken as missing"]
     if dead.any() and name in _SENSORS and name not in ("quat", "rpy"):
         remarks.append(

@@ -1,23 +1,29 @@
 """Values that no quadruped could have in SI units."""
 
+from collections.abc import Container
+
 import numpy as np
 
 from rma.logs.log import Log
 
 STOP_SENTINEL = 1e9  # Unitree sends a target of 2.146e9 to mean "no position control".
 STOP_SPEED = 16_000.0  # And this target speed to mean "no speed control".
+_DEGREES = 2 * np.pi + 0.01, np.inf, np.pi / 180, "degrees"
+_SIGNS = {
+    "joint_pos": (0.5, *_DEGREES),
+    "applied_target": (0.5, *_DEGREES),
+    "rpy": (0.99, *_DEGREES),
+    "accel": (0.5, 0.5, 2, 9.80665, "g"),
+    "mocap_pos": (0.5, 100, np.inf, 1e-3, "millimetres"),
+}
+"""A quantile of a signal's size, the range that betrays another unit, and that unit."""
 
 
-def in_si_units(log: Log) -> Log:
-    for name in ("joint_pos", "applied_target"):
-        if _typical(log, name, 0.5) > 2 * np.pi:
-            log = scaled(log, name, np.pi / 180, "degrees")
-    if _typical(log, "rpy", 0.99) > 2 * np.pi + 0.01:
-        log = scaled(log, "rpy", np.pi / 180, "degrees")
-    if 0.5 < _typical(log, "accel", 0.5) < 2:
-        log = scaled(log, "accel", 9.80665, "g")
-    if _typical(log, "mocap_pos", 0.5) > 100:
-        log = scaled(log, "mocap_pos", 1e-3, "millimetres")
+def in_si_units(log: Log, stated: Container[str] = ()) -> Log:
+    """Signals whose unit is `stated` are left alone."""
+    for name, (quantile, low, high, factor, unit) in _SIGNS.items():
+        if name not in stated and low < _typical(log, name, quantile) < high:
+            log = scaled(log, name, factor, unit)
     return log
 
 

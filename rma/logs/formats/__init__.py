@@ -24,7 +24,8 @@ def files_of(log: Path) -> list[Path]:
     """The log itself, or a folder's streams. In a folder, `.txt` files are notes."""
     if not log.exists():
         raise InputError(f"no log at {log}; rma logs fetch downloads public ones")
-    if log.is_file() or (log / "metadata.yaml").is_file():
+    is_bag = (log / "metadata.yaml").is_file() and [*log.glob("*.db3*"), *log.glob("*.mcap*")]
+    if log.is_file() or is_bag:
         return [log]
     files = sorted(path for path in log.glob("[!.~]*") if path.suffix.lower() in READERS)
     streams = [path for path in files if path.suffix.lower() != ".txt"] or files

@@ -78,9 +78,18 @@ def as_tables(path: Path, arrays: Iterable[tuple[str, np.ndarray]]) -> list[Tabl
     for group, rows in list(groups):
         if group and ("", rows) in groups and not _has_clock(groups[group, rows]):
             groups["", rows].update(groups.pop((group, rows)))
+    longest = max((rows for group, rows in groups if not group), default=0)
+    settings = [
+        key for key in groups if not key[0] and key[1] < longest and not _has_clock(groups[key])
+    ]
+    left_out = dict.fromkeys(name.partition("[")[0] for key in settings for name in groups.pop(key))
+    why = f"{path.name}: {', '.join(left_out)} not used, for want of a row for each sample"
     return [
         Table(
-            group or path.name, [*columns.values()], [n.removeprefix(f"{group}/") for n in columns]
+            group or path.name,
+            [*columns.values()],
+            [name.removeprefix(f"{group}/") for name in columns],
+            (why,) if left_out else (),
         )
         for (group, _), columns in groups.items()
     ]

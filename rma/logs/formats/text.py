@@ -14,6 +14,7 @@ import pyarrow.csv
 
 from envs.errors import InputError
 from rma.logs.formats.table import Table, compact, require_within_limits
+from rma.logs.names import meaning
 
 _SAMPLE_BYTES, _CHUNK_BYTES = 1 << 18, 1 << 23
 _ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "cp1252"]
@@ -105,6 +106,8 @@ def _form_of(lines: list[str], path: Path) -> _Form:
     header = (names + [""] * width)[:width] if len(set(names)) > width / 2 else None
     if header and len(names) != width and len([name for name in names if name]) != len(numeric):
         raise InputError(f"{path} has {len(names)} names in its header for {width} columns")
+    if header:  # A column that begins empty and is no signal may hold notes further down.
+        numeric = [i for i in numeric if meaning(header[i]) or any(row[i] for row in data)]
     return _Form(delimiter, decimal, width, numeric, first, header)
 
 
