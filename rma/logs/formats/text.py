@@ -19,7 +19,7 @@ from rma.logs.names import meaning
 _SAMPLE_BYTES, _CHUNK_BYTES = 1 << 18, 1 << 23
 _ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "cp1252"]
 _BLANK = ' \t\r\n,;"\x1a'
-_NOTHING = ["", "NA", "N/A", "#N/A", "null", "NULL", "None"]
+_NOTHING = ["", "NA", "N/A", "n/a", "#N/A", "null", "NULL", "None"]
 
 Line = tuple[int, str]
 
