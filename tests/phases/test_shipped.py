@@ -18,6 +18,7 @@ from rma.calibrate.replay import replay
 from rma.cli import main
 from rma.evaluate.episodes import run_episodes
 from rma.evaluate.scenario import record_scenario
+from rma.evaluate.walk import Walks
 from rma.learn.controller import Estimates
 from rma.learn.rollout import Rollouts
 from rma.logs.log import Log, Signal
@@ -53,8 +54,9 @@ def test_adaptation_pays_in_test(capsys):
     for policy in controllers.POLICIES:
         main(["eval", "go2", "--policy", policy, "--world", "test", "--episodes", "200", "--json"])
         results[policy] = json.loads(capsys.readouterr().out)
-    teacher, student, no_adapt = (result["success_rate"] for result in results.values())
-    assert teacher > 0.8 and student > no_adapt + 0.15
+    _, student, no_adapt = (result["success_rate"] for result in results.values())
+    # The published 0.81 is of ten times as many episodes. These few can only contradict it.
+    assert results["teacher"]["success_rate_interval"][1] > 0.8 and student > no_adapt + 0.15
     result = results["student"]
     assert result["tracking_error"] < 0.34 and result["distance"] > 4
     assert result["ranges"]["friction"] == [0.064, 2.6] and result["ranges"]["payload"] == [0, 14]
@@ -68,11 +70,13 @@ def test_adaptation_pays_in_test(capsys):
 
 
 def test_at_zero_command_it_stands_still(run, student):
-    task = WalkTask(run.robot, World(), "mujoco", replace(run.config.task, standing_share=1.0))
-    episodes = run_episodes(task, *student, run.world, count=8, seed=0)
-    assert episodes.steps.tolist() == [500] * 8
-    assert episodes.metrics["speed"].mean() / 500 < 0.05
-    assert episodes.metrics["reward/gait"].mean() / 500 > 0.95 * run.config.task.rewards.gait
+    """Robots are dropped with a random velocity, so the first second is left out."""
+    walks = Walks(WalkTask(run.robot, World(), "mujoco", run.config.task), *student, count=8)
+    (signals, down), *_ = walks(np.zeros((250, 3)), seed=0)
+    velocity = signals["velocity"][50:, :, :2]
+    assert not down.any() and np.mean(signals["foot_force"][50:] > 1) > 0.95
+    assert np.linalg.norm(velocity, axis=-1).mean() < 0.05
+    assert np.linalg.norm(velocity.mean(axis=0), axis=-1).max() < 0.02, "it drifts"
 
 
 def test_walking_outscores_standing_which_outscores_falling(run, student):
