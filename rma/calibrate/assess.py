@@ -34,7 +34,7 @@ class Assessment:
     unvalidated: list[str]
     """The read-outs that this log has nothing to check against."""
     ood_score: float
-    """The median over windows. 2% of simulated training windows score over 1."""
+    """The median over windows. 3.5% of simulated training windows score over 1."""
     ood_share: float
     """Of windows that score over 1."""
     ood_causes: dict[str, float]

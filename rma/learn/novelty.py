@@ -1,7 +1,8 @@
 """How far a window of history lies outside those that the student learnt from.
 
 A window is summarised by each channel's mean and log spread. Its score is that summary's
-Mahalanobis distance from those in training, scaled so that 2% of held-out windows exceed 1.
+Mahalanobis distance from those in training, scaled so that 3.5% of held-out windows exceed 1.
+A measure of roughness would flag more, but flags every real log for lacking simulated noise.
 """
 
 from collections.abc import Sequence
@@ -41,7 +42,7 @@ def fit(summaries: Array, fitted: Array, held_out: Array) -> Familiar:
     precision = jnp.linalg.inv(correlation + _SHRINKAGE * jnp.eye(len(mean)))
     unscaled = Familiar(mean, std, precision, jnp.ones(()))
     distances = jnp.where(held_out, score(unscaled, summaries), jnp.nan)
-    return unscaled._replace(threshold=jnp.nanquantile(distances, 0.98))
+    return unscaled._replace(threshold=jnp.nanquantile(distances, 0.965))
 
 
 def deviations(familiar: Familiar, summaries: Array) -> Array:

@@ -54,7 +54,7 @@ def over_time(trace: Trace, log: Assessment, after: Trace | None = None) -> list
     axes = new_axes("out-of-distribution score", time_label)
     for student, label, colour in students:
         draw(axes, student.novelty, label, colour)
-    axes.axhline(1, color=ALERT, linestyle="--", linewidth=1, label="98% of training is below")
+    axes.axhline(1, color=ALERT, linestyle="--", linewidth=1, label="96.5% of training")
     axes.set_ylim(bottom=0)
     return [*figures, finish(axes)]
 

@@ -41,7 +41,7 @@ def verdict(log: Assessment) -> str:
     """Whether the student has seen anything like this log, and if not, what is new to it."""
     words = [
         f"{log.ood_share:.0%} of its windows lie outside what the student has seen (median score "
-        f"{log.ood_score:.1f}, where 2% of training windows score over 1)."
+        f"{log.ood_score:.1f}, where 3.5% of training windows score over 1)."
     ]
     if log.ood_share >= 0.2:
         causes = ", ".join(f"{name} ({sigmas:+.1f} sd)" for name, sigmas in log.ood_causes.items())

@@ -133,12 +133,12 @@ def test_the_buffer_gives_back_the_windows_that_the_controller_had():
     assert sorted(set(steps.tolist())) == [25, 26, 27, 28, 29]
 
 
-def test_novelty_flags_one_in_fifty_and_sees_a_broken_correlation():
+def test_novelty_flags_its_set_share_and_sees_a_broken_correlation():
     random = np.random.default_rng(0)
     seen, fresh = random.multivariate_normal([5, 0], [[1, 0.95], [0.95, 1]], (2, 20_000))
     familiar = novelty.fit(
         jnp.asarray(seen), np.arange(20_000) % 2 == 0, np.arange(20_000) % 2 == 1
     )
-    assert np.mean(novelty.score(familiar, fresh) > 1) == pytest.approx(0.02, abs=0.005)
+    assert np.mean(novelty.score(familiar, fresh) > 1) == pytest.approx(0.035, abs=0.006)
     along, across = novelty.score(familiar, jnp.array([[6.0, 1], [6, -1]]))
     assert along < 1 < across
