@@ -129,7 +129,8 @@ def test_the_buffer_gives_back_the_windows_that_the_controller_had():
         memory = memory.append(frame[None], seen.truth["wind"][None], step.age)
         steps, environments = memory.pick(key, 40, 5)
         windows = memory.windows(steps, environments, 5)[0]
-        np.testing.assert_array_equal(windows, np.stack(had)[steps, environments])
+        stored = np.stack(had).astype(np.float16)
+        np.testing.assert_array_equal(windows, stored[steps, environments])
     assert sorted(set(steps.tolist())) == [25, 26, 27, 28, 29]
 
 
