@@ -23,6 +23,7 @@ PPO_CONFIG = PPOConfig(
     discount=0.3,
     reward_scale=1,
     curriculum_steps=0,
+    symmetry=5,  # The policy gradient that it competes with grows as exploration shrinks.
 )
 DISTIL_CONFIG = DistilConfig(
     environments=32, rollout_steps=8, memory_steps=64, batch_size=64, gradient_steps=16
