@@ -54,11 +54,12 @@ def test_adaptation_pays_in_test(capsys):
     for policy in controllers.POLICIES:
         main(["eval", "go2", "--policy", policy, "--world", "test", "--episodes", "200", "--json"])
         results[policy] = json.loads(capsys.readouterr().out)
-    _, student, no_adapt = (result["success_rate"] for result in results.values())
-    # The published 0.81 is of ten times as many episodes. These few can only contradict it.
-    assert results["teacher"]["success_rate_interval"][1] > 0.8 and student > no_adapt + 0.15
+    teacher, student, no_adapt = (result["success_rate"] for result in results.values())
+    # So few episodes settle the order, not the rates. docs/results.md has those.
+    assert teacher > no_adapt + 0.3 and student > no_adapt + 0.15
     result = results["student"]
-    assert result["tracking_error"] < 0.34 and result["distance"] > 4
+    assert result["tracking_error"] < 0.34
+    assert result["distance"] > 0.7 * 6.2 * student, "a whole episode's commands come to 6.2 m"
     assert result["ranges"]["friction"] == [0.064, 2.6] and result["ranges"]["payload"] == [0, 14]
     assert result["readouts"]["vx"]["r2"] > 0.85
     inside, outside = (
