@@ -32,7 +32,10 @@ def main(run: str = "go2", out: Path = Path("runs/payload")) -> None:
                     config = rma.RecordConfig(seed=100 * held_out + kp + kg)
                     rma.record_log(out / f"kp{kp}", log, worlds[kg], "teacher", config)
 
-    rma.cotrain(run, logs[0], out / "cotrained", config=rma.CotrainConfig(labels=False))
+    # Heavy replays fall more often, so the range has to reach well past the loads.
+    replay = replace(rma.CotrainConfig().replay, payload=(-1.5, 14))
+    cotraining = rma.CotrainConfig(labels=False, replay=replay)
+    rma.cotrain(run, logs[0], out / "cotrained", config=cotraining)
     print(rma.compare_on_logs([run, out / "cotrained"], [*logs[0], *logs[1]]))
 
 
