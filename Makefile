@@ -63,15 +63,17 @@ check: $(INSTALLED) ## Lint, format check and types
 	$(BIN)/mypy
 
 # Orbax is held below 0.11.37, the newest that the ONNX converter jax2onnx accepts, so that stored
-# checkpoints never have to be read by an older Orbax than wrote them.
+# checkpoints never have to be read by an older Orbax than wrote them. Warp is left out:
+# Playground asks for it but runs without, and MJX would spend seconds importing it at every start.
 lock: ## Rewrite requirements.lock from setup.cfg; needs uv
 	echo 'orbax-checkpoint<0.11.37' | uv pip compile setup.cfg --extra all --constraint - --universal \
-		--fork-strategy fewest --python-version 3.11 --no-header --no-annotate -q -o requirements.lock
+		--fork-strategy fewest --python-version 3.11 --no-header --no-annotate -q \
+		--no-emit-package warp-lang -o requirements.lock
 
 $(INSTALLED): requirements.lock setup.cfg
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and \
 		"rma needs Python 3.11 or newer; name one with: make PYTHON=python3.11")'
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --requirement requirements.lock
+	$(BIN)/pip install --quiet --no-deps --requirement requirements.lock
 	$(BIN)/pip install --quiet --no-deps --editable .
 	@touch $@

@@ -14,6 +14,8 @@ CORE_FACTORS = ("friction", "payload", "com_forward", "com_left", "motor_strengt
 class RewardWeights:
     """One weight for each term in envs/rewards.py. Costs are given as positive numbers."""
 
+    alive: NonNegative = 0.0
+    """For each step without a fall. The costs do not shrink it."""
     velocity: NonNegative = 1.5
     velocity_far: NonNegative = 1.5
     yaw_rate: NonNegative = 0.75

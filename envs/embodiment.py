@@ -11,8 +11,9 @@ import numpy as np
 from jax import Array
 
 from envs.config import TaskConfig
-from envs.geometry import gravity_direction
+from envs.geometry import gravity_direction, mirror_joints, mirror_rate, mirror_vector
 from envs.joints import JOINTS
+from envs.simulator import mirror_signals
 
 FRAME_CHANNELS = (
     *(f"{joint} {signal}" for signal in ("position", "velocity") for joint in JOINTS),
@@ -65,6 +66,26 @@ class Quadruped:
 
     def targets(self, action: Array) -> Array:
         return self.home + self.task.action_scale * action
+
+    def mirror_frame(self, frame: Array) -> Array:
+        position, velocity, gyro, gravity, error = jnp.split(frame, [12, 24, 27, 30], axis=-1)
+        joints, imu = (
+            map(mirror_joints, (position, velocity)),
+            (mirror_rate(gyro), mirror_vector(gravity)),
+        )
+        return jnp.concatenate([*joints, *imu, mirror_joints(error)], axis=-1)
+
+    def mirror_input(self, policy_input: Array) -> Array:
+        """A mirrored trot is half a cycle on, which turns the clock's sine and cosine over."""
+        frame, rest = jnp.split(policy_input, [self.frame_size], axis=-1)
+        command_and_clock = rest * np.array([1, -1, -1, -1, -1], np.float32)
+        return jnp.concatenate([self.mirror_frame(frame), command_and_clock], axis=-1)
+
+    def mirror_action(self, action: Array) -> Array:
+        return mirror_joints(action)
+
+    def mirror_truth(self, truth: Mapping[str, Array]) -> Mapping[str, Array]:
+        return mirror_signals(dict(truth))
 
     def _posture(self, sensors: Mapping[str, Array]) -> Array:
         """Fixed scales that bring each signal of a walk to about one."""

@@ -31,6 +31,9 @@ def build_model(
     spec.option.gravity = [0, 0, -GRAVITY]
     # MJX's customary single Newton iteration blows up on a quadruped at this step.
     spec.option.iterations = 10
+    spec.option.tolerance = 1e-4  # Joint speeds then differ from the default's by 1e-5 rad/s.
+    # Feet land and lift within a step, so the last step's answer is a worse start than none.
+    spec.option.disableflags |= mujoco.mjtDisableBit.mjDSBL_WARMSTART
 
     floors = [f"{foot}_floor" if uneven else "floor" for foot in FEET]
     for bit, name in enumerate(dict.fromkeys(floors)):

@@ -110,7 +110,7 @@ class Simulator:
         )
         qpos = jnp.zeros((count, self.model.nq)).at[:, np.r_[:7, self._angles]].set(qpos)
         qvel = jnp.zeros((count, self.model.nv)).at[:, np.r_[:6, self._dofs]].set(qvel)
-        physics = Physics(qpos, qvel, jnp.zeros_like(qvel))
+        physics = Physics(qpos, qvel)
         clean = self._clean_readings(physics, readings)
         trail = jnp.repeat(clean[:, None], self._oldest_reading, axis=1)
         outbox = Outbox.holding(targets, self._messages)

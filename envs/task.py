@@ -14,8 +14,9 @@ from envs import geometry, rewards
 from envs.config import TaskConfig
 from envs.embodiment import is_moving
 from envs.factors.ground import TERRAIN_PERIOD
+from envs.factors.row import Values
 from envs.robot import Robot
-from envs.simulator import Signals, SimState, Simulator, mirror_signals
+from envs.simulator import Signals, SimState, Simulator
 from envs.world import World
 
 FALL_TILT = math.radians(41)
@@ -62,7 +63,9 @@ class WalkTask:
         self.robot, self.world, self.config = robot, self.simulator.world, config
         self.episode_steps = max(round(config.episode_seconds / config.control_dt), 1)
 
-    def reset(self, key: Array, count: int, difficulty: ArrayLike = 1.0) -> TaskState:
+    def reset(
+        self, key: Array, count: int, difficulty: ArrayLike = 1.0, conditions: Values | None = None
+    ) -> TaskState:
         pose_key, factor_key, command_key, noise_key = jax.random.split(key, 4)
         jitter = jax.random.uniform(pose_key, (count, 17), minval=-1)
         spread = TERRAIN_PERIOD / 2 if self.simulator.ground.shapes else 0
@@ -72,7 +75,7 @@ class WalkTask:
         attitude = geometry.yaw_quat(jnp.pi * jitter[:, 12])
         qpos = jnp.concatenate([position, attitude, self.robot.home + 0.1 * jitter[:, :12]], axis=1)
         qvel = jnp.zeros((count, 18)).at[:, :2].set(0.2 * difficulty * jitter[:, 13:15])
-        drawn = self.world.draw(factor_key, count, difficulty)
+        drawn = conditions or self.world.draw(factor_key, count, difficulty)
         at_first = self.world.in_force(drawn, jnp.zeros(count), self.robot)
         qpos, home = (
             self.simulator.ground.set_down(qpos, at_first),
@@ -105,14 +108,8 @@ class WalkTask:
         command = jnp.where(change, self._draw_command(command_key, count), motion.command)
         return self._observed(sim, command), outcome
 
-    def mirror(self, observation: Observation) -> Observation:
-        command = observation.command * np.array([1, -1, -1], np.float32)
-        return Observation(
-            mirror_signals(observation.sensors), command, mirror_signals(observation.truth)
-        )
-
-    def mirror_action(self, action: Array) -> Array:
-        return geometry.mirror_joints(action)
+    def conditions(self, state: TaskState) -> Values:
+        return state.sim.drawn
 
     def _observed(self, sim: SimState, command: Array) -> TaskState:
         return TaskState(sim, Observation(sim.sensors, command, self.simulator.truth(sim)))

@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from rma.config import RecordConfig as RecordConfig
     from rma.config import StudentConfig as StudentConfig
     from rma.config import TeacherConfig as TeacherConfig
+    from rma.learn.methods import Method as Method
     from rma.logs.fetch import fetch_logs as fetch_logs
     from rma.logs.inspect import convert_log as convert_log
     from rma.logs.inspect import inspect_log as inspect_log
@@ -41,6 +42,7 @@ _HOMES = {
     "EngineName": "rma.config",
     "EvalConfig": "rma.config",
     "InputError": "envs.errors",
+    "Method": "rma.learn.methods",
     "Preset": "rma.config",
     "RecordConfig": "rma.config",
     "RobotOverrides": "envs.config",

@@ -11,6 +11,7 @@ from rma.learn.config import (
     DistilConfig,
     Positive,
     PPOConfig,
+    RegressionConfig,
     ReplayConfig,
     StudentNetwork,
     TeacherNetworks,
@@ -28,12 +29,21 @@ GAP_TWINS = 32
 
 
 @dataclass(frozen=True)
+class JointStudent:
+    """The student of a method of one phase. The other methods ignore this."""
+
+    network: StudentNetwork = StudentNetwork()
+    regression: RegressionConfig = RegressionConfig(memory_steps=1200, gradient_steps=32)
+
+
+@dataclass(frozen=True)
 class TeacherConfig:
     robot: str = "go2"
     """A shipped robot, or an MJCF or URDF file."""
     world: str = "train"
     """A shipped world, or a TOML file."""
-    method: Literal["rma"] = "rma"
+    method: str = "rma"
+    """rma, a-rma, concurrent, velocity, robust-history, or a Python file that sets METHOD."""
     latent_dim: Annotated[int, Ge(0)] = 8
     """The size of z. 0 gives the domain-randomisation baseline."""
     steps: Count = 4_400_000
@@ -50,6 +60,7 @@ class TeacherConfig:
     task: TaskConfig = TaskConfig()
     networks: TeacherNetworks = TeacherNetworks()
     ppo: PPOConfig = PPOConfig()
+    joint: JointStudent = JointStudent()
 
 
 @dataclass(frozen=True)

@@ -17,7 +17,6 @@ _MAX_SPEED = 1e3  # m/s or rad/s. Past this a simulation has blown up, though it
 class Physics(NamedTuple):
     qpos: Array
     qvel: Array
-    qacc_warmstart: Array
 
 
 class Patches(NamedTuple):

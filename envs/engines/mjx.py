@@ -49,7 +49,7 @@ class MjxEngine:
             xfrc_applied=self._data.xfrc_applied.at[self._trunk, :3].set(forces.push),
         )
         data = mjx.step(self._model.replace(**fields), data)
-        return Physics(data.qpos, data.qvel, data.qacc_warmstart), data.sensordata
+        return Physics(data.qpos, data.qvel), data.sensordata
 
     def _derived_constants(self, fields: Fields) -> Fields:
         """What `mj_setConst` derives from the masses. They set how soft contacts and limits are."""

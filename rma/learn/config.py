@@ -21,6 +21,8 @@ class TeacherNetworks:
     initial_std: Positive = 0.5
     min_std: Positive = 0.2
     """Exploration never shrinks below this, so that some is left for the curriculum's hard end."""
+    symmetric: bool = True
+    """Build left-right symmetry into these networks, and into the students'."""
 
     def __post_init__(self) -> None:
         if self.initial_std <= self.min_std:
@@ -29,7 +31,7 @@ class TeacherNetworks:
 
 @dataclass(frozen=True)
 class PPOConfig:
-    environments: Count = 512
+    environments: Annotated[int, Ge(2)] = 512
     rollout_steps: Count = 24
     epochs: Count = 4
     minibatches: Count = 8
@@ -47,17 +49,13 @@ class PPOConfig:
     critic_learning_rate: Positive = 1e-3
     curriculum_steps: Annotated[int, Ge(0)] = 2_500_000
     """Difficulty grows from 0.1 to 1 over this many steps. 0 starts at full difficulty."""
-    mirror: bool = True
-    """Mirror half of each minibatch left to right."""
-    symmetry: NonNegative = 0.3
-    """Weight of the loss that pulls the policy towards its own mirror image."""
+    retry_share: Share = 0.0
+    """Of episodes, those that start in conditions like those of a recent fall."""
 
     def __post_init__(self) -> None:
-        samples = self.environments * self.rollout_steps
-        if self.minibatches > 0 and (samples % self.minibatches or samples < 2 * self.minibatches):
+        if self.minibatches > 0 and self.rollout_steps % self.minibatches:
             raise ValueError(
-                f"minibatches ({self.minibatches}) must divide environments x rollout_steps "
-                f"({samples}) into equal parts of two samples or more"
+                f"minibatches ({self.minibatches}) must divide rollout_steps ({self.rollout_steps})"
             )
 
 
@@ -71,9 +69,7 @@ class StudentNetwork:
 
 
 @dataclass(frozen=True)
-class DistilConfig:
-    environments: Annotated[int, Ge(2)] = 256
-    rollout_steps: Count = 24
+class RegressionConfig:
     memory_steps: Count = 2400
     """How far back the replay buffer reaches in each environment."""
     batch_size: Count = 256
@@ -82,9 +78,16 @@ class DistilConfig:
     learning_rate: Positive = 2e-3
     """At the start. It follows a cosine down from there."""
     readout_weight: NonNegative = 1.0
-    """Of the read-outs' mean loss, against that of z. 0 trains on z alone."""
-    mirror: bool = True
-    """Learn from each robot's left-right mirror image too."""
+    """Of the read-outs' mean loss, against that of z. With 0 the network learns z alone, and the
+    read-outs are linear probes of it."""
+
+
+@dataclass(frozen=True)
+class DistilConfig(RegressionConfig):
+    environments: Annotated[int, Ge(2)] = 256
+    rollout_steps: Count = 24
+    retry_share: Share = 0.0
+    """Of episodes, those that start in conditions like those of a recent fall."""
 
 
 @dataclass(frozen=True)

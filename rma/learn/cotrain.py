@@ -9,13 +9,11 @@ from jax import Array
 from jax.typing import ArrayLike
 
 from rma.learn import novelty
-from rma.learn.controller import EstimatedLatent
 from rma.learn.distil import Distillation, DistilState
 from rma.learn.lessons import Lessons
 from rma.learn.optimiser import Optimiser
 from rma.learn.protocol import Metrics, Params
 
-_WINDOWS_FOR_NOVELTY = 16_384
 _REAL_SHARE = 8  # A log has few windows, which a larger share of a batch would learn by heart.
 _ODOMETER_RATE = 5e-3  # It starts from nothing.
 _ODOMETER_OWN_SHARE = 4  # The student's own feet often slide, which teaches little of odometry.
@@ -31,8 +29,8 @@ class Cotraining:
     def __init__(
         self, own: Distillation, parent: Params, replayed: Lessons, labelled: Lessons | None
     ) -> None:
-        source, size = own.student.source, own.config.batch_size
-        if not isinstance(source, EstimatedLatent) or source.odometer is None:
+        source, size = own.regression.source, own.config.batch_size
+        if source.odometer is None:
             raise TypeError("co-training needs a student with an odometer")
         self.steps_per_update = own.steps_per_update
         self._own, self._parent, self._source, self._odometer = own, parent, source, source.odometer
@@ -44,9 +42,7 @@ class Cotraining:
         self._learn_odometry = jax.jit(self.learn_odometry)
 
     def init(self, key: Array) -> CotrainState:
-        learnt = ("student", "odometer", *novelty.GAITS)
-        teacher = {name: weights for name, weights in self._parent.items() if name not in learnt}
-        distil = self._own.init(key, teacher)._replace(student=self._parent["student"])
+        distil = self._own.init(key, {n: self._parent[n] for n in ("encoder", "policy", "student")})
         fresh = dict(self._odometer.init(key, distil.actors.controller.history))
         odometer = self._parent.get("odometer", fresh)
         return CotrainState(distil, odometer, self._optimiser.init(odometer))
@@ -59,18 +55,22 @@ class Cotraining:
     def learn_odometry(
         self, state: CotrainState, progress: ArrayLike, lessons: dict[int, Lessons]
     ) -> tuple[Params, optax.OptState, Array]:
-        source, config, memory = self._source, self._own.config, state.distil.memory
+        source, config, own = self._source, self._own.config, state.distil
         length = min(self._odometer.steps, source.history_length)
         own_count = config.batch_size // _ODOMETER_OWN_SHARE + 1
         rate = optax.cosine_decay_schedule(_ODOMETER_RATE, 1, alpha=0.01)(progress)
 
         def loss(params: Params, key: Array) -> Array:
             batches = [
-                memory.windows(*memory.pick(key, own_count, length), length)[:2],
+                self._own.regression.sample(
+                    own.params, own.regression.memory, key, own_count, length
+                ),
                 *(each.sample(key, count, length) for count, each in lessons.items()),
             ]
             history, labels = map(jnp.vstack, zip(*batches, strict=True))
-            wanted = labels[:, source.latent_dim :][:, source.columns(self._odometer.readout)]
+            wanted = labels[:, source.network.latent_size :][
+                :, source.columns(self._odometer.readout)
+            ]
             error = jnp.asarray(self._odometer.apply(params, history)) - wanted
             return jnp.mean(jnp.where(jnp.isnan(wanted), 0, error) ** 2)
 
@@ -85,7 +85,7 @@ class Cotraining:
     def weights(self, state: CotrainState) -> Params:
         """Its own gait is as familiar as before, and the replayed one now is too."""
         lessons, length = self._replayed, self._source.history_length
-        ends = lessons.ends[:: len(lessons.ends) // _WINDOWS_FOR_NOVELTY + 1]
+        ends = lessons.ends[:: len(lessons.ends) // novelty.WINDOWS + 1]
         summaries = jax.lax.map(
             lambda end: novelty.summarise(lessons.windows(end[None], length)[0][0]),
             ends,
@@ -94,7 +94,7 @@ class Cotraining:
         # In one piece, as neighbouring windows share most of their frames.
         held_out = jnp.arange(len(ends)) >= 0.75 * len(ends)
         return self._parent | {
-            "student": state.distil.student,
+            "student": state.distil.params["student"],
             "odometer": state.odometer,
             "familiar_replays": novelty.fit(summaries, ~held_out, held_out),
         }

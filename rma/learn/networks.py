@@ -2,15 +2,25 @@
 
 import math
 from collections.abc import Callable
+from typing import NamedTuple
 
 import flax.linen as nn
+import jax
 import jax.numpy as jnp
 from jax import Array
 
 from rma.learn.config import StudentNetwork, TeacherNetworks
+from rma.learn.symmetry import Layer, Mirror, from_sides, to_sides
 
 _STRIDES = (5, 2)
 _NEWEST_FRAMES = 3
+
+
+class Mirrors(NamedTuple):
+    """Of a network's input and output. With neither, it is not symmetric."""
+
+    inputs: Mirror | None = None
+    outputs: Mirror | None = None
 
 
 def elu(x: Array) -> Array:
@@ -18,17 +28,23 @@ def elu(x: Array) -> Array:
     return jnp.where(x > 0, x, jnp.exp(jnp.minimum(x, 0)) - 1)
 
 
+def _output(size: int, gain: float, name: str = "output") -> nn.Module:
+    initial = nn.initializers.variance_scaling(gain**2, "fan_in", "normal")
+    return nn.Dense(size, kernel_init=initial, name=name)
+
+
 class MLP(nn.Module):
     hidden: tuple[int, ...]
     outputs: int
     output_gain: float = 1.0
+    mirrors: Mirrors = Mirrors()
 
     @nn.compact
     def __call__(self, x: Array) -> Array:
+        sides = to_sides(x, self.mirrors.inputs)
         for width in self.hidden:
-            x = elu(nn.Dense(width)(x))
-        initial = nn.initializers.variance_scaling(self.output_gain**2, "fan_in", "normal")
-        return nn.Dense(self.outputs, kernel_init=initial)(x)
+            sides = elu(Layer(width)(sides))
+        return from_sides(_output(self.outputs, self.output_gain)(sides), self.mirrors.outputs)
 
 
 class Encoder(nn.Module):
@@ -36,12 +52,13 @@ class Encoder(nn.Module):
 
     config: TeacherNetworks
     latent_dim: int
+    mirrors: Mirrors = Mirrors()
 
     @nn.compact
     def __call__(self, privileged: Array) -> Array:
         if self.latent_dim == 0:
             return privileged[..., :0]
-        return jnp.tanh(MLP(self.config.encoder, self.latent_dim, output_gain=0.5)(privileged))
+        return jnp.tanh(MLP(self.config.encoder, self.latent_dim, 0.5, self.mirrors)(privileged))
 
 
 class Policy(nn.Module):
@@ -49,34 +66,56 @@ class Policy(nn.Module):
 
     config: TeacherNetworks
     action_size: int
+    mirrors: Mirrors = Mirrors()
 
     @nn.compact
     def __call__(self, policy_input: Array, latent: Array) -> tuple[Array, Array]:
         x = jnp.concatenate([policy_input, latent], axis=-1)
-        mean = MLP(self.config.policy, self.action_size, output_gain=0.1)(x)
+        mean = MLP(self.config.policy, self.action_size, 0.1, self.mirrors)(x)
         initial = nn.initializers.constant(math.log(self.config.initial_std - self.config.min_std))
         std = self.config.min_std + jnp.exp(self.param("log_excess_std", initial, mean.shape[-1:]))
+        std = jnp.abs(to_sides(std, self.mirrors.outputs)).mean(axis=0)
         return mean, jnp.broadcast_to(std, mean.shape)
 
 
-class HistoryNetwork(nn.Module):
-    """A window of frames, oldest first, to one vector."""
+class Convolutions(nn.Module):
+    """Windows of (sides, ..., steps, channels), oldest first, to (sides, ..., features)."""
 
     config: StudentNetwork
-    outputs: int
 
     @nn.compact
     def __call__(self, history: Array) -> Array:
-        count = len(history)
-        x = elu(nn.Dense(self.config.frame_width)(history))
+        batch = history.shape[:-2]
+        x = elu(Layer(self.config.frame_width)(history))
         for stride in _STRIDES:
             # A convolution whose kernel is its stride, as the matrix product that CPUs are good
             # at. It is padded at the old end, so that the newest frames are never dropped.
-            x = jnp.pad(x, ((0, 0), (-x.shape[1] % stride, 0), (0, 0)))
-            x = elu(nn.Dense(self.config.conv_width)(x.reshape(count, x.shape[1] // stride, -1)))
-        newest = history[:, -_NEWEST_FRAMES:]
-        x = jnp.concatenate([x.reshape(count, -1), newest.reshape(count, -1)], axis=-1)
-        return MLP(self.config.head, self.outputs, output_gain=0.1)(x)
+            x = jnp.pad(x, [*[(0, 0)] * len(batch), (-x.shape[-2] % stride, 0), (0, 0)])
+            x = elu(Layer(self.config.conv_width)(x.reshape(*batch, x.shape[-2] // stride, -1)))
+        newest = history[..., -_NEWEST_FRAMES:, :]
+        x = jnp.concatenate([x.reshape(*batch, -1), newest.reshape(*batch, -1)], axis=-1)
+        for width in self.config.head:
+            x = elu(Layer(width)(x))
+        return x
+
+
+class Student(nn.Module):
+    """Windows of frames to what the policy is told, followed by the read-outs."""
+
+    backbone: nn.Module
+    latent_size: int
+    readout_size: int
+    mirrors: Mirrors = Mirrors()
+
+    @nn.compact
+    def __call__(self, history: Array, probe: bool = False) -> Array:
+        """As a `probe`, the read-outs learn from the features without shaping them."""
+        features = self.backbone(to_sides(history, self.mirrors.inputs))
+        seen = jax.lax.stop_gradient(features) if probe else features
+        outputs = [_output(self.readout_size, 0.1, "readouts")(seen)]
+        if self.latent_size:
+            outputs.insert(0, _output(self.latent_size, 0.1, "latent")(features))
+        return from_sides(jnp.concatenate(outputs, axis=-1), self.mirrors.outputs)
 
 
 class Odometer(nn.Module):

@@ -13,6 +13,8 @@ from jax import Array
 
 GAITS = ("familiar", "familiar_replays")
 """Among a student's weights: a fit to its own gait, and after co-training one to the logs'."""
+WINDOWS = 16_384
+"""That are enough for a fit."""
 _STILL = 0.01  # Channels are scaled to about one, and less spread than this is all alike.
 _SHRINKAGE = 0.01  # Keeps the correlation matrix invertible when channels move as one.
 

@@ -48,24 +48,27 @@ class Outcome(Protocol):
 class Environment(Protocol):
     """A state is any pytree of batched arrays that has an `observation`.
 
-    `difficulty` runs from 0 to 1 with the curriculum. Only the `mirror` settings need mirrors.
+    `difficulty` runs from 0 to 1 with the curriculum. Only a `retry_share` needs conditions.
     """
 
     episode_steps: int
 
-    def reset(self, key: Array, count: int, difficulty: ArrayLike) -> Any: ...
+    def reset(self, key: Array, count: int, difficulty: ArrayLike, conditions: Any = None) -> Any:
+        """In the `conditions` given, or in random ones."""
 
     def step(
         self, key: Array, state: Any, targets: Array, difficulty: ArrayLike
     ) -> tuple[Any, Outcome]: ...
 
-    def mirror(self, observation: Any) -> Observation: ...
-
-    def mirror_action(self, action: Array) -> Array: ...
+    def conditions(self, state: Any) -> Any:
+        """What makes an episode hard or easy: a pytree whose leaves can be drawn independently."""
 
 
 class Embodiment(Protocol):
-    """How the controller reads sensors and drives motors. It needs no simulator."""
+    """How the controller reads sensors and drives motors. It needs no simulator.
+
+    Only symmetric networks need the mirrors, each of which moves entries and flips their signs.
+    """
 
     @property
     def action_size(self) -> int: ...
@@ -74,8 +77,11 @@ class Embodiment(Protocol):
     def frame_size(self) -> int: ...
 
     @property
+    def input_size(self) -> int: ...
+
+    @property
     def phase_step(self) -> float:
-        """Cycles of the gait clock in one step. A mirrored gait is half a cycle apart."""
+        """Cycles of the gait clock in one step."""
 
     def frame(self, sensors: Signals) -> Array:
         """One row of the student's history."""
@@ -85,3 +91,11 @@ class Embodiment(Protocol):
     ) -> Array: ...
 
     def targets(self, action: Array) -> Array: ...
+
+    def mirror_frame(self, frame: Array) -> Array: ...
+
+    def mirror_input(self, policy_input: Array) -> Array: ...
+
+    def mirror_action(self, action: Array) -> Array: ...
+
+    def mirror_truth(self, truth: Signals) -> Signals: ...

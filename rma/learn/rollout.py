@@ -10,18 +10,10 @@ from jax import Array
 from jax.typing import ArrayLike
 
 from rma.learn.controller import Control, Controller, ControllerState
+from rma.learn.failures import Failures
 from rma.learn.protocol import Environment, Metrics, Observation, Params
 
 Tree = TypeVar("Tree")
-
-
-class Actors(NamedTuple):
-    environment: Any
-    controller: ControllerState
-    age: Array
-    """Steps taken in this episode."""
-    cut: Array
-    """The age at which this episode is cut short."""
 
 
 class Situation(NamedTuple):
@@ -32,11 +24,29 @@ class Situation(NamedTuple):
     phase: Array
 
 
+class Actors(NamedTuple):
+    environment: Any
+    controller: ControllerState
+    age: Array
+    """Steps taken in this episode."""
+    cut: Array
+    """The age at which this episode is cut short."""
+    failures: Failures | None = None
+    """Of all the robots together. Everything else has a row for each."""
+
+    @property
+    def situation(self) -> Situation:
+        memory = self.controller
+        return Situation(self.environment.observation, memory.previous_action, memory.phase)
+
+
 class Transition(NamedTuple):
     before: Situation
     after: Situation
     """From before any restart, as a time-out is valued by where the episode stood."""
     control: Control
+    evidence: Any
+    """The history that the controller had, or whatever a learner keeps in its place."""
     age: Array
     reward: Array
     terminated: Array
@@ -59,12 +69,16 @@ class Rollouts:
     environment: Environment
     controller: Controller
     explore: bool
+    retry_share: float = 0.0
+    """Of episodes, those that start in conditions like a recent fall's."""
 
     def start(self, key: Array, count: int, difficulty: ArrayLike) -> Actors:
         """First episodes are cut at random, or all environments would stay in step for good."""
         reset_key, cut_key = jax.random.split(key)
         cut = jax.random.randint(cut_key, (count,), 1, self.environment.episode_steps + 1)
-        return self._fresh(reset_key, count, difficulty)._replace(cut=cut)
+        actors = self._fresh(reset_key, count, difficulty, None)
+        like = self._conditions(actors)
+        return actors._replace(cut=cut, failures=Failures.empty(like) if self.retry_share else None)
 
     def run(
         self,
@@ -75,25 +89,44 @@ class Rollouts:
         keep: Callable[[Transition], Tree],
     ) -> tuple[Actors, Tree, Metrics]:
         """A step for each key. Returns what `keep` takes from each, stacked over time."""
+        failures = actors.failures
 
         def step(actors: Actors, key: Array) -> tuple[Actors, Any]:
-            actors, transition, metrics = self._step(params, actors, key, difficulty)
-            return actors, (keep(transition), metrics, transition.terminated, transition.diverged)
+            moved, step, metrics = self._step(params, actors, key, difficulty, failures)
+            ending = step.terminated, step.diverged, self._conditions(actors)
+            return moved, (keep(step), metrics, *ending)
 
-        actors, (kept, metrics, terminated, diverged) = jax.lax.scan(step, actors, keys)
+        actors, (kept, metrics, terminated, diverged, conditions) = jax.lax.scan(
+            step, actors._replace(failures=None), keys
+        )
+        actors = actors._replace(failures=failures and failures.add(conditions, terminated))
         sound = jnp.maximum(jnp.sum(~diverged), 1)
         means = {f"task/{k}" if "/" not in k else k: v.sum() / sound for k, v in metrics.items()}
         falls = terminated.mean() * self.environment.episode_steps
         counts = {"task/falls_per_episode_length": falls, "task/diverged": diverged.sum()}
         return actors, kept, means | counts
 
-    def _fresh(self, key: Array, count: int, difficulty: ArrayLike) -> Actors:
+    def _conditions(self, actors: Actors) -> Any:
+        return self.environment.conditions(actors.environment) if self.retry_share else None
+
+    def _fresh(
+        self, key: Array, count: int, difficulty: ArrayLike, failures: Failures | None
+    ) -> Actors:
         never = jnp.full(count, jnp.iinfo(jnp.int32).max, jnp.int32)
         state = self.environment.reset(key, count, difficulty)
+        if failures:
+            drawn, mix_key = self.environment.conditions(state), jax.random.fold_in(key, count)
+            mixed = failures.mix(mix_key, drawn, self.retry_share, count)
+            state = self.environment.reset(key, count, difficulty, mixed)
         return Actors(state, self.controller.start(count), jnp.zeros(count, int), never)
 
     def _step(
-        self, params: Params, actors: Actors, key: Array, difficulty: ArrayLike
+        self,
+        params: Params,
+        actors: Actors,
+        key: Array,
+        difficulty: ArrayLike,
+        failures: Failures | None,
     ) -> tuple[Actors, Transition, Metrics]:
         action_key, step_key, reset_key = jax.random.split(key, 3)
         seen, explore = actors.environment.observation, action_key if self.explore else None
@@ -104,15 +137,16 @@ class Rollouts:
             step_key, actors.environment, control.targets, difficulty
         )
         moved = Actors(state, memory, actors.age + 1, actors.cut)
-        diverged, before = outcome.diverged, situation(actors)
+        diverged, before = outcome.diverged, actors.situation
         terminated = outcome.terminated & ~diverged
         ended = terminated | outcome.truncated | diverged | (moved.age >= moved.cut)
         metrics = outcome.metrics | {"reward/total": outcome.reward}
         metrics = {name: jnp.where(diverged, 0, value) for name, value in metrics.items()}
         transition = Transition(
             before=before,
-            after=select(diverged, before, situation(moved)),
+            after=select(diverged, before, moved.situation),
             control=control,
+            evidence=memory.history,
             age=actors.age,
             reward=metrics["reward/total"],
             terminated=terminated,
@@ -120,10 +154,5 @@ class Rollouts:
             diverged=diverged,
         )
         # Whole states are swapped, so nothing of an episode can outlive it.
-        actors = select(ended, self._fresh(reset_key, len(ended), difficulty), moved)
+        actors = select(ended, self._fresh(reset_key, len(ended), difficulty, failures), moved)
         return actors, transition, {name: value.sum() for name, value in metrics.items()}
-
-
-def situation(actors: Actors) -> Situation:
-    memory = actors.controller
-    return Situation(actors.environment.observation, memory.previous_action, memory.phase)

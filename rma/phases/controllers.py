@@ -13,10 +13,12 @@ from envs.factors import FACTORS
 from envs.robot import GO2_MASS, mass_ratio
 from envs.task import WalkTask
 from rma.learn import novelty
-from rma.learn.controller import Controller, EstimatedLatent, LatentSource, MeanLatent, TrueLatent
-from rma.learn.networks import Encoder, Odometer, Policy
+from rma.learn.blueprint import Blueprint
+from rma.learn.controller import Controller
+from rma.learn.networks import Odometer
 from rma.learn.protocol import Params
 from rma.learn.quantities import Quantity
+from rma.learn.sources import EstimatedLatent, MeanLatent
 from rma.runs import arrays
 from rma.runs.phase import PhaseFolder
 from rma.runs.run import Run, Student
@@ -45,32 +47,38 @@ def quantities(kind: str, names: Sequence[str], mass: float = GO2_MASS) -> tuple
 
 
 def training_task(run: Run, engine: str, readouts: Sequence[str] = ()) -> WalkTask:
-    return WalkTask(run.robot, run.world, engine, run.config.task, (*run.privileged, *readouts))
+    return WalkTask(run.robot, run.world, engine, run.config.task, (*run.watched, *readouts))
 
 
-def true_latent(run: Run) -> TrueLatent:
-    return TrueLatent(Encoder(run.config.networks, run.config.latent_dim), run.record.privileged)
+def blueprint(run: Run) -> Blueprint:
+    config, record = run.config, run.record
+    body, backbone = Quadruped(run.robot.home, config.task), run.method.backbone
+    return Blueprint(
+        body, config.networks, config.latent_dim, record.privileged, record.told, backbone
+    )
 
 
 def estimated_latent(run: Run, student: Student) -> EstimatedLatent:
-    network, odometer = student.config.network, Odometer(Quadruped.limbs, "velocity", outputs=3)
-    return EstimatedLatent(network, run.config.latent_dim, student.record.readouts, odometer)
+    odometer = Odometer(Quadruped.limbs, "velocity", outputs=3)
+    return blueprint(run).student(student.config.network, student.record.readouts, odometer)
 
 
-def controller(run: Run, source: LatentSource) -> Controller:
-    body = Quadruped(run.robot.home, run.config.task)
-    return Controller(body, Policy(run.config.networks, body.action_size), source)
+def policies(run: Run) -> tuple[str, ...]:
+    return POLICIES if run.method.has_teacher else POLICIES[1:]
 
 
 def load_policy(run: Run, policy: str) -> tuple[Controller, Params]:
     """With RUN:name, all three policies are those of the teacher that this student learnt from."""
     if policy not in POLICIES:
         raise unknown("policy", policy, POLICIES)
+    if policy not in policies(run):
+        raise InputError(f"{run.path} has no teacher: its method is {run.config.method}")
+    plan = blueprint(run)
     if policy == "student":
-        return controller(run, estimated_latent(run, run.student())), student_weights(run)
-    source = true_latent(run) if policy == "teacher" else MeanLatent()
+        return plan.controller(estimated_latent(run, run.student())), student_weights(run)
     weights = student_weights(run) if run.student_name else teacher_weights(run)
-    return controller(run, source), weights
+    weights["policy"] = weights.get("untuned_policy", weights["policy"])
+    return plan.controller(plan.teacher if policy == "teacher" else MeanLatent()), weights
 
 
 def policy_hash(params: Params, policy: str = "student") -> str:
@@ -85,17 +93,13 @@ def teacher_weights(run: Run) -> Params:
 
 def student_weights(run: Run) -> Params:
     student = run.student()
-    source = estimated_latent(run, student)
-    history = controller(run, source).start(1).history
-    summary = jnp.zeros(2 * history.shape[-1])
-    familiar = novelty.Familiar(summary, summary, jnp.diag(summary), jnp.zeros(()))
-    like = _teacher_shapes(run) | {
-        "student": jax.eval_shape(source.network.init, jax.random.PRNGKey(0), history),
-        "familiar": familiar,
-    }
-    if student.record.cotraining and source.odometer:
-        odometer = jax.eval_shape(source.odometer.init, jax.random.PRNGKey(0), history)
-        like |= {"familiar_replays": familiar, "odometer": odometer}
+    like, odometer = student_shapes(run, student), estimated_latent(run, student).odometer
+    if run.method.tuning_share:
+        like["untuned_policy"] = like["policy"]
+    if student.record.cotraining and odometer:
+        history = jnp.zeros((1, student.config.network.history, Quadruped.frame_size))
+        like["odometer"] = jax.eval_shape(odometer.init, jax.random.PRNGKey(0), history)
+        like["familiar_replays"] = like["familiar"]
     weights = load_weights(student.folder, like)
     current = arrays.fingerprint(teacher_weights(run))
     if not run.student_name and student.record.teacher_hash != current:
@@ -113,14 +117,17 @@ def load_weights(folder: PhaseFolder, like: Any) -> Params:
     return arrays.load(folder.weights_path, like)
 
 
+def student_shapes(run: Run, student: Student) -> Params:
+    """What regression leaves."""
+    plan, source = blueprint(run), estimated_latent(run, student)
+    summary = jnp.zeros(2 * plan.body.frame_size)
+    return _teacher_shapes(run) | {
+        "student": jax.eval_shape(lambda: plan.initial_student(jax.random.PRNGKey(0), source)),
+        "familiar": novelty.Familiar(summary, summary, jnp.diag(summary), jnp.zeros(())),
+    }
+
+
 def _teacher_shapes(run: Run) -> Params:
-    source, key = true_latent(run), jax.random.PRNGKey(0)
-    teacher = controller(run, source)
-
-    def build() -> Params:
-        privileged = jnp.zeros((1, sum(quantity.size for quantity in source.privileged)))
-        latent, encoder = source.encoder.init_with_output(key, privileged)
-        policy = teacher.policy.init(key, jnp.zeros((1, Quadruped.input_size)), latent)
-        return {"encoder": encoder, "policy": policy, "latent_mean": latent[0]}
-
-    return jax.eval_shape(build)
+    plan = blueprint(run)
+    networks = jax.eval_shape(plan.initial_teacher, jax.random.PRNGKey(0))
+    return networks | {"latent_mean": jnp.zeros(plan.latent_size)}

@@ -57,6 +57,8 @@ def cotrain(
     require_writable(out)
     if not logs:
         raise InputError("co-training needs a log")
+    if not parent.method.has_teacher:
+        raise InputError(f"co-training needs a teacher's z, and {parent.config.method} has none")
     for path in logs:
         require_outside(out, Path(path))
     weights, recordings = (
@@ -78,9 +80,9 @@ def cotrain(
     count = -(-config.replay.steps // steps)
     starts = pick_starts(recordings, robot, dt, steps, count, config.replay, config.seed)
     world = lessons.replay_world(parent.world, robot.mass, config.replay)
-    simulator = Simulator(robot, world, config.engine, dt, watched=(*parent.privileged, *names))
+    simulator = Simulator(robot, world, config.engine, dt, watched=(*parent.watched, *names))
     own = distillation(parent, student)
-    label = partial(own.labels, weights)
+    label = partial(own.regression.labels, weights)
     with progress("replaying the logs", 0, count * steps) as advance:
         replayed, upright = lessons.replayed(
             simulator, starts, own.student, label, config.seed, advance
@@ -92,7 +94,7 @@ def cotrain(
         )
     say(f"{upright:.0%} of {count:,} replays stayed up: {len(replayed.ends) // 2:,} windows")
     real = seen if config.labels else []
-    labelled = lessons.labelled(real, own.student, label, [*{*parent.privileged, *names}])
+    labelled = lessons.labelled(real, own.student, label, [*{*parent.watched, *names}])
     if labelled is not None:
         say(f"the logs' own labels gave {len(labelled.ends) // 2:,} windows")
 

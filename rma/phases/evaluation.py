@@ -93,7 +93,7 @@ def evaluation_task(run: Run, world: World, engine: str, readouts: Sequence[str]
         world.physics_steps(config.control_dt, "control_dt")
     except InputError:  # The run's own step divides its control period.
         world = replace(world, physics_dt=min(world.physics_dt, run.world.physics_dt))
-    return WalkTask(run.robot, world, engine, config, (*run.privileged, *readouts))
+    return WalkTask(run.robot, world, engine, config, (*run.watched, *readouts))
 
 
 def _readouts(run: Run, policy: str) -> tuple[Quantity, ...]:

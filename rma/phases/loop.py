@@ -48,13 +48,17 @@ def train(
     folder: PhaseFolder,
     config: TeacherConfig | StudentConfig,
     config_file: Path,
+    before: int = 0,
 ) -> tuple[int, int, int]:
-    """Returns the steps behind the weights, the step resumed from, and the divergences."""
+    """Returns the steps behind the weights, the step resumed from, and the divergences.
+
+    `before` are those of the configured steps that an earlier phase has taken.
+    """
     stride = learner.steps_per_update
-    total = -(-config.steps // stride) * stride
+    total = before + max(-((before - config.steps) // stride), 1) * stride
     if folder.trained_steps >= total:
         say(f"{label}: finished at {folder.trained_steps:,} steps, engine {config.engine}")
-        return folder.trained_steps, folder.trained_steps, _divergences(folder.curves())
+        return folder.trained_steps, folder.trained_steps, divergences(folder.curves())
     if (reached := max(folder.checkpoint_steps, default=0)) > total:
         raise InputError(
             f"{folder.path} is already {reached:,} steps into training for "
@@ -68,22 +72,24 @@ def train(
             "teacher with --init-from, or a new student with --name"
         )
     else:
-        start, state = 0, jax.jit(initial_state)()
+        start, state = before, jax.jit(initial_state)()
 
     write_toml(config_file, read_toml(config_file) | {"steps": config.steps})
     folder.add_provenance(provenance(config.engine, config.seed, start))
-    resuming = f", resuming from {start:,}" if start else ""
+    resuming = f", resuming from {start:,}" if start > before else ""
     say(f"{label}: {total:,} steps{resuming}, engine {config.engine} on {jax.default_backend()}")
     curves = [row for row in folder.curves() if row["steps"] <= start]
-    state = _update_until(total, start, label, learner, state, folder, curves, config.engine)
+    state = _update_until(
+        range(before, total, stride), start, label, learner, state, folder, curves, config.engine
+    )
     folder.save_weights(total, jax.jit(learner.weights)(state))
-    if _divergences(curves):
-        say(f"{label}: {_divergences(curves)} simulations diverged, and were reset and left out")
-    return total, start, _divergences(curves)
+    if divergences(curves):
+        say(f"{label}: {divergences(curves)} simulations diverged, and were reset and left out")
+    return total, start, divergences(curves)
 
 
 def _update_until(
-    total: int,
+    span: range,
     start: int,
     label: str,
     learner: Learner,
@@ -92,19 +98,19 @@ def _update_until(
     curves: list[Row],
     engine: str,
 ) -> Any:
-    stride = learner.steps_per_update
+    before, total, stride = span.start, span.stop, span.step
     period = max(_steps_in_a_minute(engine) // stride, 1) * stride
     began = time.monotonic() - (curves[-1]["seconds"] if curves else 0)
     board = SummaryWriter(str(folder.path / "tensorboard"), purge_step=start + 1, flush_secs=10)
     with board, progress(label, start, total) as advance:
         for steps in range(start + stride, total + 1, stride):
-            state, metrics = learner.update(state, (steps - stride) / total)
+            state, metrics = learner.update(state, (steps - stride - before) / (total - before))
             row = {name: float(value) for name, value in jax.device_get(metrics).items()}
             for name, value in row.items():
                 board.add_scalar(name, value, steps)
             curves.append({"steps": steps, "seconds": time.monotonic() - began} | row)
             advance(steps, f"tracking error {row['task/tracking_error']:.2f} m/s")
-            if steps % period == 0 or steps == total:
+            if (steps - before) % period == 0 or steps == total:
                 folder.save_checkpoint(steps, state, curves)
     return state
 
@@ -116,5 +122,5 @@ def _steps_in_a_minute(engine: str) -> int:
     return 250_000 if jax.default_backend() == "cpu" else 5_000_000
 
 
-def _divergences(curves: list[Row]) -> int:
+def divergences(curves: list[Row]) -> int:
     return int(sum(row["task/diverged"] for row in curves))

@@ -8,7 +8,7 @@ from envs.errors import InputError
 from rma.files import staged
 from rma.phases import controllers
 from rma.runs.phase import PhaseFolder
-from rma.runs.run import Run, open_run
+from rma.runs.run import METHOD_COPY, Run, open_run
 
 _CURVE_ROWS = 200
 
@@ -22,7 +22,9 @@ def publish(run: str | Path, out: str | Path) -> Path:
         raise InputError(f"a run is published with its default student; give {source.path} alone")
     controllers.student_weights(source)  # Refuses one that is unfinished, or another teacher's.
     with staged(out) as folder:
-        copy_run(source, [source.teacher, source.student().folder], folder)
+        student = source.student()
+        earlier = [student.distilled] if student.distilled.trained_steps else []
+        copy_run(source, [source.teacher, student.folder, *earlier], folder)
     return out
 
 
@@ -38,6 +40,8 @@ def copy_run(source: Run, phases: list[PhaseFolder], folder: Path) -> None:
         copy.write_curves(curves[:: -(len(curves) // _CURVE_ROWS + 1)][::-1])
     for name in ("run.toml", "config.toml", "world.toml", "robot.xml"):
         shutil.copy(source.path / name, folder)
+    if (source.path / METHOD_COPY).exists():
+        shutil.copy(source.path / METHOD_COPY, folder)
     if source.gap_folder.is_dir():
         shutil.copytree(source.gap_folder, folder / "gap")
 

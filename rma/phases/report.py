@@ -70,7 +70,7 @@ def write_report(
     evaluations = [
         evaluate_policy(run, policy, world, config)
         for world in (None, "test")
-        for policy in controllers.POLICIES
+        for policy in controllers.policies(opened)
     ]
     scenario = record_scenario(opened.robot, opened.world, engine, opened.config.task, *student)
     on_log = on_log or [replay_and_assess(r, _simulated_log(opened, scenario)) for r in readers]

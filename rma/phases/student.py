@@ -1,6 +1,8 @@
-"""Phase 2."""
+"""Phase 2, and phase 3 for a method that has one."""
 
+import math
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import jax
@@ -9,10 +11,14 @@ from envs.engines import resolve_engine
 from envs.errors import InputError
 from envs.settings import override, to_dict
 from rma.config import StudentConfig
+from rma.files import write_toml
 from rma.learn.distil import Distillation
+from rma.learn.protocol import Params
+from rma.learn.tuning import Tuning
 from rma.phases import controllers
-from rma.phases.loop import Trained, train
+from rma.phases.loop import Trained, divergences, train
 from rma.runs import arrays
+from rma.runs.phase import PhaseFolder
 from rma.runs.run import (
     DEFAULT_STUDENT,
     Run,
@@ -41,29 +47,49 @@ def train_student(
         raise InputError(f"{run} and --name {name} are two names for the student; give one")
     folder = opened.student_folder(name or opened.student_name or DEFAULT_STUDENT)
     teacher = controllers.teacher_weights(opened)
+    if opened.method.one_phase:
+        return _already_trained(opened, folder)
     readouts = controllers.quantities("read-out", config.readouts, opened.robot.mass)
     with folder.locked():
         record = StudentRecord(arrays.fingerprint(teacher), readouts)
         student = _create_or_resume(Student(folder, config, record))
-        learner = distillation(opened, student)
-        steps, start, diverged = train(
-            "student",
-            learner,
-            lambda: learner.init(jax.random.PRNGKey(config.seed), teacher),
-            folder,
-            config,
-            folder.path / "config.toml",
-        )
+        if opened.method.tuning_share:
+            steps, start, diverged = _distil_and_tune(opened, student, teacher)
+        else:
+            steps, start, diverged = _distil(opened, student, teacher)
     return Trained(f"{opened.path}:{folder.path.name}", steps, start, config.engine, diverged)
 
 
 def distillation(run: Run, student: Student) -> Distillation:
     return Distillation(
         controllers.training_task(run, student.config.engine, student.config.readouts),
-        controllers.controller(run, controllers.estimated_latent(run, student)),
-        controllers.true_latent(run),
+        controllers.blueprint(run),
+        controllers.estimated_latent(run, student),
         student.config.distil,
+        run.method.latent_loss,
     )
+
+
+def joint_student(run: Run, teacher_hash: str = "") -> Student:
+    """The one that a method of one phase trains with its policy."""
+    teacher = run.config
+    config = StudentConfig(
+        teacher.steps, teacher.seed, teacher.engine, network=teacher.joint.network
+    )
+    readouts = controllers.quantities("read-out", config.readouts, run.robot.mass)
+    record = StudentRecord(teacher_hash, readouts)
+    return Student(run.student_folder(DEFAULT_STUDENT), config, record)
+
+
+def store_joint_student(run: Run) -> None:
+    """Where every other method keeps its student."""
+    teacher_hash = arrays.fingerprint(controllers.teacher_weights(run))
+    student = _create_or_resume(joint_student(run, teacher_hash))
+    if not student.folder.trained_steps:
+        student.folder.write_curves(run.teacher.curves())
+        student.folder.add_provenance(run.teacher.provenance()[-1])
+        weights = controllers.load_weights(run.teacher, controllers.student_shapes(run, student))
+        student.folder.save_weights(run.teacher.trained_steps, weights)
 
 
 def check_student(config: StudentConfig) -> StudentConfig:
@@ -75,6 +101,54 @@ def check_student(config: StudentConfig) -> StudentConfig:
             "distil.readout_weight to 0"
         )
     return replace(config, engine=resolve_engine(config.engine))  # type: ignore[arg-type]
+
+
+def _already_trained(run: Run, folder: PhaseFolder) -> Trained:
+    why = f"{run.config.method} trains its one student with its policy, in rma teacher"
+    if folder.path.name != DEFAULT_STUDENT:
+        raise InputError(why)
+    say(f"student: nothing to do, as {why}")
+    if not folder.trained_steps:
+        store_joint_student(run)
+    steps = folder.trained_steps
+    return Trained(f"{run.path}:{DEFAULT_STUDENT}", steps, steps, run.config.engine, 0)
+
+
+def _distil(run: Run, student: Student, teacher: Params) -> tuple[int, int, int]:
+    learner, (folder, config) = distillation(run, student), (student.folder, student.config)
+    begin = partial(learner.init, jax.random.PRNGKey(config.seed), teacher)
+    return train("student", learner, begin, folder, config, folder.path / "config.toml")
+
+
+def _distil_and_tune(run: Run, student: Student, teacher: Params) -> tuple[int, int, int]:
+    """Once phase 2 has ended it stays as it is, and any further steps go to phase 3."""
+    folder, config, distilled = student.folder, student.config, student.distilled
+    resumed = None
+    if not distilled.trained_steps:
+        share = replace(config, steps=math.ceil((1 - run.method.tuning_share) * config.steps))
+        if not distilled.path.exists():
+            write_toml(distilled.path / "config.toml", to_dict(share))
+        resumed = _distil(run, Student(distilled, share, student.record), teacher)[1]
+    learner = Tuning(
+        controllers.training_task(run, config.engine),
+        controllers.blueprint(run),
+        controllers.estimated_latent(run, student),
+        run.config.ppo,
+        controllers.load_weights(distilled, controllers.student_shapes(run, student)),
+    )
+    key = jax.random.PRNGKey(config.seed)
+    like = jax.eval_shape(lambda: learner.critic(learner.init(key, {})))
+    begin = partial(learner.init, key, controllers.load_weights(run.teacher, like))
+    steps, start, diverged = train(
+        "tuning",
+        learner,
+        begin,
+        folder,
+        config,
+        folder.path / "config.toml",
+        distilled.trained_steps,
+    )
+    return steps, start if resumed is None else resumed, diverged + divergences(distilled.curves())
 
 
 def _create_or_resume(student: Student) -> Student:

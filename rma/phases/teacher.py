@@ -1,7 +1,9 @@
 """Phase 1."""
 
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 import jax
 
@@ -12,11 +14,14 @@ from envs.robots import load_robot_with_notes
 from envs.settings import override
 from envs.worlds import load_world
 from rma.config import TeacherConfig
-from rma.learn.ppo import PPO, PPOState
+from rma.learn.joint import JointTraining
+from rma.learn.ppo import PPO
 from rma.learn.protocol import Params
 from rma.phases import controllers
 from rma.phases.catalogue import summarise_robot
 from rma.phases.loop import Trained, train
+from rma.phases.student import joint_student, store_joint_student
+from rma.runs.method_file import load_method, locate_method
 from rma.runs.run import Run, RunRecord, create_run, is_run, open_run
 from rma.terminal import say
 
@@ -25,29 +30,36 @@ from rma.terminal import say
 def train_teacher(out: str | Path, config: TeacherConfig = TeacherConfig()) -> Trained:
     """Train a teacher into the run folder `out`, or go on with the one that is there."""
     run, notes = plan_run(Path(out), config)
-    config = run.config
-    teacher = controllers.controller(run, controllers.true_latent(run))
-    ppo = PPO(controllers.training_task(run, config.engine), teacher, config.ppo)
+    config, student = run.config, joint_student(run)
+    learner = run.method.first_phase(
+        controllers.training_task(run, config.engine),
+        controllers.blueprint(run),
+        config.ppo,
+        controllers.estimated_latent(run, student),
+        config.joint.regression,
+    )
     under_way = run.teacher.checkpoint_steps or run.teacher.trained_steps
-    borrowed = None if under_way else _borrowed_weights(run, ppo)
-
-    def initial_state() -> PPOState:
-        state = ppo.init(jax.random.PRNGKey(config.seed))
-        return ppo.starting_from(state, borrowed) if borrowed else state
+    borrowed = None if under_way else _borrowed_weights(run, learner)
+    begin = partial(learner.init, jax.random.PRNGKey(config.seed), borrowed)
 
     create_run(run)
     if notes and not under_way:
         say(str(summarise_robot(config.robot, run.robot, notes)))
     with run.teacher.locked():
         steps, start, diverged = train(
-            "teacher", ppo, initial_state, run.teacher, config, run.path / "config.toml"
+            "teacher", learner, begin, run.teacher, config, run.path / "config.toml"
         )
+        if run.method.one_phase:
+            store_joint_student(run)
     return Trained(str(out), steps, start, config.engine, diverged)
 
 
 def plan_run(out: Path | None, config: TeacherConfig) -> tuple[Run, list[str]]:
     """The run that `config` describes, checked, and notes on its robot. Nothing is written yet."""
-    config = override(config, {}, "teacher")
+    config = override(config, {"method": locate_method(config.method)}, "teacher")
+    method = load_method(config.method)
+    if not (method.has_teacher or config.latent_dim):
+        raise InputError(f"{config.method} needs a latent_dim above 0, to carry its history")
     robot, notes = load_robot_with_notes(config.robot, config.overrides)
     world = load_world(config.world).for_mass(robot.mass)
     # A run keeps the normalisation that its networks started with.
@@ -55,20 +67,26 @@ def plan_run(out: Path | None, config: TeacherConfig) -> tuple[Run, list[str]]:
     kept = open_run(earlier) if earlier else None
     usual = (*CORE_FACTORS, "terrain") if "terrain" in world.active else CORE_FACTORS
     names = config.privileged or (kept.privileged if kept and config.init_from else usual)
-    record = RunRecord(controllers.quantities("privileged value", names, robot.mass))
-    if kept and kept.privileged == names:
+    told = controllers.quantities("value to tell the policy", method.told, robot.mass)
+    record = RunRecord(controllers.quantities("privileged value", names, robot.mass), told)
+    if kept and kept.watched == (*names, *method.told):
         record = kept.record
     engine = resolve_engine(config.engine)
     config = replace(config, engine=engine, privileged=names)  # type: ignore[arg-type]
     return Run(out or Path(), config, record, robot, world), notes
 
 
-def _borrowed_weights(run: Run, ppo: PPO) -> Params | None:
+def _borrowed_weights(run: Run, learner: PPO | JointTraining) -> Params | None:
     if run.config.init_from is None:
         return None
     source = open_run(run.config.init_from)
     if source.record.privileged != run.record.privileged:
         names = " ".join(source.privileged)
         raise InputError(f"{source.path} does not fit: its privileged values are {names}")
-    like = jax.eval_shape(lambda: ppo.weights(ppo.init(jax.random.PRNGKey(0))))
+    state: Any = jax.eval_shape(learner.init, jax.random.PRNGKey(0))
+    like = jax.eval_shape(learner.weights, state)
+    if not source.method.one_phase:
+        like = {
+            name: shapes for name, shapes in like.items() if name not in ("student", "familiar")
+        }
     return controllers.load_weights(source.teacher, like)

@@ -25,11 +25,12 @@ def write_run_page(
     on_log: Sequence[tuple[Trace, Assessment]],
     hardware: str,
 ) -> None:
-    """`evaluations` are of teacher, student and no-adapt in the training world, then in test.
+    """`evaluations` are of any teacher, student and no-adapt in the training world, then test.
 
     `on_log` is of the student, then of the co-trained one if there is any.
     """
-    in_training, in_test, student = evaluations[:3], evaluations[3:], run.student()
+    half, student = len(evaluations) // 2, run.student()
+    in_training, in_test = evaluations[:half], evaluations[half:]
     _write(
         path,
         "run.html",
@@ -39,10 +40,10 @@ def write_run_page(
         in_test=in_test,
         headline=tables.headline(evaluations),
         split=tables.inside_and_outside(in_test),
-        readouts=tables.readouts(in_training[1]),
+        readouts=tables.readouts(in_training[-2]),
         phases={"teacher": run.teacher, "student": student.folder},
         teacher_curves=plots.teacher_curves(run.teacher.curves()),
-        student_curves=plots.student_curves(student.folder.curves()),
+        student_curves=plots.student_curves(student.curves()),
         scenario=scenario,
         scenario_plots=plots.scenario(recording),
         upright=recording.upright[-1],

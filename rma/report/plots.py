@@ -134,9 +134,13 @@ def name_rows(axes: Axes, names: list[str]) -> None:
 
 def _curves(rows: list[Row], labels: dict[str, str]) -> list[tuple[str, str]]:
     figures = []
-    for key, label in labels.items() if rows else ():
-        axes = new_axes(label, "steps, millions")
-        steps, values = np.array([(row["steps"] / 1e6, row[key]) for row in rows]).T
+    for key, label in labels.items():
+        points = [
+            (row["steps"] / 1e6, row[key]) for row in rows if np.isfinite(row.get(key, np.nan))
+        ]
+        if not points:  # Not every method, or every phase of one, has every curve.
+            continue
+        axes, (steps, values) = new_axes(label, "steps, millions"), np.array(points).T
         axes.plot(steps, values, color=ESTIMATE, linewidth=1)
         # The first few updates are wild, and would flatten the rest.
         axes.set_ylim(0, 1.15 * values[len(values) // 25 :].max() or 1)

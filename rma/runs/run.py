@@ -4,6 +4,7 @@ import contextlib
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import cached_property
 from importlib import resources
 from pathlib import Path
 from typing import Any
@@ -16,11 +17,14 @@ from envs.world import World
 from envs.worlds import load_world
 from rma.config import CotrainConfig, StudentConfig, TeacherConfig
 from rma.files import staged, write_text, write_toml
+from rma.learn.methods import METHODS, Method
 from rma.learn.quantities import Quantity
-from rma.runs.phase import PhaseFolder
+from rma.runs.method_file import load_method, method_source
+from rma.runs.phase import PhaseFolder, Row
 
 FORMAT_VERSION = 1
 DEFAULT_STUDENT = "default"
+METHOD_COPY = "method.py.txt"
 SHIPPED = Path(str(resources.files("rma.checkpoints"))).resolve()
 _SHIPPED_OUTPUT = Path("runs/shipped")
 _NAME = re.compile(r"\w[\w.-]{0,99}")
@@ -29,6 +33,7 @@ _NAME = re.compile(r"\w[\w.-]{0,99}")
 @dataclass(frozen=True)
 class RunRecord:
     privileged: tuple[Quantity, ...]
+    told: tuple[Quantity, ...] = ()
     format_version: int = FORMAT_VERSION
 
 
@@ -58,6 +63,14 @@ class Student:
     config: StudentConfig
     record: StudentRecord
 
+    @property
+    def distilled(self) -> PhaseFolder:
+        """Phase 2, for a method that has a third."""
+        return PhaseFolder(self.folder.path / "distilled")
+
+    def curves(self) -> list[Row]:
+        return self.distilled.curves() + self.folder.curves()
+
 
 @dataclass(frozen=True)
 class Run:
@@ -73,9 +86,18 @@ class Run:
     def name(self) -> str:
         return self.path.resolve().name + (f":{self.student_name}" if self.student_name else "")
 
+    @cached_property
+    def method(self) -> Method:
+        return load_method(self.config.method)
+
     @property
     def privileged(self) -> tuple[str, ...]:
         return tuple(quantity.name for quantity in self.record.privileged)
+
+    @property
+    def watched(self) -> tuple[str, ...]:
+        """What of the truth its teacher reads."""
+        return (*self.privileged, *(quantity.name for quantity in self.record.told))
 
     @property
     def teacher(self) -> PhaseFolder:
@@ -125,9 +147,11 @@ def open_run(run: str | Path) -> Run:
             f"{path} has format version {record.get('format_version')}, and this rma reads "
             f"version {FORMAT_VERSION}; upgrade rma"
         )
+    config = _read(TeacherConfig, path / "config.toml")
+    _require_own_method(path, config.method)
     return Run(
         path,
-        config=_read(TeacherConfig, path / "config.toml"),
+        config,
         record=parse(RunRecord, record, path / "run.toml"),
         robot=load_stored_robot(path / "robot.xml"),
         world=load_world(path / "world.toml"),
@@ -153,6 +177,8 @@ def create_run(run: Run) -> None:
             write_toml(folder / "config.toml", to_dict(run.config))
             write_toml(folder / "world.toml", to_dict(run.world))
             write_text(folder / "robot.xml", run.robot.mjcf)
+            if source := method_source(run.config.method):
+                (folder / METHOD_COPY).write_bytes(source)
             write_toml(folder / "run.toml", to_dict(run.record))
 
 
@@ -193,6 +219,19 @@ def require_same(folder: Path, ours: dict[str, Any], theirs: dict[str, Any], wha
         raise InputError(
             f"{folder} was started with other settings: {', '.join(differences[:4])}{more}. "
             f"Choose another {what}, or repeat the settings that are stored in it"
+        )
+
+
+def _require_own_method(path: Path, method: str) -> None:
+    """A run may be a stranger's, so the code in it is never run: only the user's own file is."""
+    if method in METHODS:
+        return
+    file, copy = Path(method), path / METHOD_COPY
+    outside = file.is_absolute() and not file.resolve().is_relative_to(path.resolve())
+    if not (outside and file.is_file() and file.read_bytes() == copy.read_bytes()):
+        raise InputError(
+            f"{path} was trained with the method in {method}, which is not there as it was. Read "
+            f"{copy}, save it outside the run, and give its absolute path as method in config.toml"
         )
 
 

@@ -48,7 +48,7 @@ class Shelf:
         """Train what is not yet trained, and yield each score as it is read or measured."""
         path, settings = self.folder / cell.key, cell.settings
         makers = self._makers(cell) if path.exists() else set()
-        for policy in study.policies:
+        for policy in cell.policies:
             run = f"{path}:{cell.student}" if policy == "student" else str(path)
             for name, world in study.worlds.items():
                 engine = resolve_engine(settings.eval.engine)

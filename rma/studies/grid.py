@@ -4,7 +4,7 @@ import hashlib
 import itertools
 import json
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Annotated, Any
@@ -21,7 +21,8 @@ from rma.phases.evaluation import evaluation_task
 from rma.phases.student import check_student
 from rma.phases.teacher import plan_run
 from rma.runs import arrays
-from rma.runs.run import Run, open_run
+from rma.runs.method_file import method_source
+from rma.runs.run import DEFAULT_STUDENT, Run, open_run
 
 DEFAULT_SCALE = "cpu"
 MAX_CELLS = 1000
@@ -57,6 +58,8 @@ class Cell:
     student: str
     recipe: str
     """Of what the study asks for, but for seeds and engines. It is the same on any machine."""
+    policies: tuple[str, ...]
+    """Those to score that its method has."""
 
     def __str__(self) -> str:
         labels = self.labels | {"seed": self.settings.teacher.seed}
@@ -69,7 +72,6 @@ class Study:
     scale: str
     cells: list[Cell]
     worlds: dict[str, World]
-    policies: tuple[str, ...]
 
     def recipe(self, cell: Cell, scored_in: str) -> str:
         """Rows that share this differ only in their policy, seed, engine and code."""
@@ -99,10 +101,10 @@ def read_study(file: Path, scale: str) -> Study:
     settings = [(pick, _with(base, pick, file)) for pick in picks]
     try:
         worlds = {name: load_world(_beside(file, name)) for name in study.score.worlds}
-        cells = [_cell(pick, each, file, worlds) for pick, each in settings]
+        cells = [_cell(pick, each, file, worlds, study.score.policies) for pick, each in settings]
     except InputError as error:
         raise InputError(f"{file}: {error}") from error
-    return Study(file, scale, cells, worlds, tuple(dict.fromkeys(study.score.policies)))
+    return Study(file, scale, cells, worlds)
 
 
 def digest(*parts: Any) -> str:
@@ -112,6 +114,7 @@ def digest(*parts: Any) -> str:
 def teacher_key(run: Run) -> str:
     start = run.config.init_from and controllers.teacher_weights(open_run(run.config.init_from))
     contents = {"robot": run.robot.mjcf, "world": to_dict(run.world)}
+    contents["method"] = method_source(run.config.method).hex() or run.config.method
     return digest(to_dict(run.config) | contents, arrays.fingerprint(start))
 
 
@@ -135,10 +138,17 @@ def _with(base: Settings, pick: Mapping[str, Any], file: Path) -> Settings:
     return override(base, values, f"{file}: grid")
 
 
-def _cell(pick: Mapping[str, Any], given: Settings, file: Path, worlds: dict[str, World]) -> Cell:
+def _cell(
+    pick: Mapping[str, Any],
+    given: Settings,
+    file: Path,
+    worlds: dict[str, World],
+    scored: Sequence[str],
+) -> Cell:
     teacher = given.teacher
     teacher = replace(
         teacher,
+        method=_beside(file, teacher.method),
         robot=_beside(file, teacher.robot),
         world=_beside(file, teacher.world),
         init_from=teacher.init_from and _beside(file, teacher.init_from),
@@ -155,7 +165,10 @@ def _cell(pick: Mapping[str, Any], given: Settings, file: Path, worlds: dict[str
     settings = Settings(run.config, check_student(given.student), given.eval)
     labels = {name: value for name, value in pick.items() if name not in ("seed", "teacher.seed")}
     student, recipe = digest(to_dict(settings.student)), digest(asked, to_dict(run.world))
-    return Cell(labels, settings, teacher_key(run), student, recipe)
+    policies = tuple(name for name in controllers.policies(run) if name in scored)
+    if run.method.one_phase:
+        student = DEFAULT_STUDENT
+    return Cell(labels, settings, teacher_key(run), student, recipe, policies)
 
 
 def _beside(file: Path, name: str) -> str:

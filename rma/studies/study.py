@@ -88,7 +88,7 @@ def _is_published(study: Study, cell: Cell, published: list[results.Row]) -> boo
     keys, ours = [*cell.labels, "seed"], results.describe(study, cell)
     same = [row for row in published if results.identity(row, keys) == results.identity(ours, keys)]
     there = {(row["policy"], row["recipe"]) for row in same}
-    return all((p, study.recipe(cell, w)) in there for p in study.policies for w in study.worlds)
+    return all((p, study.recipe(cell, w)) in there for p in cell.policies for w in study.worlds)
 
 
 def _settle_stale(cells: list[Cell], shelf: Shelf, choice: str) -> None:

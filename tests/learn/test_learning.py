@@ -7,10 +7,12 @@ import numpy as np
 import pytest
 
 from rma.learn import novelty
-from rma.learn.config import DistilConfig, PPOConfig, StudentNetwork
-from rma.learn.controller import EstimatedLatent, MeanLatent
+from rma.learn.config import DistilConfig, PPOConfig
 from rma.learn.distil import Distillation
+from rma.learn.methods import METHODS
 from rma.learn.ppo import PPO
+from rma.learn.sources import MeanLatent
+from rma.learn.tuning import Tuning
 from rma.runs import arrays
 from tests.learn import toy
 
@@ -23,18 +25,14 @@ PPO_CONFIG = PPOConfig(
     discount=0.3,
     reward_scale=1,
     curriculum_steps=0,
-    symmetry=5,  # The policy gradient that it competes with grows as exploration shrinks.
 )
 DISTIL_CONFIG = DistilConfig(
     environments=32, rollout_steps=8, memory_steps=64, batch_size=64, gradient_steps=16
 )
-STUDENT = replace(
-    toy.teacher(), source=EstimatedLatent(StudentNetwork(4, 8, 16, (32,)), 2, toy.WIND)
-)
 
 
 def distillation(environment=toy.Wind()):
-    return Distillation(environment, STUDENT, toy.teacher().source, DISTIL_CONFIG)
+    return Distillation(environment, toy.PLAN, toy.ESTIMATE, DISTIL_CONFIG)
 
 
 def same(a, b):
@@ -43,7 +41,7 @@ def same(a, b):
 
 @pytest.fixture(scope="module")
 def ppo():
-    return PPO(toy.Wind(), toy.teacher(), PPO_CONFIG)
+    return PPO(toy.Wind(), toy.PLAN, toy.PLAN.teacher, PPO_CONFIG)
 
 
 @pytest.fixture(scope="module")
@@ -58,27 +56,28 @@ def student_weights(teacher_weights):
 
 
 def test_the_teacher_learns_to_cancel_the_wind(teacher_weights):
-    targets = toy.play(toy.teacher(), teacher_weights, WINDS).targets
+    targets = toy.play(toy.TEACHER, teacher_weights, WINDS).targets
     np.testing.assert_allclose(targets[:, 0], -WINDS, atol=0.07)
 
 
 def test_without_a_latent_the_best_that_can_be_done_is_nothing():
-    blind = PPO(toy.Wind(), toy.teacher(latent_dim=0), replace(PPO_CONFIG, mirror=False))
+    plan = replace(toy.PLAN, config=replace(toy.NETWORKS, symmetric=False), latent_dim=0)
+    blind = PPO(toy.Wind(), plan, plan.teacher, PPO_CONFIG)
     state, metrics = toy.train(blind, blind.init(KEY), 60)
-    targets = toy.play(blind.teacher, blind.weights(state), WINDS).targets
+    targets = toy.play(blind.controller, blind.weights(state), WINDS).targets
     assert np.ptp(targets) == 0 and abs(targets[0, 0]) < 0.15
     assert metrics["task/error"] > 0.4
 
 
 def test_no_adapt_holds_the_mean_latent(teacher_weights):
     every_wind = np.linspace(-1, 1, 2001, dtype=np.float32)
-    mean = toy.play(toy.teacher(), teacher_weights, every_wind).estimates.latent.mean(axis=0)
-    held = toy.play(replace(toy.teacher(), source=MeanLatent()), teacher_weights, WINDS)
+    mean = toy.play(toy.TEACHER, teacher_weights, every_wind).estimates.latent.mean(axis=0)
+    held = toy.play(replace(toy.TEACHER, source=MeanLatent()), teacher_weights, WINDS)
     np.testing.assert_allclose(held.estimates.latent, np.tile(mean, (9, 1)), atol=0.02)
 
 
 def test_the_student_infers_the_wind_and_cancels_it(student_weights):
-    control = toy.play(STUDENT, student_weights, WINDS, steps=6)
+    control = toy.play(toy.STUDENT, student_weights, WINDS, steps=6)
     np.testing.assert_allclose(control.estimates.readouts["wind"][:, 0], WINDS, atol=0.05)
     np.testing.assert_allclose(control.targets[:, 0], -WINDS, atol=0.1)
 
@@ -95,11 +94,58 @@ def test_the_students_own_estimate_drives_its_rollouts(teacher_weights):
 
 def test_a_wind_beyond_training_is_unfamiliar(student_weights):
     def score(wind):
-        sent = float(toy.play(STUDENT, student_weights, [wind], steps=6).targets[0, 0])
+        sent = float(toy.play(toy.STUDENT, student_weights, [wind], steps=6).targets[0, 0])
         window = np.tile([wind + sent, sent], (4, 1))
         return novelty.score(student_weights["familiar"], novelty.summarise(window))
 
     assert score(0.3) < 1 < score(6.0)
+
+
+@pytest.mark.parametrize("name", ["concurrent", "robust-history"])
+def test_a_method_of_one_phase_gives_a_student_that_cancels_the_wind(name):
+    learner = METHODS[name].first_phase(
+        toy.Wind(), toy.PLAN, PPO_CONFIG, toy.ESTIMATE, DISTIL_CONFIG
+    )
+    weights = learner.weights(toy.train(learner, learner.init(KEY), 200)[0])
+    control = toy.play(toy.STUDENT, weights, WINDS, steps=6)
+    np.testing.assert_allclose(control.targets[:, 0], -WINDS, atol=0.15)
+    assert np.corrcoef(control.estimates.readouts["wind"][:, 0], WINDS)[0, 1] > 0.98
+
+
+def test_the_history_baseline_learns_the_same_whatever_its_encoder_would_say():
+    learner = METHODS["robust-history"].first_phase(
+        toy.Wind(), toy.PLAN, PPO_CONFIG, toy.ESTIMATE, DISTIL_CONFIG
+    )
+    other = {"encoder": toy.PLAN.initial_teacher(jax.random.PRNGKey(1))["encoder"]}
+    a, b = (learner.weights(toy.train(learner, learner.init(KEY, g), 2)[0]) for g in ({}, other))
+    assert not same(a["encoder"], b["encoder"])
+    assert same(a["policy"], b["policy"]) and same(a["student"], b["student"])
+
+
+def test_a_value_that_the_policy_is_told_is_the_truth_and_then_the_students_estimate():
+    plan = replace(toy.PLAN, latent_dim=0, told=toy.WIND)
+    source = plan.student(toy.STUDENT_NETWORK, toy.WIND)
+    ppo = PPO(toy.Wind(), plan, plan.teacher, PPO_CONFIG)
+    learner = Distillation(toy.Wind(), plan, source, DISTIL_CONFIG)
+    teacher = ppo.weights(toy.train(ppo, ppo.init(KEY), 150)[0])
+    weights = learner.weights(toy.train(learner, learner.init(KEY, teacher), 150)[0])
+    told = toy.play(ppo.controller, weights, WINDS).estimates.latent
+    np.testing.assert_allclose(told[:, 0], WINDS / 0.6, atol=1e-6)
+    control = toy.play(learner.student, weights, WINDS, steps=6)
+    np.testing.assert_allclose(control.targets[:, 0], -WINDS, atol=0.1)
+
+
+def test_a_third_phase_moves_the_policy_alone_to_suit_a_biased_student(student_weights):
+    def error(weights):
+        return np.abs(toy.play(toy.STUDENT, weights, WINDS, steps=6).targets[:, 0] + WINDS).mean()
+
+    timid = jax.tree.map(np.array, student_weights)
+    timid["student"]["params"]["latent"]["kernel"] *= 0.5
+    learner = Tuning(toy.Wind(), toy.PLAN, toy.ESTIMATE, PPO_CONFIG, timid)
+    tuned = learner.weights(toy.train(learner, learner.init(KEY, {}), 150)[0])
+    assert error(tuned) < 0.5 * error(timid)
+    assert same(tuned["student"], timid["student"]) and same(tuned["encoder"], timid["encoder"])
+    assert same(tuned["untuned_policy"], timid["policy"])
 
 
 def test_the_first_minibatch_has_ratio_one_while_the_normaliser_moves(ppo):
@@ -126,7 +172,7 @@ def test_saving_and_loading_half_way_changes_nothing(phase, ppo, teacher_weights
 @pytest.mark.parametrize("phase", ["teacher", "student"])
 def test_a_diverged_step_is_counted_and_never_reaches_the_weights(phase, teacher_weights):
     if phase == "teacher":
-        learner = PPO(toy.Wind(breaks_at=1), toy.teacher(), PPO_CONFIG)
+        learner = PPO(toy.Wind(breaks_at=1), toy.PLAN, toy.PLAN.teacher, PPO_CONFIG)
         start = learner.init(KEY)
     else:
         learner = distillation(toy.Wind(breaks_at=1))

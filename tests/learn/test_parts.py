@@ -1,4 +1,3 @@
-from dataclasses import replace
 
 import jax
 import jax.numpy as jnp
@@ -7,9 +6,9 @@ import pytest
 
 from rma.learn import novelty, objective
 from rma.learn.config import PPOConfig, StudentNetwork, TeacherNetworks
-from rma.learn.controller import EstimatedLatent
+from rma.learn.failures import Failures
 from rma.learn.memory import Memory
-from rma.learn.networks import HistoryNetwork, Policy, elu
+from rma.learn.networks import Convolutions, Policy, Student, elu
 from rma.learn.optimiser import Optimiser
 from rma.learn.quantities import Quantity, pack, unpack
 from rma.learn.rollout import Rollouts
@@ -93,7 +92,7 @@ def test_our_elu_is_elu():
 
 @pytest.mark.parametrize("length", [1, 7, 50])
 def test_every_frame_of_a_history_counts(length):
-    network = HistoryNetwork(StudentNetwork(length, 4, 4, (4,)), 1)
+    network = Student(Convolutions(StudentNetwork(length, 4, 4, (4,))), 1, 1)
     history = jax.random.normal(KEY, (1, length, 3))
     params = network.init(KEY, history)
     influence = jax.jit(jax.grad(lambda h: network.apply(params, h).sum()))(history)
@@ -110,8 +109,8 @@ def test_quantities_go_to_network_units_and_back():
 
 def test_the_buffer_gives_back_the_windows_that_the_controller_had():
     """Through starts of episodes, and round the ring several times."""
-    source = EstimatedLatent(StudentNetwork(5, 4, 4, (4,)), 2, toy.WIND)
-    student = replace(toy.teacher(), source=source)
+    source = toy.PLAN.student(StudentNetwork(5, 4, 4, (4,)), toy.WIND)
+    student = toy.PLAN.controller(source)
     rollouts = Rollouts(toy.Wind(episode_steps=7), student, explore=True)
     actors, memory = rollouts.start(KEY, 3, 1.0), Memory.empty(9, 3, 2, 1)
     params = {
@@ -132,6 +131,25 @@ def test_the_buffer_gives_back_the_windows_that_the_controller_had():
         stored = np.stack(had).astype(np.float16)
         np.testing.assert_array_equal(windows, stored[steps, environments])
     assert sorted(set(steps.tolist())) == [25, 26, 27, 28, 29]
+
+
+def test_the_ring_of_falls_keeps_the_newest_and_nothing_else():
+    failures = Failures.empty(jnp.zeros((1, 1)))
+    for first in (0, 300, 600):
+        numbers = first + jnp.arange(300.0).reshape(3, 100, 1)
+        failures = failures.add(numbers, numbers[..., 0] % 3 == 0)
+    assert sorted(failures.conditions[:, 0].tolist()) == list(range(900 - 3 * 256, 900, 3))
+
+
+@pytest.mark.parametrize("share", [0, 0.5])
+def test_episodes_start_again_in_the_conditions_of_falls(share):
+    """A tenth of winds are gales. A retry keeps each condition 85 times in 100."""
+    rollouts = Rollouts(toy.Wind(episode_steps=1, gale=0.8), toy.TEACHER, False, share)
+    actors, params = rollouts.start(KEY, 4000, 1.0), toy.PLAN.initial_teacher(KEY)
+    for key in jax.random.split(KEY):
+        actors = rollouts.run(params, actors, key[None], 1.0, lambda _: 0)[0]
+    gales = np.mean(actors.environment.observation.truth["wind"] > 0.8)
+    assert gales == pytest.approx(0.85 * share + 0.1 * (1 - 0.85 * share), abs=0.025)
 
 
 def test_novelty_flags_its_set_share_and_sees_a_broken_correlation():

@@ -9,9 +9,8 @@ from typing import NamedTuple
 import jax
 import jax.numpy as jnp
 
-from rma.learn.config import TeacherNetworks
-from rma.learn.controller import Controller, TrueLatent
-from rma.learn.networks import Encoder, Policy
+from rma.learn.blueprint import Blueprint
+from rma.learn.config import StudentNetwork, TeacherNetworks
 from rma.learn.quantities import Quantity
 
 WIND = (Quantity("wind", scale=0.6),)
@@ -42,9 +41,12 @@ class Wind:
     episode_steps: int = 12
     breaks_at: int = -1
     """Environment 0 turns to NaN on this step of each episode."""
+    gale: float = 1.0
+    """A wind above this ends the episode as a fall."""
 
-    def reset(self, key, count, difficulty):
+    def reset(self, key, count, difficulty, conditions=None):
         wind, zero = jax.random.uniform(key, (count, 1), minval=-1), jnp.zeros((count, 1))
+        wind = wind if conditions is None else conditions
         seen = Observation({"drift": zero, "sent": zero}, zero, {"wind": wind, "drift": zero})
         return State(seen, jnp.zeros(count, int))
 
@@ -55,15 +57,12 @@ class Wind:
         seen = Observation(
             {"drift": drift, "sent": targets}, 0 * wind, {"wind": wind, "drift": drift}
         )
-        error, never = jnp.abs(drift[:, 0]), jnp.zeros(len(steps), bool)
-        outcome = Outcome(1 - error, never, steps >= self.episode_steps, broken, {"error": error})
+        error, fell = jnp.abs(drift[:, 0]), wind[:, 0] > self.gale
+        outcome = Outcome(1 - error, fell, steps >= self.episode_steps, broken, {"error": error})
         return State(seen, steps), outcome
 
-    def mirror(self, observation):
-        return jax.tree.map(jnp.negative, observation)
-
-    def mirror_action(self, action):
-        return -action
+    def conditions(self, state):
+        return state.observation.truth["wind"]
 
 
 @dataclass(frozen=True)
@@ -72,6 +71,7 @@ class Blindfold:
 
     action_size = 1
     frame_size = 2
+    input_size = 1
     phase_step = 0.3
 
     def frame(self, sensors):
@@ -83,11 +83,16 @@ class Blindfold:
     def targets(self, action):
         return action
 
+    def mirror_truth(self, truth):
+        return jax.tree.map(jnp.negative, truth)
 
-def teacher(latent_dim=2):
-    return Controller(
-        Blindfold(), Policy(NETWORKS, 1), TrueLatent(Encoder(NETWORKS, latent_dim), WIND)
-    )
+    mirror_frame = mirror_input = mirror_action = mirror_truth
+
+
+PLAN = Blueprint(Blindfold(), NETWORKS, 2, WIND)
+STUDENT_NETWORK = StudentNetwork(4, 8, 16, (32,))
+ESTIMATE = PLAN.student(STUDENT_NETWORK, WIND)
+TEACHER, STUDENT = PLAN.controller(PLAN.teacher), PLAN.controller(ESTIMATE)
 
 
 def train(learner, state, updates):

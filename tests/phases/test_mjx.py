@@ -17,7 +17,8 @@ SMOKE = PRESETS["smoke"]
 
 
 def test_both_phases_train_under_mjx():
-    teacher = rma.train_teacher("run", replace(SMOKE.teacher, engine="mjx", init_from="go2"))
+    shipped = replace(open_run("go2").config, steps=SMOKE.teacher.steps, ppo=SMOKE.teacher.ppo)
+    teacher = rma.train_teacher("run", replace(shipped, engine="mjx", init_from="go2"))
     student = rma.train_student("run", replace(SMOKE.student, engine="mjx"))
     assert (teacher.engine, student.engine, teacher.diverged) == ("mjx", "mjx", 0)
     run = open_run("run")
@@ -30,10 +31,10 @@ def test_both_phases_train_under_mjx():
 @pytest.mark.parametrize(("engine", "calls_the_host"), [("mjx", False), ("mujoco", True)])
 def test_a_whole_update_has_no_host_call_under_mjx(engine, calls_the_host):
     run, key = open_run("go2"), jax.random.PRNGKey(0)
-    task, truth = controllers.training_task(run, engine), controllers.true_latent(run)
-    ppo = PPO(task, controllers.controller(run, truth), SMOKE.teacher.ppo)
+    task, plan = controllers.training_task(run, engine), controllers.blueprint(run)
+    ppo = PPO(task, plan, plan.teacher, SMOKE.teacher.ppo)
     student, weights = controllers.load_policy(run, "student")
-    distillation = Distillation(task, student, truth, SMOKE.student.distil)
+    distillation = Distillation(task, plan, student.source, SMOKE.student.distil)
     for learner, extra in ((ppo, ()), (distillation, (weights,))):
         program = jax.make_jaxpr(learner.update)(jax.eval_shape(learner.init, key, *extra), 0.5)
         assert ("callback" in str(program)) == calls_the_host

@@ -19,8 +19,8 @@ from rma.cli import main
 from rma.evaluate.episodes import run_episodes
 from rma.evaluate.scenario import record_scenario
 from rma.evaluate.walk import Walks
-from rma.learn.controller import Estimates
 from rma.learn.rollout import Rollouts
+from rma.learn.sources import Estimates
 from rma.logs.log import Log, Signal
 from rma.phases import controllers
 from rma.runs.run import SHIPPED, open_run
@@ -89,8 +89,7 @@ def test_walking_outscores_standing_which_outscores_falling(run, student):
 
     def fixed(action):
         policy = jax.tree.map(np.zeros_like, params["policy"])
-        last = max(policy["params"]["MLP_0"])
-        policy["params"]["MLP_0"][last]["bias"] = np.tile(np.float32(action), 4)
+        policy["params"]["MLP_0"]["output"]["bias"] = np.tile(np.float32(action), 4)
         return params | {"policy": policy}
 
     walk, stand = play(run.robot, params), play(STIFF, fixed([0, 0, 0]))

@@ -1,0 +1,70 @@
+"""The ways to train a student. Each is a few choices, which the same learners carry out."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import flax.linen as nn
+
+from rma.learn.blueprint import Blueprint
+from rma.learn.config import PPOConfig, RegressionConfig, StudentNetwork
+from rma.learn.joint import JointTraining
+from rma.learn.networks import Convolutions
+from rma.learn.ppo import PPO
+from rma.learn.protocol import Environment
+from rma.learn.regression import LatentLoss, Regression, squared_error
+from rma.learn.sources import EstimatedLatent, SharedLatent
+
+
+@dataclass(frozen=True)
+class Method:
+    """The defaults are RMA as published: a teacher by PPO, and then a student by regression."""
+
+    backbone: Callable[[StudentNetwork], nn.Module] = Convolutions
+    """The student's network, from (..., steps, channels) to (..., features)."""
+    latent_loss: LatentLoss | None = squared_error
+    """With None there is no teacher, and PPO trains the student's network with the policy."""
+    told: tuple[str, ...] = ()
+    """Given to the policy beside z: the truth under the teacher, and the student's estimate."""
+    student_drives_one_in: int | None = None
+    """Set it to train in one phase, in which the student drives one robot in so many."""
+    tuning_share: float = 0.0
+    """Of the student's steps, those of a last phase: PPO under the frozen student."""
+
+    def __post_init__(self) -> None:
+        if not 0 <= self.tuning_share < 1 or (self.tuning_share and self.one_phase):
+            raise ValueError("tuning_share must be in [0, 1), and 0 for a method of one phase")
+        if self.student_drives_one_in is not None and self.student_drives_one_in < 2:
+            raise ValueError("student_drives_one_in must be 2 or more, so that the teacher drives")
+
+    @property
+    def has_teacher(self) -> bool:
+        return self.latent_loss is not None
+
+    @property
+    def one_phase(self) -> bool:
+        return self.student_drives_one_in is not None or not self.has_teacher
+
+    def first_phase(
+        self,
+        environment: Environment,
+        blueprint: Blueprint,
+        ppo: PPOConfig,
+        student: EstimatedLatent,
+        regression: RegressionConfig,
+    ) -> PPO | JointTraining:
+        if not self.one_phase:
+            return PPO(environment, blueprint, blueprint.teacher, ppo)
+        shared = SharedLatent(blueprint.teacher, student, self.student_drives_one_in or 1)
+        return JointTraining(
+            PPO(environment, blueprint, shared if self.has_teacher else student, ppo),
+            Regression(blueprint, student, regression, self.latent_loss),
+        )
+
+
+METHODS = {
+    "rma": Method(),
+    "a-rma": Method(tuning_share=0.5),
+    "concurrent": Method(student_drives_one_in=2),
+    "velocity": Method(told=("velocity",)),
+    "robust-history": Method(latent_loss=None),
+}

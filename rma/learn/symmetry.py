@@ -1,0 +1,83 @@
+"""Left-right symmetry, built into the networks so that every sample teaches both sides.
+
+A symmetric network runs on its input and on the input's mirror image, stacked on a first axis of
+*sides*. Each layer treats the two alike, so mirroring the input only swaps them.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import flax.linen as nn
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from rma.learn.protocol import Signals
+
+
+@dataclass(frozen=True)
+class Mirror:
+    """Entry i of a vector's image is entry `source[i]` of the vector, times `sign[i]`."""
+
+    source: tuple[int, ...] = ()
+    sign: tuple[float, ...] = ()
+
+    @staticmethod
+    def of(function: Callable[[Array], Array], size: int) -> "Mirror":
+        """From a function that only moves entries and flips their signs."""
+        with jax.ensure_compile_time_eval():
+            image = np.asarray(function(jnp.arange(1.0, size + 1)[None]))[0]
+        return Mirror(tuple(round(abs(x)) - 1 for x in image), tuple(np.sign(image).tolist()))
+
+    @staticmethod
+    def of_truth(
+        function: Callable[[Signals], Signals], sizes: Sequence[tuple[str, int]]
+    ) -> "Mirror":
+        """Of these entries of the truth, packed into one vector."""
+
+        def of_entry(name: str, size: int) -> Mirror:
+            return Mirror.of(lambda value: function({name: value})[name], size)
+
+        return sum((of_entry(*entry) for entry in sizes), Mirror())
+
+    @staticmethod
+    def of_latent(size: int) -> "Mirror":
+        """z0, z2, ... are the same in a mirror, as friction is. z1, z3, ... change sign."""
+        return Mirror(tuple(range(size)), tuple((-1.0) ** index for index in range(size)))
+
+    def __add__(self, other: "Mirror") -> "Mirror":
+        """The mirror of two vectors joined."""
+        moved = tuple(len(self.source) + index for index in other.source)
+        return Mirror(self.source + moved, self.sign + other.sign)
+
+    def __call__(self, vector: Array) -> Array:
+        return vector[..., np.array(self.source, int)] * np.array(self.sign, np.float32)
+
+
+def to_sides(x: Array, mirror: Mirror | None) -> Array:
+    """Without a mirror there is one side, and the network is an ordinary one."""
+    return x[None] if mirror is None else jnp.stack([x, mirror(x)])
+
+
+def from_sides(sides: Array, mirror: Mirror | None) -> Array:
+    return sides[0] if mirror is None else (sides[0] + mirror(sides[1])) * 0.5**0.5
+
+
+class Layer(nn.Module):
+    """A linear layer of `width` units, shared out among the sides.
+
+    Any map that commutes with swapping two sides acts on their sum and their difference apart,
+    which takes half the weights and half the work of an ordinary layer.
+    """
+
+    width: int
+
+    @nn.compact
+    def __call__(self, sides: Array) -> Array:
+        if len(sides) == 1:
+            return nn.Dense(self.width, name="even")(sides)
+        half, (left, right) = -(-self.width // 2), sides
+        even = nn.Dense(half, name="even")((left + right) / 2)
+        odd = nn.Dense(half, use_bias=False, name="odd")((left - right) / 2)
+        return jnp.stack([even + odd, even - odd])

@@ -1,0 +1,43 @@
+"""A-RMA's phase 3: PPO goes on with the policy alone, under the frozen student's estimate."""
+
+from dataclasses import replace
+
+from jax import Array
+from jax.typing import ArrayLike
+
+from rma.learn.blueprint import Blueprint
+from rma.learn.config import PPOConfig
+from rma.learn.ppo import PPO, PPOState
+from rma.learn.protocol import Environment, Metrics, Params
+from rma.learn.sources import EstimatedLatent, SharedLatent
+
+_RATE_SHARE = 0.3  # Of phase 1's highest rate, which would undo the end of that phase.
+
+
+class Tuning:
+    def __init__(
+        self,
+        environment: Environment,
+        blueprint: Blueprint,
+        student: EstimatedLatent,
+        config: PPOConfig,
+        distilled: Params,
+    ) -> None:
+        rate = _RATE_SHARE * config.max_learning_rate
+        config = replace(config, curriculum_steps=0, max_learning_rate=rate)
+        self._ppo = PPO(environment, blueprint, SharedLatent(blueprint.teacher, student, 1), config)
+        self._distilled, self.steps_per_update = distilled, self._ppo.steps_per_update
+
+    def init(self, key: Array, critic: Params) -> PPOState:
+        return self._ppo.init(key, self._distilled | critic)
+
+    def critic(self, state: PPOState) -> Params:
+        """As phase 1's weights name it."""
+        return {"critic": state.learned.critic, "critic_statistics": state.learned.statistics}
+
+    def update(self, state: PPOState, progress: ArrayLike) -> tuple[PPOState, Metrics]:
+        return self._ppo.update(state, progress)
+
+    def weights(self, state: PPOState) -> Params:
+        tuned, untuned = state.learned.actor["policy"], self._distilled["policy"]
+        return self._distilled | {"policy": tuned, "untuned_policy": untuned}
