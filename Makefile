@@ -11,9 +11,11 @@ STUDY  ?= randomisation
 BIN       := .venv/bin
 INSTALLED := .venv/.installed
 TRAINING  := --run "$(RUN)" --engine $(ENGINE) --seed $(SEED)
+RUN_STUDY  = @$(BIN)/rma study experiments/$@.toml --scale $(SCALE) $(JOBS) \
+	$(if $(filter-out 0,$(MISSING)),--missing) $(if $(STALE),--stale $(STALE))
 
 .PHONY: quickstart help install teacher student eval logs eval-logs shipped randomisation \
-	publish-results bench-logs test check lock
+	methods publish-results bench bench-logs test check lock
 
 quickstart: $(INSTALLED) ## The default: teacher, student, real logs, evaluation and the report
 	@$(BIN)/python experiments/quickstart.py $(TRAINING)
@@ -22,7 +24,7 @@ help: ## This list
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  %-16s %s\n", $$1, $$2 }' Makefile
 	@echo "Variables: RUN, ENGINE (auto, mjx, mujoco), SEED, LOGS, LAYOUT, PYTHON"
 	@echo "For teacher and student: STEPS"
-	@echo "For studies: SCALE, MISSING=1, STALE (retrain, reuse), STUDY"
+	@echo "For studies: SCALE, MISSING=1, STALE (retrain, reuse), STUDY, JOBS='--jobs.on local'"
 
 install: $(INSTALLED) ## Create .venv with the locked versions
 
@@ -45,11 +47,16 @@ shipped: $(INSTALLED) ## Train the shipped Go2 again, in MJX, into runs/go2-mjx
 	@$(BIN)/python experiments/shipped.py
 
 randomisation: $(INSTALLED) ## Study: what too little and too much randomisation cost
-	@$(BIN)/rma study experiments/$@.toml --scale $(SCALE) $(if $(filter-out 0,$(MISSING)),--missing) \
-		$(if $(STALE),--stale $(STALE))
+	$(RUN_STUDY)
 
 publish-results: $(INSTALLED) ## Merge STUDY's rows so far into experiments/results/
 	@$(BIN)/python experiments/publish_results.py --study experiments/$(STUDY).toml --scale $(SCALE)
+
+methods: $(INSTALLED) ## Study: the later methods and the history baseline, beside RMA
+	$(RUN_STUDY)
+
+bench: $(INSTALLED) ## Speed of training and of the MJX task, beside MuJoCo Playground's
+	@$(BIN)/rma bench
 
 bench-logs: $(INSTALLED) ## Time and memory of evaluating 6 and 60 minutes of 500 Hz data
 	@$(BIN)/python benchmarks/long_logs.py

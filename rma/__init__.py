@@ -6,10 +6,13 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from envs.config import RobotOverrides as RobotOverrides
     from envs.errors import InputError as InputError
+    from rma.bench.run import benchmark as benchmark
     from rma.cli import script as script
+    from rma.config import BenchConfig as BenchConfig
     from rma.config import CotrainConfig as CotrainConfig
     from rma.config import EngineName as EngineName
     from rma.config import EvalConfig as EvalConfig
+    from rma.config import Jobs as Jobs
     from rma.config import Preset as Preset
     from rma.config import RecordConfig as RecordConfig
     from rma.config import StudentConfig as StudentConfig
@@ -38,16 +41,19 @@ if TYPE_CHECKING:
     from rma.studies.study import run_study as run_study
 
 _HOMES = {
+    "BenchConfig": "rma.config",
     "CotrainConfig": "rma.config",
     "EngineName": "rma.config",
     "EvalConfig": "rma.config",
     "InputError": "envs.errors",
+    "Jobs": "rma.config",
     "Method": "rma.learn.methods",
     "Preset": "rma.config",
     "RecordConfig": "rma.config",
     "RobotOverrides": "envs.config",
     "StudentConfig": "rma.config",
     "TeacherConfig": "rma.config",
+    "benchmark": "rma.bench.run",
     "compare_on_logs": "rma.phases.hardware",
     "convert_log": "rma.logs.inspect",
     "cotrain": "rma.phases.cotrain",

@@ -108,6 +108,37 @@ class RecordConfig:
 
 
 @dataclass(frozen=True)
+class Jobs:
+    """Where a study's cells run."""
+
+    on: Literal["here", "local", "slurm"] = "here"
+    """In this process, in processes on this machine's CPU, or on Slurm."""
+    at_once: Count = 2
+    minutes: Count = 1440
+    """Each job's limit. The study's command again resumes a job that ran out."""
+    gpus: Annotated[int, Ge(0)] = 0
+    """For each Slurm job, as are the settings below."""
+    cores: Count = 4
+    memory_gb: Count = 16
+    partition: str | None = None
+    account: str | None = None
+
+    def __post_init__(self) -> None:
+        if self.gpus and self.on != "slurm":
+            raise ValueError("only jobs on slurm can ask for gpus")
+
+
+@dataclass(frozen=True)
+class BenchConfig:
+    rounds: Annotated[int, Ge(2)] = 5
+    """Each times everything once, so that a slow spell of the machine is shared."""
+    seconds: Positive = 2.0
+    """That one timing lasts, at least."""
+    environments: Annotated[tuple[Annotated[int, Ge(2)], ...], MinLen(1)] | None = None
+    """Counts to try: by default 32, 256 and 1024, or on a GPU 1024, 4096 and 16384."""
+
+
+@dataclass(frozen=True)
 class Preset:
     teacher: TeacherConfig = TeacherConfig()
     student: StudentConfig = StudentConfig()
@@ -129,4 +160,17 @@ PRESETS = {
         real_log=False,
     ),
     "quick": Preset(),
+    "gpu": Preset(
+        TeacherConfig(
+            steps=100_000_000,
+            engine="mjx",
+            ppo=PPOConfig(environments=4096, curriculum_steps=10_000_000),
+        ),
+        StudentConfig(
+            steps=30_000_000,
+            engine="mjx",
+            distil=DistilConfig(environments=4096, memory_steps=600, batch_size=4096),
+        ),
+        eval=EvalConfig(episodes=2000),
+    ),
 }

@@ -26,6 +26,7 @@ MAY_IMPORT = {
     "rma.studies": {"envs", "rma.evaluate", "rma.runs", "rma.report", "rma.phases"}
     | PLAIN
     | SETTINGS,
+    "rma.bench": {"envs", "rma.learn", "rma.runs", "rma.report", "rma.phases"} | PLAIN | SETTINGS,
     "rma.cli": PLAIN | SETTINGS,
     "experiments": set(),
 }

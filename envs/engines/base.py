@@ -4,6 +4,7 @@ from typing import NamedTuple, Protocol
 
 import jax
 import jax.numpy as jnp
+import mujoco
 from jax import Array
 
 from envs.scene import split_sensors
@@ -48,6 +49,7 @@ class Readings(NamedTuple):
 
 class Engine(Protocol):
     name: str
+    options: mujoco.MjOption
 
     def complete(self, fields: Fields) -> Fields:
         """Add whatever `step` needs that follows from `fields`. Once per change is enough."""

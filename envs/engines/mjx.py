@@ -5,6 +5,7 @@ import copy
 import io
 import math
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import jax
@@ -29,6 +30,7 @@ class MjxEngine:
     def __init__(self, model: mujoco.MjModel) -> None:
         model = copy.copy(model)
         model.opt.ls_iterations = 4  # MJX always runs them all, and more change nothing here.
+        self.options = model.opt
         self._model = mjx.put_model(model, impl="jax")
         self._data = mjx.make_data(model, impl="jax")
         self._trunk = model.body("trunk").id
@@ -75,7 +77,17 @@ class MjxEngine:
 
 
 def _over_robots(function: Callable[..., Any], chunk: int, *batches: Any) -> Any:
-    """`vmap`, but on a CPU in chunks."""
+    """Under a mesh each device steps its own robots, and its solver waits for no other's."""
+    mesh = jax.sharding.get_abstract_mesh()
+    local: Callable[..., Any] = partial(_in_chunks, function, chunk)
+    if not mesh.empty:
+        rows = jax.sharding.PartitionSpec(mesh.axis_names)
+        local = jax.shard_map(local, in_specs=rows, out_specs=rows, check_vma=False)
+    return local(*batches)
+
+
+def _in_chunks(function: Callable[..., Any], chunk: int, *batches: Any) -> Any:
+    """`vmap`, but on a CPU a few robots at a time."""
     count = len(jax.tree.leaves(batches)[0])
     if jax.default_backend() != "cpu" or count <= chunk:
         return jax.vmap(function)(*batches)

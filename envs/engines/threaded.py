@@ -23,9 +23,9 @@ class ThreadedEngine:
     name = "mujoco"
 
     def __init__(self, model: mujoco.MjModel) -> None:
-        self._model = model
+        self._model, self.options = model, model.opt
         self._trunk = model.body("trunk").id
-        self._scratch: dict[object, tuple[Batch, dict[str, np.ndarray]]] = {}
+        self.scratch: dict[object, tuple[Batch, dict[str, np.ndarray]]] = {}
         self._lock = threading.Lock()
         if mujoco.get_mju_user_warning() is None:
             # Divergence is counted by us. MuJoCo would print it and leave a log file behind.
@@ -61,9 +61,9 @@ class ThreadedEngine:
     def _batch_with(self, fields: Fields, count: int) -> Batch:
         """Write the model fields, redoing the derived constants only where a robot changed."""
         key = (count, *fields)
-        if key not in self._scratch:
-            self._scratch[key] = Batch(self._model, count), {}
-        batch, written = self._scratch[key]
+        if key not in self.scratch:
+            self.scratch[key] = Batch(self._model, count), {}
+        batch, written = self.scratch[key]
         changed = np.zeros(count, bool)
         for name, value in fields.items():
             values = np.array(value)

@@ -11,16 +11,19 @@ import tyro
 from envs.errors import InputError, unknown
 from rma.cli.commands import COMMANDS
 from rma.cli.flags import NUMBERS
+from rma.cli.process import keep_compiled_programs
 from rma.terminal import say
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
+    keep_compiled_programs()
     with _mistakes_as_messages():
         _dispatch(list(sys.argv[1:] if arguments is None else arguments))
 
 
 def script(function: Callable[..., object]) -> None:
     """Run a function with its arguments as flags, and report mistakes as `rma` does."""
+    keep_compiled_programs()
     with _mistakes_as_messages():
         tyro.cli(function, registry=NUMBERS)
 

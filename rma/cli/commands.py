@@ -21,11 +21,14 @@ from rma.cli.flags import (
     peek,
     with_config_file,
 )
+from rma.cli.process import Hosts
 from rma.config import (
     PRESETS,
     SWEEP_EPISODES,
+    BenchConfig,
     EngineName,
     EvalConfig,
+    Jobs,
     PolicyName,
     Preset,
     StaleChoice,
@@ -40,7 +43,7 @@ class RunAll(Command):
 
     out: Path
     preset: str = "quick"
-    """quick, or smoke, which only proves the install."""
+    """quick; smoke, which only proves the install; or gpu."""
     engine: EngineName | None = None
     """For every phase."""
     seed: int | None = None
@@ -70,12 +73,14 @@ class Teacher(Command):
     out: Path
     config: ConfigFile = None
     settings: Unprefixed[TeacherConfig] = TeacherConfig()
+    hosts: Hosts = Hosts()
 
     @classmethod
     def defaults(cls, flags: Sequence[str]) -> dict[str, Any]:
         return {"settings": with_config_file(TeacherConfig(), flags)}
 
     def run(self) -> Any:
+        self.hosts.join()
         return rma.train_teacher(self.out, self.settings)
 
 
@@ -88,12 +93,14 @@ class Student(Command):
     """To keep several students of one teacher."""
     config: ConfigFile = None
     settings: Unprefixed[StudentConfig] = StudentConfig()
+    hosts: Hosts = Hosts()
 
     @classmethod
     def defaults(cls, flags: Sequence[str]) -> dict[str, Any]:
         return {"settings": with_config_file(StudentConfig(), flags)}
 
     def run(self) -> Any:
+        self.hosts.join()
         return rma.train_student(self.folder, self.settings, self.name)
 
 
@@ -162,11 +169,27 @@ class Study(Command):
     stale: StaleChoice = "refuse"
     """What to do with cells made by code that has since been edited."""
     out: Path = Path("runs/studies")
+    jobs: Jobs = Jobs()
 
     def run(self) -> Any:
         return rma.run_study(
-            self.file, self.scale, missing=self.missing, stale=self.stale, out=self.out
+            self.file,
+            self.scale,
+            missing=self.missing,
+            stale=self.stale,
+            out=self.out,
+            jobs=self.jobs,
         )
+
+
+@dataclass(frozen=True, kw_only=True)
+class Bench(Command):
+    """Time training, its limit, the MJX task and MuJoCo Playground's. Keep the machine quiet."""
+
+    settings: Unprefixed[BenchConfig] = BenchConfig()
+
+    def run(self) -> Any:
+        return rma.benchmark(self.settings)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -203,6 +226,7 @@ COMMANDS: dict[str, type[Command]] = {
     "report": Report,
     "sweep": Sweep,
     "study": Study,
+    "bench": Bench,
     "worlds": Worlds,
     "robot": Robot,
     "logs fetch": logs.Fetch,

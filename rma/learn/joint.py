@@ -21,7 +21,7 @@ class JointTraining:
     def __init__(self, ppo: PPO, regression: Regression) -> None:
         self._ppo, self._regression = ppo, regression
         self.steps_per_update = ppo.steps_per_update
-        self._remembered = jax.jit(regression.remembered)
+        self._remembered = jax.jit(jax.vmap(regression.remembered))
 
     def init(self, key: Array, given: Params | None = None) -> JointState:
         (ppo_key, student_key), config = jax.random.split(key), self._ppo.config

@@ -21,7 +21,7 @@ from rma.learn.cotrain import Cotraining
 from rma.logs.inspect import remarks, require_outside
 from rma.logs.log import Log
 from rma.logs.read import read_log
-from rma.phases import controllers
+from rma.phases import controllers, devices
 from rma.phases.loop import Trained, train
 from rma.phases.publish import copy_run
 from rma.phases.student import distillation
@@ -55,6 +55,7 @@ def cotrain(
     config = override(config, {"engine": resolve_engine(config.engine)}, "cotrain")
     parent, out = open_run(run), Path(out)
     require_writable(out)
+    devices.require_fit(config.engine, config.distil.environments)
     if not logs:
         raise InputError("co-training needs a log")
     if not parent.method.has_teacher:

@@ -1,7 +1,7 @@
 """The one training loop: it resumes, updates, logs and checkpoints any learner."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Generator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Protocol
@@ -15,6 +15,8 @@ from envs.settings import read_toml
 from rma.config import StudentConfig, TeacherConfig
 from rma.files import write_toml
 from rma.learn.protocol import Metrics, Params
+from rma.phases import devices
+from rma.runs.hosts import leader_first, leads, require_agreement
 from rma.runs.phase import PhaseFolder, Row
 from rma.runs.provenance import provenance
 from rma.terminal import progress, say
@@ -74,45 +76,56 @@ def train(
     else:
         start, state = before, jax.jit(initial_state)()
 
-    write_toml(config_file, read_toml(config_file) | {"steps": config.steps})
-    folder.add_provenance(provenance(config.engine, config.seed, start))
+    require_agreement(start, total)
+    if leads():
+        write_toml(config_file, read_toml(config_file) | {"steps": config.steps})
+        folder.add_provenance(provenance(config.engine, config.seed, start))
     resuming = f", resuming from {start:,}" if start > before else ""
-    say(f"{label}: {total:,} steps{resuming}, engine {config.engine} on {jax.default_backend()}")
+    count, backend = devices.device_count(config.engine), jax.default_backend()
+    where = f"{count} {backend} devices" if count > 1 else backend
+    say(f"{label}: {total:,} steps{resuming}, engine {config.engine} on {where}")
     curves = [row for row in folder.curves() if row["steps"] <= start]
-    state = _update_until(
-        range(before, total, stride), start, label, learner, state, folder, curves, config.engine
+    course = updates(
+        range(before, total, stride), start, learner, state, folder, curves, config.engine
     )
-    folder.save_weights(total, jax.jit(learner.weights)(state))
+    with progress(label, start, total) as advance:
+        for steps, state in course:  # noqa: B007
+            advance(steps, f"tracking error {curves[-1]['task/tracking_error']:.2f} m/s")
+    state = devices.gather(state)
+    with leader_first():
+        if leads():
+            folder.save_weights(total, jax.jit(learner.weights)(state))
     if divergences(curves):
         say(f"{label}: {divergences(curves)} simulations diverged, and were reset and left out")
     return total, start, divergences(curves)
 
 
-def _update_until(
+def updates(
     span: range,
     start: int,
-    label: str,
     learner: Learner,
     state: Any,
     folder: PhaseFolder,
     curves: list[Row],
     engine: str,
-) -> Any:
+) -> Generator[tuple[int, Any], None, None]:
+    """Yields the steps and the state after each update, whose metrics it has added to `curves`."""
     before, total, stride = span.start, span.stop, span.step
     period = max(_steps_in_a_minute(engine) // stride, 1) * stride
     began = time.monotonic() - (curves[-1]["seconds"] if curves else 0)
-    board = SummaryWriter(str(folder.path / "tensorboard"), purge_step=start + 1, flush_secs=10)
-    with board, progress(label, start, total) as advance:
+    update, events = devices.over_devices(learner.update, engine), str(folder.path / "tensorboard")
+    with SummaryWriter(events, purge_step=start + 1, flush_secs=10, write_to_disk=leads()) as board:
         for steps in range(start + stride, total + 1, stride):
-            state, metrics = learner.update(state, (steps - stride - before) / (total - before))
-            row = {name: float(value) for name, value in jax.device_get(metrics).items()}
+            state, metrics = update(state, (steps - stride - before) / (total - before))
+            row = {name: float(value) for name, value in devices.gather(metrics).items()}
             for name, value in row.items():
                 board.add_scalar(name, value, steps)
             curves.append({"steps": steps, "seconds": time.monotonic() - began} | row)
-            advance(steps, f"tracking error {row['task/tracking_error']:.2f} m/s")
             if (steps - before) % period == 0 or steps == total:
-                folder.save_checkpoint(steps, state, curves)
-    return state
+                whole = devices.gather(state)
+                if leads():
+                    folder.save_checkpoint(steps, whole, curves)
+            yield steps, state
 
 
 def _steps_in_a_minute(engine: str) -> int:

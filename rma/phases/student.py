@@ -15,9 +15,10 @@ from rma.files import write_toml
 from rma.learn.distil import Distillation
 from rma.learn.protocol import Params
 from rma.learn.tuning import Tuning
-from rma.phases import controllers
+from rma.phases import controllers, devices
 from rma.phases.loop import Trained, divergences, train
 from rma.runs import arrays
+from rma.runs.hosts import leader_first, leads
 from rma.runs.phase import PhaseFolder
 from rma.runs.run import (
     DEFAULT_STUDENT,
@@ -49,10 +50,14 @@ def train_student(
     teacher = controllers.teacher_weights(opened)
     if opened.method.one_phase:
         return _already_trained(opened, folder)
+    devices.require_fit(config.engine, config.distil.environments)
+    if opened.method.tuning_share:
+        devices.require_fit(config.engine, opened.config.ppo.environments)
     readouts = controllers.quantities("read-out", config.readouts, opened.robot.mass)
     with folder.locked():
         record = StudentRecord(arrays.fingerprint(teacher), readouts)
-        student = _create_or_resume(Student(folder, config, record))
+        with leader_first():
+            student = _create_or_resume(Student(folder, config, record))
         if opened.method.tuning_share:
             steps, start, diverged = _distil_and_tune(opened, student, teacher)
         else:
@@ -81,6 +86,7 @@ def joint_student(run: Run, teacher_hash: str = "") -> Student:
     return Student(run.student_folder(DEFAULT_STUDENT), config, record)
 
 
+@leader_first()
 def store_joint_student(run: Run) -> None:
     """Where every other method keeps its student."""
     teacher_hash = arrays.fingerprint(controllers.teacher_weights(run))
@@ -108,8 +114,7 @@ def _already_trained(run: Run, folder: PhaseFolder) -> Trained:
     if folder.path.name != DEFAULT_STUDENT:
         raise InputError(why)
     say(f"student: nothing to do, as {why}")
-    if not folder.trained_steps:
-        store_joint_student(run)
+    store_joint_student(run)
     steps = folder.trained_steps
     return Trained(f"{run.path}:{DEFAULT_STUDENT}", steps, steps, run.config.engine, 0)
 
@@ -126,7 +131,7 @@ def _distil_and_tune(run: Run, student: Student, teacher: Params) -> tuple[int, 
     resumed = None
     if not distilled.trained_steps:
         share = replace(config, steps=math.ceil((1 - run.method.tuning_share) * config.steps))
-        if not distilled.path.exists():
+        if leads() and not distilled.path.exists():
             write_toml(distilled.path / "config.toml", to_dict(share))
         resumed = _distil(run, Student(distilled, share, student.record), teacher)[1]
     learner = Tuning(

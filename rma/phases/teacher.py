@@ -17,10 +17,11 @@ from rma.config import TeacherConfig
 from rma.learn.joint import JointTraining
 from rma.learn.ppo import PPO
 from rma.learn.protocol import Params
-from rma.phases import controllers
+from rma.phases import controllers, devices
 from rma.phases.catalogue import summarise_robot
 from rma.phases.loop import Trained, train
 from rma.phases.student import joint_student, store_joint_student
+from rma.runs.hosts import leader_first
 from rma.runs.method_file import load_method, locate_method
 from rma.runs.run import Run, RunRecord, create_run, is_run, open_run
 from rma.terminal import say
@@ -31,6 +32,7 @@ def train_teacher(out: str | Path, config: TeacherConfig = TeacherConfig()) -> T
     """Train a teacher into the run folder `out`, or go on with the one that is there."""
     run, notes = plan_run(Path(out), config)
     config, student = run.config, joint_student(run)
+    devices.require_fit(config.engine, config.ppo.environments)
     learner = run.method.first_phase(
         controllers.training_task(run, config.engine),
         controllers.blueprint(run),
@@ -42,7 +44,8 @@ def train_teacher(out: str | Path, config: TeacherConfig = TeacherConfig()) -> T
     borrowed = None if under_way else _borrowed_weights(run, learner)
     begin = partial(learner.init, jax.random.PRNGKey(config.seed), borrowed)
 
-    create_run(run)
+    with leader_first():
+        create_run(run)
     if notes and not under_way:
         say(str(summarise_robot(config.robot, run.robot, notes)))
     with run.teacher.locked():

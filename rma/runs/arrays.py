@@ -22,7 +22,7 @@ def saved_steps(folder: Path) -> list[int]:
 
 def save(folder: Path, steps: int, tree: Any, keep: int) -> None:
     arrays = {name: np.asarray(leaf) for name, leaf in _named(tree).items() if np.size(leaf)}
-    with ocp.StandardCheckpointer() as checkpointer:
+    with _checkpointer() as checkpointer:
         checkpointer.save(folder.resolve() / str(steps), arrays, force=True)
     for old in [saved for saved in saved_steps(folder) if saved <= steps][:-keep]:
         shutil.rmtree(folder / str(old))
@@ -31,7 +31,7 @@ def save(folder: Path, steps: int, tree: Any, keep: int) -> None:
 def load(path: Path, like: Any) -> Any:
     """`like` gives the structure and shapes. It may name only a part of what was saved."""
     try:
-        with ocp.StandardCheckpointer() as checkpointer:
+        with _checkpointer() as checkpointer:
             arrays = checkpointer.restore(path.resolve())
     except Exception as error:  # Orbax and TensorStore raise many kinds for a damaged file.
         raise InputError(f"{path} is damaged ({type(error).__name__} on reading it)") from error
@@ -51,6 +51,13 @@ def fingerprint(tree: Any) -> str:
     for name, leaf in _named(tree).items():
         digest.update(name.encode() + np.asarray(leaf).tobytes())
     return digest.hexdigest()[:16]
+
+
+def _checkpointer() -> ocp.StandardCheckpointer:
+    """Of this host alone. Orbax would otherwise wait for every host to do the same."""
+    host = jax.process_index()
+    alone = ocp.options.MultiprocessingOptions(host, {host}, f"host{host}")
+    return ocp.StandardCheckpointer(multiprocessing_options=alone)
 
 
 def _named(tree: Any) -> dict[str, Any]:

@@ -13,6 +13,7 @@ import filelock
 from envs.errors import InputError
 from rma.files import write_csv, write_json
 from rma.runs import arrays
+from rma.runs.hosts import leader_first, leads
 from rma.terminal import say
 
 Row = dict[str, float]
@@ -84,10 +85,12 @@ class PhaseFolder:
     def locked(self) -> Iterator[None]:
         self.path.parent.mkdir(parents=True, exist_ok=True)
         lock = filelock.FileLock(self.path.with_name(f".{self.path.name}.lock"))
-        try:
-            lock.acquire(blocking=False)
-        except filelock.Timeout:
-            raise InputError(f"another process is training {self.path}") from None
+        with leader_first():
+            try:
+                if leads():
+                    lock.acquire(blocking=False)
+            except filelock.Timeout:
+                raise InputError(f"another process is training {self.path}") from None
         try:
             yield
         finally:

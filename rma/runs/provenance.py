@@ -16,14 +16,17 @@ _PACKAGES = ("jax", "flax", "optax", "brax", "mujoco", "mujoco-mjx", "orbax-chec
 
 
 def provenance(engine: str, seed: int, from_step: int) -> dict[str, Any]:
+    program = Path(sys.argv[0].removesuffix("__main__.py")).name
     return {
         "started": datetime.now(UTC).isoformat(timespec="seconds"),
         "from_step": from_step,
-        "command": shlex.join([Path(sys.argv[0]).name, *sys.argv[1:]]),
+        "command": shlex.join([program, *sys.argv[1:]]),
         "commit": _commit(),
         "engine": engine,
         "seed": seed,
         "device": jax.devices()[0].device_kind,
+        "devices": jax.device_count(),
+        "hosts": jax.process_count(),
         "cores": os.cpu_count(),
         "matmul_precision": jax.config.values["jax_default_matmul_precision"],
         "versions": {"python": platform.python_version()} | {p: version(p) for p in _PACKAGES},

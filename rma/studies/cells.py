@@ -8,11 +8,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from envs.engines import resolve_engine
+import jax
+
 from envs.errors import InputError
 from envs.settings import to_dict
 from rma.evaluate.score import score
 from rma.files import write_json, write_text
+from rma.phases.controllers import full_precision
 from rma.phases.evaluation import play
 from rma.phases.student import train_student
 from rma.phases.teacher import plan_run, train_teacher
@@ -21,6 +23,8 @@ from rma.runs.run import open_run
 from rma.studies.grid import Cell, Study, digest, teacher_key
 from rma.terminal import say
 
+Outcome = dict[str, Any] | str
+"""A score, or why a cell failed."""
 _DECIDES_RESULTS = ("envs", "rma/learn", "rma/evaluate", "rma/phases")
 
 
@@ -44,16 +48,23 @@ class Shelf:
         (self.folder / cell.key).rename(kept)
         say(f"the earlier run is kept as {kept}")
 
-    def scores(self, cell: Cell, study: Study) -> Iterator[dict[str, Any]]:
+    def outcomes(self, cell: Cell, study: Study) -> Iterator[Outcome]:
+        try:
+            with full_precision():
+                yield from self._scores(cell, study)
+        except Exception as error:  # Hours of other cells must not be lost to one.
+            yield f"{type(error).__name__}: {error}"
+        jax.clear_caches()  # Or every cell's compiled programs stay in memory.
+
+    def _scores(self, cell: Cell, study: Study) -> Iterator[dict[str, Any]]:
         """Train what is not yet trained, and yield each score as it is read or measured."""
         path, settings = self.folder / cell.key, cell.settings
         makers = self._makers(cell) if path.exists() else set()
         for policy in cell.policies:
             run = f"{path}:{cell.student}" if policy == "student" else str(path)
             for name, world in study.worlds.items():
-                engine = resolve_engine(settings.eval.engine)
                 student = cell.student if policy == "student" else None
-                key = digest(policy, student, to_dict(world), to_dict(settings.eval), engine)
+                key = digest(policy, student, to_dict(world), to_dict(settings.eval))
                 file = path / "scores" / f"{key}.json"
                 if not file.exists():
                     write_text(self._makers_file(cell), "\n".join(sorted({*makers, self.code})))

@@ -11,17 +11,18 @@ from typing import Annotated, Any
 
 from annotated_types import MinLen
 
+from envs.engines import resolve_engine
 from envs.errors import InputError, unknown
 from envs.settings import merge, override, parse, read_toml, to_dict
 from envs.world import World
 from envs.worlds import load_world
-from rma.config import EvalConfig, Names, PolicyName, StudentConfig, TeacherConfig
+from rma.config import Count, EvalConfig, Names, PolicyName, StudentConfig, TeacherConfig
 from rma.phases import controllers
 from rma.phases.evaluation import evaluation_task
 from rma.phases.student import check_student
 from rma.phases.teacher import plan_run
 from rma.runs import arrays
-from rma.runs.method_file import method_source
+from rma.runs.method_file import load_method, locate_method, method_source
 from rma.runs.run import DEFAULT_STUDENT, Run, open_run
 
 DEFAULT_SCALE = "cpu"
@@ -44,6 +45,7 @@ class Settings:
 @dataclass(frozen=True)
 class _StudyFile(Settings):
     grid: dict[str, Any] = field(default_factory=dict)
+    total_steps: Count | None = None
     score: Scoring = Scoring()
     scales: dict[str, dict[str, Any]] = field(default_factory=dict)
 
@@ -78,7 +80,8 @@ class Study:
         return digest(cell.recipe, to_dict(self.worlds[scored_in]))
 
 
-def read_study(file: Path, scale: str) -> Study:
+def read_study(file: Path, scale: str, auto: str = "auto") -> Study:
+    """`auto` is the engine that takes the place of that word, for cells that will run elsewhere."""
     values = read_toml(file)
     scales = {DEFAULT_SCALE: dict[str, Any]()} | parse(_StudyFile, values, file).scales
     if scale not in scales:
@@ -98,8 +101,12 @@ def read_study(file: Path, scale: str) -> Study:
 
     base = Settings(study.teacher, study.student, study.eval)
     picks = (dict(zip(grid, pick, strict=True)) for pick in itertools.product(*grid.values()))
-    settings = [(pick, _with(base, pick, file)) for pick in picks]
+    settings = [
+        (pick, _with_engine(_with(base, pick, file), resolve_engine(auto))) for pick in picks
+    ]
     try:
+        if study.total_steps:
+            settings = [(pick, _within(study.total_steps, each, file)) for pick, each in settings]
         worlds = {name: load_world(_beside(file, name)) for name in study.score.worlds}
         cells = [_cell(pick, each, file, worlds, study.score.policies) for pick, each in settings]
     except InputError as error:
@@ -136,6 +143,20 @@ def _with(base: Settings, pick: Mapping[str, Any], file: Path) -> Settings:
                 nested = {part: nested}
             values = merge(values, nested)
     return override(base, values, f"{file}: grid")
+
+
+def _with_engine(settings: Settings, engine: str) -> Settings:
+    unset = [phase for phase, config in vars(settings).items() if config.engine == "auto"]
+    return override(settings, {phase: {"engine": engine} for phase in unset}, "study")
+
+
+def _within(total_steps: int, settings: Settings, file: Path) -> Settings:
+    """The first phase gets the steps that later ones leave."""
+    method = load_method(locate_method(_beside(file, settings.teacher.method)))
+    steps = total_steps - (0 if method.one_phase else settings.student.steps)
+    if steps <= 0:
+        raise InputError("total_steps must be more than student.steps")
+    return replace(settings, teacher=replace(settings.teacher, steps=steps))
 
 
 def _cell(

@@ -1,18 +1,18 @@
-"""Run a study: every cell in turn, with its results written as they arrive."""
+"""Run a study: every cell, with its results written as they arrive."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-import jax
-
 from envs.errors import InputError, unknown
-from rma.config import STALE_CHOICES
+from envs.settings import override
+from rma.config import STALE_CHOICES, Jobs
 from rma.files import write_records
-from rma.phases import controllers
 from rma.report import page, studies
 from rma.studies import results
-from rma.studies.cells import Shelf, code_fingerprint
+from rma.studies.cells import Outcome, Shelf, code_fingerprint
 from rma.studies.grid import DEFAULT_SCALE, Cell, Study, read_study
+from rma.studies.jobs import as_jobs
 from rma.terminal import say
 
 
@@ -36,7 +36,6 @@ class StudyResult:
         return f"{summary}\n\n{failures}{self.table}\n{self.report}"
 
 
-@controllers.full_precision()
 def run_study(
     file: str | Path,
     scale: str = DEFAULT_SCALE,
@@ -44,6 +43,7 @@ def run_study(
     missing: bool = False,
     stale: str = "refuse",
     out: str | Path = "runs/studies",
+    jobs: Jobs = Jobs(),
 ) -> StudyResult:
     """Finished cells are skipped and cut ones resume. With `missing`, so are published ones.
 
@@ -51,7 +51,12 @@ def run_study(
     """
     if stale not in STALE_CHOICES:
         raise unknown("choice for stale", stale, STALE_CHOICES)
-    study, shelf = read_study(Path(file), scale), Shelf(Path(out) / "cells", code_fingerprint())
+    jobs = override(jobs, {}, "jobs")
+    engine = "auto" if jobs.on == "here" else "mjx" if jobs.gpus else "mujoco"
+    study, shelf = (
+        read_study(Path(file), scale, engine),
+        Shelf(Path(out) / "cells", code_fingerprint()),
+    )
     published = results.read_rows(results.reference_file(study.file))
     recipes = {study.recipe(cell, world) for cell in study.cells for world in study.worlds}
     published = [row for row in published if row["scale"] == scale and row["recipe"] in recipes]
@@ -63,18 +68,21 @@ def run_study(
     folder = results.output_folder(out, study.file, scale)
     table, report = folder / "results.csv", folder / "report.html"
     rows: list[results.Row] = []
+    by_cell: dict[str, list[results.Row]] = {str(cell): [] for cell in cells}
     failed: dict[str, str] = {}
     say(f"{study.file.stem}: {len(cells)} of {len(study.cells)} cells, at scale {scale}")
-    for number, cell in enumerate(cells, start=1):
-        say(f"cell {number} of {len(cells)}: {cell}")
-        try:
-            for row in shelf.scores(cell, study):
-                rows.append(results.describe(study, cell) | row)
-                write_records(table, rows)
-        except Exception as error:  # Hours of other cells must not be lost to one.
-            failed[str(cell)] = f"{type(error).__name__}: {error}"
-            say(f"failed: {failed[str(cell)]}")
-        jax.clear_caches()  # Or every cell's compiled programs stay in memory.
+    if jobs.on == "here":
+        outcomes = _in_turn(cells, study, shelf)
+    else:
+        outcomes = as_jobs(cells, study, shelf, jobs, folder / "jobs")
+    for cell, outcome in outcomes:
+        if isinstance(outcome, str):
+            failed[str(cell)] = outcome
+            say(f"failed: {cell}: {outcome}")
+        else:
+            by_cell[str(cell)].append(results.describe(study, cell) | outcome)
+            rows = [row for each in by_cell.values() for row in each]
+            write_records(table, rows)
     write_records(table, rows)
     varied = list(study.cells[0].labels)
     result = StudyResult(
@@ -82,6 +90,12 @@ def run_study(
     )
     page.write_study_page(report, result.study, scale, varied, rows, published, failed)
     return result
+
+
+def _in_turn(cells: list[Cell], study: Study, shelf: Shelf) -> Iterator[tuple[Cell, Outcome]]:
+    for number, cell in enumerate(cells, start=1):
+        say(f"cell {number} of {len(cells)}: {cell}")
+        yield from ((cell, outcome) for outcome in shelf.outcomes(cell, study))
 
 
 def _is_published(study: Study, cell: Cell, published: list[results.Row]) -> bool:

@@ -1,0 +1,47 @@
+"""What a command sets up for its whole process. The Python functions leave both to their caller."""
+
+import os
+from dataclasses import dataclass
+
+import platformdirs
+
+from envs.errors import InputError
+
+
+def keep_compiled_programs() -> None:
+    """JAX reads these as it is imported."""
+    folder = platformdirs.user_cache_path("rma") / "jax"
+    os.environ.setdefault("JAX_COMPILATION_CACHE_DIR", str(folder))
+    os.environ.setdefault("JAX_COMPILATION_CACHE_MAX_SIZE", str(2 * 10**9))
+
+
+@dataclass(frozen=True)
+class Hosts:
+    """Train on several hosts under MJX: start the same command on each."""
+
+    count: int = 1
+    index: int | None = None
+    """Of this host, from 0. Under srun, leave out both this and the address."""
+    address: str | None = None
+    """HOST:PORT, where host 0 listens for the others."""
+
+    def join(self) -> None:
+        if self == Hosts():
+            return
+        import jax
+
+        if self.index is None and self.address is None and "SLURM_STEP_ID" in os.environ:
+            jax.distributed.initialize(num_processes=self.count, cluster_detection_method="slurm")
+            return
+        if self.index is None or not 0 <= self.index < self.count:
+            raise InputError("--hosts.index must be given, from 0 to one below --hosts.count")
+        host, _, port = (self.address or "").rpartition(":")
+        if not (host and port.isdecimal() and 0 < int(port) < 2**16):
+            raise InputError("--hosts.address must be given, as HOST:PORT")
+        jax.distributed.initialize(
+            self.address,
+            self.count,
+            self.index,
+            cluster_detection_method="deactivate",
+            coordinator_bind_address=self.address,  # JAX would listen on every interface.
+        )

@@ -1,0 +1,107 @@
+"""Two virtual devices, and two processes on loopback, against one device."""
+
+import ipaddress
+import os
+import socket
+import subprocess
+import sys
+
+import jax
+import numpy as np
+import pytest
+
+from rma.phases import controllers
+from rma.runs.run import open_run
+from tests.conftest import ROOT
+
+# This method has all that is ever placed on devices: robots, recent falls and a replay buffer.
+ONE_UPDATE = """-m rma teacher --engine mjx --method concurrent --steps 64 --ppo.environments 8
+--ppo.rollout-steps 8 --ppo.minibatches 2 --ppo.epochs 1 --joint.regression.memory-steps 8
+--joint.regression.batch-size 16 --joint.regression.gradient-steps 2 --out"""
+LEARN_THE_TOY = """
+import sys, jax, numpy as np
+from rma.cli.process import Hosts
+if sys.argv[1:]:
+    Hosts(2, int(sys.argv[4]), sys.argv[6]).join()
+from rma.learn.ppo import PPO
+from rma.phases import devices
+from tests.learn import toy
+from tests.learn.test_learning import KEY, PPO_CONFIG, WINDS
+
+ppo = PPO(toy.Wind(), toy.PLAN, toy.PLAN.teacher, PPO_CONFIG)
+state, update = ppo.init(KEY), devices.over_devices(ppo.update, "mjx")
+for number in range(150):
+    state, _ = jax.block_until_ready(update(state, number / 150))
+assert state.actors.age.addressable_shards[0].data.shape == (32,)
+targets = toy.play(toy.TEACHER, ppo.weights(devices.gather(state)), WINDS).targets
+np.testing.assert_allclose(targets[:, 0], -WINDS, atol=0.07)
+"""
+
+
+def start(arguments, devices=1):
+    settings = {
+        "JAX_NUM_CPU_DEVICES": str(devices),
+        "JAX_PLATFORMS": "cpu",
+        "PYTHONPATH": str(ROOT),
+    }
+    command = [sys.executable, *map(str, arguments)]
+    return subprocess.Popen(command, env=os.environ | settings, stderr=subprocess.PIPE, text=True)
+
+
+def finish(*processes, status=0):
+    try:
+        said = [process.communicate(timeout=600)[1] for process in processes]
+    finally:
+        for process in processes:
+            process.kill()
+    assert [process.returncode for process in processes] == [status] * len(processes), said
+    return said
+
+
+def on_two(what, arguments, status=0):
+    if what == "devices":
+        return finish(start(arguments, devices=2), status=status)
+    if not ipaddress.ip_address(socket.gethostbyname(socket.gethostname())).is_loopback:
+        pytest.skip("JAX's CPU collectives listen on this machine's name, which is not loopback")
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        address = f"127.0.0.1:{free.getsockname()[1]}"
+    flags = [["--hosts.count", 2, "--hosts.index", i, "--hosts.address", address] for i in (0, 1)]
+    return finish(*(start([*arguments, *each]) for each in flags), status=status)
+
+
+@pytest.fixture(scope="module")
+def alone(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("alone") / "run"
+    finish(start([*ONE_UPDATE.split(), folder]))
+    return open_run(folder)
+
+
+@pytest.mark.parametrize("what", ["devices", "hosts"])
+def test_one_update_is_that_of_one_device_and_opens_here(what, alone):
+    assert "on 2 cpu devices" in on_two(what, [*ONE_UPDATE.split(), "run"])[0]
+    run = open_run("run")
+    assert len(run.teacher.provenance()) == 1
+    for name, value in alone.teacher.curves()[0].items():
+        if name != "seconds":
+            assert run.teacher.curves()[0][name] == pytest.approx(value, rel=2e-3, abs=1e-4), name
+    ours, theirs = (controllers.student_weights(each) for each in (run, alone))
+    for name in ("encoder", "policy", "student"):  # An update moves a weight by about 4e-4.
+        for a, b in zip(*map(jax.tree.leaves, (ours[name], theirs[name])), strict=True):
+            np.testing.assert_allclose(a, b, atol=1e-5)
+
+
+@pytest.mark.parametrize("what", ["devices", "hosts"])
+def test_it_learns(what):
+    on_two(what, ["-c", LEARN_THE_TOY])
+
+
+def test_robots_that_cannot_be_shared_out_are_refused():
+    (said,) = on_two("devices", [*ONE_UPDATE.split(), "run", "--ppo.environments", 9], status=2)
+    assert "9 environments cannot be shared evenly by 2 devices" in said
+    assert not os.listdir()
+
+
+def test_a_mistake_that_the_first_host_meets_stops_both(tmp_path):
+    (tmp_path / "notes.txt").touch()
+    first, second = on_two("hosts", [*ONE_UPDATE.split(), tmp_path], status=2)
+    assert "is not a run" in first and "host 0 has stopped" in second

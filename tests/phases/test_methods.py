@@ -1,0 +1,106 @@
+"""Each method through training, a study and a log, at a scale that only proves the plumbing."""
+
+import csv
+import shutil
+from dataclasses import replace
+from pathlib import Path
+
+import jax
+import numpy as np
+import pytest
+
+import rma
+from rma.config import PRESETS
+from rma.phases import controllers
+from rma.runs.run import open_run
+from rma.studies.grid import read_study
+from tests.conftest import ROOT
+from tests.logs import samples
+
+SMOKE = PRESETS["smoke"]
+STUDY = """
+[grid]
+teacher.method = ["gru.py", "a-rma", "robust-history"]
+
+[teacher]
+steps = 128
+ppo = { environments = 8, rollout_steps = 8, minibatches = 1, epochs = 1 }
+joint.regression = { memory_steps = 50, batch_size = 8, gradient_steps = 2 }
+
+[student]
+steps = 256
+distil = { environments = 8, rollout_steps = 8, memory_steps = 50, batch_size = 8, gradient_steps = 2 }
+
+[eval]
+episodes = 2
+
+[score]
+worlds = ["nominal"]
+policies = ["student"]
+"""
+
+
+@pytest.fixture(scope="module")
+def runs(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("methods")
+    shutil.copy(ROOT / "examples" / "recurrent.py", folder / "gru.py")
+    (folder / "study.toml").write_text(STUDY)
+    result = rma.run_study(folder / "study.toml", out=folder)
+    (folder / "gru.py").unlink()  # A run keeps its own copy.
+    assert not result.failed
+    return {row["teacher.method"]: row["run"] for row in result.rows}
+
+
+def test_a_users_recurrent_student_is_trained_in_a_study_and_reads_a_log(runs, tmp_path):
+    weights = controllers.student_weights(open_run(runs["gru.py"]))
+    assert "GRUCell" in str(jax.tree.structure(weights["student"]))
+    result = rma.evaluate_log(runs["gru.py"], samples.write(tmp_path / "log", samples.streams()))
+    with Path(result.trace).open() as file:
+        latent = [float(row["z0"]) for row in csv.DictReader(file)]
+    assert len(latent) == 151 and np.isfinite(latent).all() and np.ptp(latent) > 0
+
+
+def test_a_third_phase_has_half_the_students_steps_and_leaves_the_teacher(runs):
+    run = open_run(runs["a-rma"])
+    student = run.student()
+    assert [row["steps"] for row in student.distilled.curves()] == [64, 128]
+    assert [row["steps"] for row in student.folder.curves()] == [192, 256]
+    tuned, teacher = (controllers.load_policy(run, p)[1]["policy"] for p in ("student", "teacher"))
+    jax.tree.map(np.testing.assert_array_equal, teacher, controllers.teacher_weights(run)["policy"])
+    assert not jax.tree.all(jax.tree.map(np.array_equal, tuned, teacher))
+
+
+def test_the_history_baseline_has_no_teacher_and_no_second_phase(runs):
+    run = runs["robust-history"].rpartition(":")[0]
+    with pytest.raises(rma.InputError, match="has no teacher"):
+        rma.evaluate_policy(run, "teacher")
+    assert rma.train_student(run).steps == 128
+    page = rma.write_report(run, config=rma.EvalConfig(episodes=2))
+    assert "no-adapt" in str(page)
+
+
+@pytest.mark.parametrize("scale", ["cpu", "gpu", "smoke"])
+def test_the_comparison_gives_every_method_the_same_steps(scale):
+    cells = read_study(ROOT / "experiments" / "methods.toml", scale).cells
+    totals = {}
+    for teacher, student in ((c.settings.teacher, c.settings.student) for c in cells):
+        one_phase = teacher.method in ("concurrent", "robust-history")
+        totals[teacher.method] = teacher.steps + (0 if one_phase else student.steps)
+    assert len(totals) == 5 and len(set(totals.values())) == 1
+
+
+@pytest.mark.parametrize(
+    ("source", "message"),
+    [
+        ("METHOD = 3", "must set METHOD"),
+        ("import rma\nMETHOD = rma.Method(tuning_share=2)", "line 2: ValueError: tuning_share"),
+        ("import rma\nMETHOD = rma.Method(told=('luck',))", "luck"),
+        (None, "robust-history"),
+    ],
+)
+def test_a_bad_method_is_refused_before_anything_is_written(source, message):
+    if source:
+        Path("mine.py").write_text(source)
+    with pytest.raises(rma.InputError, match=message):
+        rma.train_teacher("run", replace(SMOKE.teacher, method="mine.py"))
+    assert not Path("run").exists()
