@@ -14,8 +14,6 @@ CORE_FACTORS = ("friction", "payload", "com_forward", "com_left", "motor_strengt
 class RewardWeights:
     """One weight for each term in envs/rewards.py. Costs are given as positive numbers."""
 
-    alive: NonNegative = 0.0
-    """For each step without a fall. The costs do not shrink it."""
     velocity: NonNegative = 1.5
     velocity_far: NonNegative = 1.5
     yaw_rate: NonNegative = 0.75
@@ -24,23 +22,24 @@ class RewardWeights:
     bounce: NonNegative = 1.0
     wobble: NonNegative = 0.05
     tilt: NonNegative = 8.0
-    height: NonNegative = 60.0
+    height: NonNegative = 20.0
     torque: NonNegative = 2e-4
     action_rate: NonNegative = 0.02
     foot_slip: NonNegative = 0.1
-    hip_splay: NonNegative = 0.5
+    hip_splay: NonNegative = 0.1
 
 
 @dataclass(frozen=True)
 class TaskConfig:
     control_dt: Positive = 0.02
     """Seconds between joint targets."""
-    episode_seconds: Positive = 10.0
-    action_scale: Positive = 0.3
+    episode_seconds: Positive = 4.0
+    """In training. An evaluation's episodes always last 10 s."""
+    action_scale: Positive = 0.45
     """Radians from the home pose for one unit of action."""
-    gait_hz: Positive = 2.2
+    gait_hz: Positive = 3.5
     """Frequency of the trot clock."""
-    swing_height: NonNegative = 0.07
+    swing_height: NonNegative = 0.06
     """How high a foot should lift, in metres."""
     max_command: tuple[NonNegative, NonNegative, NonNegative] = (1.2, 0.5, 1.2)
     """Forward and sideways speed in m/s, and yaw rate in rad/s, drawn uniformly either way."""

@@ -109,5 +109,5 @@ def reward(
     bonuses = {term.__name__: getattr(weights, term.__name__) * term(motion) for term in BONUSES}
     costs = {term.__name__: getattr(weights, term.__name__) * term(motion) for term in COSTS}
     severity = 0.4 * (0.2 + 0.8 * difficulty)
-    total = weights.alive + sum(bonuses.values()) * jnp.exp(-severity * sum(costs.values()))
+    total = sum(bonuses.values()) * jnp.exp(-severity * sum(costs.values()))
     return total, bonuses | {name: -cost for name, cost in costs.items()}

@@ -127,6 +127,11 @@ class Jobs:
         if self.gpus and self.on != "slurm":
             raise ValueError("only jobs on slurm can ask for gpus")
 
+    @property
+    def engine(self) -> EngineName:
+        """What auto means where the cells will run."""
+        return "auto" if self.on == "here" else "mjx" if self.gpus else "mujoco"
+
 
 @dataclass(frozen=True)
 class BenchConfig:

@@ -1,6 +1,7 @@
 """What an engine takes and returns. Every array has the batch of robots as its first axis."""
 
-from typing import NamedTuple, Protocol
+from collections.abc import Callable
+from typing import Any, NamedTuple, Protocol
 
 import jax
 import jax.numpy as jnp
@@ -56,6 +57,15 @@ class Engine(Protocol):
 
     def step(self, fields: Fields, physics: Physics, forces: Forces) -> tuple[Physics, Readings]:
         """One physics step. A robot that diverges keeps its old state and reads zeros."""
+
+
+def on_each_device(function: Callable[..., Any], *batches: Any) -> Any:
+    """Under a mesh, each device calls it with its own robots, and waits for no other."""
+    mesh = jax.sharding.get_abstract_mesh()
+    if mesh.empty:
+        return function(*batches)
+    rows = jax.sharding.PartitionSpec(mesh.axis_names)
+    return jax.shard_map(function, in_specs=rows, out_specs=rows, check_vma=False)(*batches)
 
 
 def conclude(

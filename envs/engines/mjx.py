@@ -13,7 +13,7 @@ import jax.numpy as jnp
 import mujoco
 from jax import Array
 
-from envs.engines.base import Fields, Forces, Physics, Readings, conclude
+from envs.engines.base import Fields, Forces, Physics, Readings, conclude, on_each_device
 
 with contextlib.redirect_stdout(io.StringIO()):  # It announces that Warp is not installed.
     from mujoco import mjx
@@ -31,8 +31,9 @@ class MjxEngine:
         model = copy.copy(model)
         model.opt.ls_iterations = 4  # MJX always runs them all, and more change nothing here.
         self.options = model.opt
-        self._model = mjx.put_model(model, impl="jax")
-        self._data = mjx.make_data(model, impl="jax")
+        device = jax.local_devices()[0]  # MJX's own choice would be the first host's.
+        self._model = mjx.put_model(model, device, impl="jax")
+        self._data = mjx.make_data(model, device, impl="jax")
         self._trunk = model.body("trunk").id
         self._chunk = 2 ** int(math.log2(_THREADED_CHOLESKY / model.nv**3))
 
@@ -77,13 +78,7 @@ class MjxEngine:
 
 
 def _over_robots(function: Callable[..., Any], chunk: int, *batches: Any) -> Any:
-    """Under a mesh each device steps its own robots, and its solver waits for no other's."""
-    mesh = jax.sharding.get_abstract_mesh()
-    local: Callable[..., Any] = partial(_in_chunks, function, chunk)
-    if not mesh.empty:
-        rows = jax.sharding.PartitionSpec(mesh.axis_names)
-        local = jax.shard_map(local, in_specs=rows, out_specs=rows, check_vma=False)
-    return local(*batches)
+    return on_each_device(partial(_in_chunks, function, chunk), *batches)
 
 
 def _in_chunks(function: Callable[..., Any], chunk: int, *batches: Any) -> Any:

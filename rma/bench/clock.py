@@ -48,12 +48,12 @@ class Solver:
 
 
 def compile_seconds(work: Work) -> float:
-    """What the first call takes beyond the second."""
+    """What two calls take beyond a third. A program fed its own output may compile twice."""
     times = [time.perf_counter()]
-    for _ in range(2):
+    for _ in range(3):
         work()
         times.append(time.perf_counter())
-    return max((times[1] - times[0]) - (times[2] - times[1]), 0)
+    return max((times[2] - times[0]) - 2 * (times[3] - times[2]), 0)
 
 
 def steps_per_second(work: Work, seconds: float) -> float:

@@ -31,10 +31,10 @@ class TeacherNetworks:
 
 @dataclass(frozen=True)
 class PPOConfig:
-    environments: Annotated[int, Ge(2)] = 512
+    environments: Annotated[int, Ge(2)] = 256
     rollout_steps: Count = 24
-    epochs: Count = 4
-    minibatches: Count = 8
+    epochs: Count = 3
+    minibatches: Count = 4
     discount: Share = 0.98
     gae_lambda: Share = 0.85
     clip: Positive = 0.2
@@ -47,9 +47,9 @@ class PPOConfig:
     final_learning_rate: Positive = 1e-4
     """The cap on the actor's rate falls to this over the second half of training."""
     critic_learning_rate: Positive = 1e-3
-    curriculum_steps: Annotated[int, Ge(0)] = 2_500_000
+    curriculum_steps: Annotated[int, Ge(0)] = 1_500_000
     """Difficulty grows from 0.1 to 1 over this many steps. 0 starts at full difficulty."""
-    retry_share: Share = 0.0
+    retry_share: Share = 0.4
     """Of episodes, those that start in conditions like those of a recent fall."""
 
     def __post_init__(self) -> None:

@@ -155,4 +155,4 @@ class Rollouts:
         )
         # Whole states are swapped, so nothing of an episode can outlive it.
         actors = select(ended, self._fresh(reset_key, len(ended), difficulty, failures), moved)
-        return actors, transition, {name: value.sum() for name, value in metrics.items()}
+        return actors, transition, metrics

@@ -19,7 +19,10 @@ def as_jobs(
     executor, submitted = _executor(config, logs), []
 
     def run(group: list[Cell]) -> list[tuple[Cell, Outcome]]:
-        job = executor.submit(_work, group, study, shelf)
+        try:
+            job = executor.submit(_work, group, study, shelf)
+        except RuntimeError as error:
+            raise InputError(f"the queue did not take a job: {error}") from error
         submitted.append(job)
         if job.exception():
             return [(c, f"job {job.job_id} did not finish; see {job.paths.stderr}") for c in group]

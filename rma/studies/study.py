@@ -52,9 +52,8 @@ def run_study(
     if stale not in STALE_CHOICES:
         raise unknown("choice for stale", stale, STALE_CHOICES)
     jobs = override(jobs, {}, "jobs")
-    engine = "auto" if jobs.on == "here" else "mjx" if jobs.gpus else "mujoco"
     study, shelf = (
-        read_study(Path(file), scale, engine),
+        read_study(Path(file), scale, jobs.engine),
         Shelf(Path(out) / "cells", code_fingerprint()),
     )
     published = results.read_rows(results.reference_file(study.file))

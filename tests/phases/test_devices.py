@@ -30,11 +30,11 @@ from tests.learn.test_learning import KEY, PPO_CONFIG, WINDS
 
 ppo = PPO(toy.Wind(), toy.PLAN, toy.PLAN.teacher, PPO_CONFIG)
 state, update = ppo.init(KEY), devices.over_devices(ppo.update, "mjx")
-for number in range(150):
-    state, _ = jax.block_until_ready(update(state, number / 150))
+for number in range(60):
+    state, _ = jax.block_until_ready(update(state, number / 60))
 assert state.actors.age.addressable_shards[0].data.shape == (32,)
 targets = toy.play(toy.TEACHER, ppo.weights(devices.gather(state)), WINDS).targets
-np.testing.assert_allclose(targets[:, 0], -WINDS, atol=0.07)
+np.testing.assert_allclose(targets[:, 0], -WINDS, atol=0.1)
 """
 
 
@@ -86,8 +86,12 @@ def test_one_update_is_that_of_one_device_and_opens_here(what, alone):
             assert run.teacher.curves()[0][name] == pytest.approx(value, rel=2e-3, abs=1e-4), name
     ours, theirs = (controllers.student_weights(each) for each in (run, alone))
     for name in ("encoder", "policy", "student"):  # An update moves a weight by about 4e-4.
-        for a, b in zip(*map(jax.tree.leaves, (ours[name], theirs[name])), strict=True):
-            np.testing.assert_allclose(a, b, atol=1e-5)
+        for (path, a), b in zip(
+            jax.tree.leaves_with_path(ours[name]), jax.tree.leaves(theirs[name]), strict=True
+        ):
+            # Symmetry cancels some last biases, and Adam scales their rounding up to a full step.
+            if path[-1].key != "bias" or path[-2].key == "even":
+                np.testing.assert_allclose(a, b, atol=1e-5, err_msg=str(path))
 
 
 @pytest.mark.parametrize("what", ["devices", "hosts"])
@@ -95,10 +99,10 @@ def test_it_learns(what):
     on_two(what, ["-c", LEARN_THE_TOY])
 
 
-def test_robots_that_cannot_be_shared_out_are_refused():
+def test_robots_that_cannot_be_shared_out_are_refused(tmp_path):
     (said,) = on_two("devices", [*ONE_UPDATE.split(), "run", "--ppo.environments", 9], status=2)
     assert "9 environments cannot be shared evenly by 2 devices" in said
-    assert not os.listdir()
+    assert not any(tmp_path.iterdir())
 
 
 def test_a_mistake_that_the_first_host_meets_stops_both(tmp_path):

@@ -75,6 +75,34 @@ def test_finished_cells_are_skipped(first, moved):
     assert not again.failed and str(again).split("\n\n")[0] == str(first[1]).split("\n\n")[0]
 
 
+def test_local_jobs_give_the_rows_of_one_process_and_a_failed_job_spares_the_rest(first, tmp_path):
+    """The first cell is trained in a job. The second finds its run's folder taken."""
+    file = write(tmp_path, STUDY.replace("[3]", "[3, 4]").replace("[2, 3]", "[2]"))
+    blocked = tmp_path / "runs/studies/cells" / read_study(file, "cpu").cells[1].key
+    blocked.mkdir(parents=True)
+    (blocked / "notes.txt").touch()
+    result = rma.run_study(file, stale="reuse", jobs=rma.Jobs(on="local"))
+    (row,) = result.rows
+    assert row["tracking_error"] == pytest.approx(first[1].rows[0]["tracking_error"], rel=1e-5)
+    assert [cell[-8:] for cell in result.failed] == ["seed = 4"]
+    assert len(list(tmp_path.glob("runs/studies/study/cpu/jobs/*_log.err"))) == 2
+
+
+def test_slurm_is_asked_for_what_the_flags_say_and_a_gpu_gets_mjx(tmp_path, monkeypatch):
+    """Against stand-ins for its commands: this sbatch keeps its script, and refuses the job."""
+    for name, body in {"srun": "", "sbatch": f'cat "$1" >> {tmp_path}/asked; exit 1'}.items():
+        (tmp_path / name).write_text(f"#!/bin/sh\n{body}\n")
+        (tmp_path / name).chmod(0o755)
+    monkeypatch.setenv("PATH", str(tmp_path), prepend=":")
+    jobs = rma.Jobs(on="slurm", gpus=2, minutes=90, partition="long")
+    with pytest.raises(rma.InputError, match="did not take a job"):
+        rma.run_study(write(tmp_path), jobs=jobs)
+    asked = (tmp_path / "asked").read_text().splitlines()
+    assert {f"#SBATCH --{x}" for x in ("gpus-per-node=2", "time=90", "partition=long")} < set(asked)
+    settings = read_study(tmp_path / "study.toml", "cpu", jobs.engine).cells[0].settings
+    assert {settings.teacher.engine, settings.student.engine, settings.eval.engine} == {"mjx"}
+
+
 def test_a_cell_is_keyed_on_its_worlds_contents_and_a_failure_spares_the_rest(moved):
     (moved / "other.toml").write_text("[factors]\npayload = [0, 2]\n")
     shutil.copy(moved / "=mine.toml", moved / "renamed.toml")
