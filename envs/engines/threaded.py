@@ -4,6 +4,7 @@ import logging
 import threading
 
 import jax
+import jax.numpy as jnp
 import mujoco
 import numpy as np
 from mujoco.batch import Batch
@@ -35,14 +36,22 @@ class ThreadedEngine:
         return fields  # `mj_setConst` derives the rest, on the host.
 
     def step(self, fields: Fields, physics: Physics, forces: Forces) -> tuple[Physics, Readings]:
-        count = len(physics.qpos)
-        sensordata = jax.ShapeDtypeStruct((count, self._model.nsensordata), np.float32)
-        shapes = (physics, sensordata, jax.ShapeDtypeStruct((count,), bool))
-        return conclude(physics, *jax.pure_callback(self._on_host, shapes, fields, physics, forces))
+        """One array goes each way, as JAX takes longer over each than its values take to copy."""
+        leaves, structure = jax.tree.flatten((fields, physics, forces))
+        count, shapes = len(physics.qpos), [leaf.shape for leaf in leaves]
+        starts = np.cumsum([leaf.size // count for leaf in leaves[:-1]])
 
-    def _on_host(
-        self, fields: Fields, physics: Physics, forces: Forces
-    ) -> tuple[Physics, np.ndarray, np.ndarray]:
+        def on_host(packed: jax.Array) -> np.ndarray:
+            parts = map(np.reshape, np.split(np.asarray(packed), starts, axis=1), shapes)
+            return self._on_host(*jax.tree.unflatten(structure, parts))
+
+        ends = np.cumsum([self._model.nq, self._model.nv, self._model.nsensordata])
+        packed = jnp.hstack([leaf.reshape(count, -1) for leaf in leaves])
+        result = jax.pure_callback(on_host, jax.ShapeDtypeStruct((count, ends[-1] + 1), "f"), packed)
+        qpos, qvel, sensordata, failed = jnp.split(result, ends, axis=1)
+        return conclude(physics, Physics(qpos, qvel), sensordata, failed[:, 0] > 0)
+
+    def _on_host(self, fields: Fields, physics: Physics, forces: Forces) -> np.ndarray:
         with self._lock:
             batch = self._batch_with(fields, len(physics.qpos))
             ground = forces.ground._asdict() if forces.ground else {}
@@ -54,9 +63,8 @@ class ThreadedEngine:
             sensordata = batch.bind("sensordata")
             batch.step()
             # MuJoCo restarts a simulation that blows up, so only its warnings tell of it.
-            failed = batch.warning[:, _BLOW_UPS, 1].any(axis=1)
-            new = Physics(*(batch.bind(name).astype(np.float32) for name in Physics._fields))
-            return new, sensordata.astype(np.float32), failed
+            failed = batch.warning[:, _BLOW_UPS, 1].any(axis=1, keepdims=True)
+            return np.hstack([batch.qpos, batch.qvel, sensordata, failed], dtype=np.float32)
 
     def _batch_with(self, fields: Fields, count: int) -> Batch:
         """Write the model fields, redoing the derived constants only where a robot changed."""
@@ -68,9 +76,10 @@ class ThreadedEngine:
         for name, value in fields.items():
             values = np.array(value)
             differs = (values != written.get(name, np.nan)).reshape(count, -1).any(axis=1)
-            batch.expand(name)[differs] = values[differs]
-            written[name] = values
-            changed |= differs & (name in mujoco.MjModel._setconst_inputs)
+            if differs.any():
+                batch.expand(name)[differs] = values[differs]
+                written[name] = values
+                changed |= differs & (name in mujoco.MjModel._setconst_inputs)
         if changed.any():
             batch.set_const(np.flatnonzero(changed))
         return batch

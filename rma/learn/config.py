@@ -86,8 +86,6 @@ class RegressionConfig:
 class DistilConfig(RegressionConfig):
     environments: Annotated[int, Ge(2)] = 256
     rollout_steps: Count = 24
-    retry_share: Share = 0.0
-    """Of episodes, those that start in conditions like those of a recent fall."""
 
 
 @dataclass(frozen=True)

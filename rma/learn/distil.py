@@ -39,7 +39,7 @@ class Distillation:
         self.regression = Regression(blueprint, source, config, latent_loss)
         self.steps_per_update = config.environments * config.rollout_steps
         self._blueprint = blueprint
-        self._rollouts = Rollouts(environment, self.student, False, config.retry_share)
+        self._rollouts = Rollouts(environment, self.student, explore=False)
         self._collect = jax.jit(self.collect)
 
     def init(self, key: Array, given: Params) -> DistilState:
