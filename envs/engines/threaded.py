@@ -2,11 +2,13 @@
 
 import logging
 import threading
+from collections.abc import Callable
+from typing import Any
 
 import jax
-import jax.numpy as jnp
 import mujoco
 import numpy as np
+from jax.experimental.buffer_callback import buffer_callback
 from mujoco.batch import Batch
 
 from envs.engines.base import Fields, Forces, Physics, Readings, conclude
@@ -36,22 +38,14 @@ class ThreadedEngine:
         return fields  # `mj_setConst` derives the rest, on the host.
 
     def step(self, fields: Fields, physics: Physics, forces: Forces) -> tuple[Physics, Readings]:
-        """One array goes each way, as JAX takes longer over each than its values take to copy."""
-        leaves, structure = jax.tree.flatten((fields, physics, forces))
-        count, shapes = len(physics.qpos), [leaf.shape for leaf in leaves]
-        starts = np.cumsum([leaf.size // count for leaf in leaves[:-1]])
+        count = len(physics.qpos)
+        sensordata = jax.ShapeDtypeStruct((count, self._model.nsensordata), np.float32)
+        like = (physics, sensordata, jax.ShapeDtypeStruct((count,), bool))
+        return conclude(physics, *_call_host(self._on_host, like, fields, physics, forces))
 
-        def on_host(packed: jax.Array) -> np.ndarray:
-            parts = map(np.reshape, np.split(np.asarray(packed), starts, axis=1), shapes)
-            return self._on_host(*jax.tree.unflatten(structure, parts))
-
-        ends = np.cumsum([self._model.nq, self._model.nv, self._model.nsensordata])
-        packed = jnp.hstack([leaf.reshape(count, -1) for leaf in leaves])
-        result = jax.pure_callback(on_host, jax.ShapeDtypeStruct((count, ends[-1] + 1), "f"), packed)
-        qpos, qvel, sensordata, failed = jnp.split(result, ends, axis=1)
-        return conclude(physics, Physics(qpos, qvel), sensordata, failed[:, 0] > 0)
-
-    def _on_host(self, fields: Fields, physics: Physics, forces: Forces) -> np.ndarray:
+    def _on_host(
+        self, fields: Fields, physics: Physics, forces: Forces
+    ) -> tuple[Physics, np.ndarray, np.ndarray]:
         with self._lock:
             batch = self._batch_with(fields, len(physics.qpos))
             ground = forces.ground._asdict() if forces.ground else {}
@@ -63,8 +57,9 @@ class ThreadedEngine:
             sensordata = batch.bind("sensordata")
             batch.step()
             # MuJoCo restarts a simulation that blows up, so only its warnings tell of it.
-            failed = batch.warning[:, _BLOW_UPS, 1].any(axis=1, keepdims=True)
-            return np.hstack([batch.qpos, batch.qvel, sensordata, failed], dtype=np.float32)
+            failed = batch.warning[:, _BLOW_UPS, 1].any(axis=1)
+            new = Physics(*(batch.bind(name).astype(np.float32) for name in Physics._fields))
+            return new, sensordata.astype(np.float32), failed
 
     def _batch_with(self, fields: Fields, count: int) -> Batch:
         """Write the model fields, redoing the derived constants only where a robot changed."""
@@ -74,12 +69,24 @@ class ThreadedEngine:
         batch, written = self.scratch[key]
         changed = np.zeros(count, bool)
         for name, value in fields.items():
-            values = np.array(value)
-            differs = (values != written.get(name, np.nan)).reshape(count, -1).any(axis=1)
-            if differs.any():
-                batch.expand(name)[differs] = values[differs]
-                written[name] = values
-                changed |= differs & (name in mujoco.MjModel._setconst_inputs)
+            values = np.asarray(value)
+            rows = np.flatnonzero(values != written.get(name, np.nan)) // values[0].size
+            if len(rows):
+                batch.expand(name)[rows] = values[rows]
+                written[name] = values.copy()
+                changed[rows] |= name in mujoco.MjModel._setconst_inputs
         if changed.any():
             batch.set_const(np.flatnonzero(changed))
         return batch
+
+
+def _call_host(function: Callable[..., Any], like: Any, *arguments: Any) -> Any:
+    """As `jax.pure_callback`, which spends a fifth of a physics step on wrapping its arrays."""
+    if jax.default_backend() != "cpu":
+        return jax.pure_callback(function, like, *arguments)
+
+    def in_place(_: object, outputs: Any, *inputs: Any) -> None:
+        results = function(*jax.tree.map(np.asarray, inputs))
+        jax.tree.map(lambda to, result: np.copyto(np.asarray(to), result), outputs, results)
+
+    return buffer_callback(in_place, like)(*arguments)

@@ -88,11 +88,16 @@ class Rollouts:
         difficulty: ArrayLike,
         keep: Callable[[Transition], Tree],
     ) -> tuple[Actors, Tree, Metrics]:
-        """A step for each key. Returns what `keep` takes from each, stacked over time."""
-        failures = actors.failures
+        """A step for each key. Returns what `keep` takes from each, stacked over time.
+
+        Each robot's next start is drawn once, here, as few end in any one step. A robot that
+        ends twice within the rollout starts in the same way twice.
+        """
+        failures, count = actors.failures, len(actors.age)
+        fresh = self._fresh(jax.random.split(keys[0], 3)[2], count, difficulty, failures)
 
         def step(actors: Actors, key: Array) -> tuple[Actors, Any]:
-            moved, step, metrics = self._step(params, actors, key, difficulty, failures)
+            moved, step, metrics = self._step(params, actors, key, difficulty, fresh)
             ending = step.terminated, step.diverged, self._conditions(actors)
             return moved, (keep(step), metrics, *ending)
 
@@ -121,14 +126,9 @@ class Rollouts:
         return Actors(state, self.controller.start(count), jnp.zeros(count, int), never)
 
     def _step(
-        self,
-        params: Params,
-        actors: Actors,
-        key: Array,
-        difficulty: ArrayLike,
-        failures: Failures | None,
+        self, params: Params, actors: Actors, key: Array, difficulty: ArrayLike, fresh: Actors
     ) -> tuple[Actors, Transition, Metrics]:
-        action_key, step_key, reset_key = jax.random.split(key, 3)
+        action_key, step_key = jax.random.split(key)
         seen, explore = actors.environment.observation, action_key if self.explore else None
         control, memory = self.controller.step(
             params, actors.controller, seen.sensors, seen.command, seen.truth, explore
@@ -154,5 +154,4 @@ class Rollouts:
             diverged=diverged,
         )
         # Whole states are swapped, so nothing of an episode can outlive it.
-        actors = select(ended, self._fresh(reset_key, len(ended), difficulty, failures), moved)
-        return actors, transition, metrics
+        return select(ended, fresh, moved), transition, metrics
