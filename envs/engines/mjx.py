@@ -11,6 +11,7 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 import mujoco
+import numpy as np
 from jax import Array
 
 from envs.engines.base import Fields, Forces, Physics, Readings, conclude, on_each_device
@@ -35,6 +36,9 @@ class MjxEngine:
         self._model = mjx.put_model(model, device, impl="jax")
         self._data = mjx.make_data(model, device, impl="jax")
         self._trunk = model.body("trunk").id
+        self._colliding = np.unique(
+            model.geom_bodyid[(model.geom_contype | model.geom_conaffinity) > 0]
+        )
         self._chunk = 2 ** int(math.log2(_THREADED_CHOLESKY / model.nv**3))
 
     def complete(self, fields: Fields) -> Fields:
@@ -55,23 +59,27 @@ class MjxEngine:
         return Physics(data.qpos, data.qvel), data.sensordata
 
     def _derived_constants(self, fields: Fields) -> Fields:
-        """What `mj_setConst` derives from the masses. They set how soft contacts and limits are."""
+        """What `mj_setConst` derives from the masses. They set how soft contacts and limits are.
+
+        Of `body_invweight0`, only what contacts read is redone: colliding bodies' translation.
+        """
         model = self._model.replace(**fields)
         data = mjx.crb(model, mjx.com_pos(model, mjx.kinematics(model, self._data)))
-        factor = jax.scipy.linalg.cho_factor(mjx.full_m(model, data))
-        mobility = jax.scipy.linalg.cho_solve(factor, jnp.eye(model.nv))
+        factor = jnp.linalg.cholesky(mjx.full_m(model, data))
+        root = jax.scipy.linalg.solve_triangular(factor, jnp.eye(model.nv), lower=True)
 
         def body_mobility(body: Array) -> Array:
-            jacobians = jnp.stack(mjx.jac(model, data, data.xipos[body], body))
-            return jnp.sum(jacobians * (mobility @ jacobians), axis=(1, 2)) / 3
+            jacobian, _ = mjx.jac(model, data, data.xipos[body], body)
+            return jnp.sum((root @ jacobian) ** 2) / 3
 
-        per_dof = jnp.diag(mobility)
+        per_dof = jnp.sum(root**2, axis=0)
+        per_body = jax.vmap(body_mobility)(self._colliding)
         free_joint = jnp.repeat(per_dof[:6].reshape(2, 3).mean(axis=1), 3)
         subtree_mass = model.body_mass
         for body in range(model.nbody - 1, 0, -1):
             subtree_mass = subtree_mass.at[model.body_parentid[body]].add(subtree_mass[body])
         return {
-            "body_invweight0": jax.vmap(body_mobility)(jnp.arange(model.nbody)),
+            "body_invweight0": model.body_invweight0.at[self._colliding, 0].set(per_body),
             "dof_invweight0": per_dof.at[:6].set(free_joint),
             "body_subtreemass": subtree_mass,
         }
