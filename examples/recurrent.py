@@ -4,6 +4,7 @@ rma run --out runs/gru --teacher.method examples/recurrent.py
 """
 
 import flax.linen as nn
+import jax.numpy as jnp
 from jax import Array
 
 import rma
@@ -17,7 +18,7 @@ class Recurrent(nn.Module):
     @nn.compact
     def __call__(self, history: Array) -> Array:
         windows = history.reshape(-1, *history.shape[-2:])
-        states = nn.RNN(nn.GRUCell(self.width))(windows)
+        states = jnp.asarray(nn.RNN(nn.GRUCell(self.width))(windows))
         return nn.elu(nn.Dense(self.width)(states[:, -1])).reshape(*history.shape[:-2], -1)
 
 

@@ -73,7 +73,7 @@ class MjxEngine:
             return jnp.sum((root @ jacobian) ** 2) / 3
 
         per_dof = jnp.sum(root**2, axis=0)
-        per_body = jax.vmap(body_mobility)(self._colliding)
+        per_body = jax.vmap(body_mobility)(jnp.asarray(self._colliding))
         free_joint = jnp.repeat(per_dof[:6].reshape(2, 3).mean(axis=1), 3)
         subtree_mass = model.body_mass
         for body in range(model.nbody - 1, 0, -1):
