@@ -152,7 +152,8 @@ def test_the_first_minibatch_has_ratio_one_while_the_normaliser_moves(ppo):
     state = ppo.init(KEY)
     for _ in range(4):
         before, (state, metrics) = state.learned.statistics, ppo.update(state, 0.0)
-        assert metrics["ppo/ratio_error"] < 1e-4 < metrics["ppo/kl"]
+        # A KL of 1e-6 is a ratio off by about 1e-3, so later minibatches would fail this.
+        assert metrics["ppo/ratio_error"] < 1e-4 and metrics["ppo/kl"] > 1e-6
         assert not same(before.mean, state.learned.statistics.mean)
 
 

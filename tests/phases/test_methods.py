@@ -46,7 +46,6 @@ def runs(tmp_path_factory):
     shutil.copy(ROOT / "examples" / "recurrent.py", folder / "gru.py")
     (folder / "study.toml").write_text(STUDY)
     result = rma.run_study(folder / "study.toml", out=folder)
-    (folder / "gru.py").unlink()  # A run keeps its own copy.
     assert not result.failed
     return {row["teacher.method"]: row["run"] for row in result.rows}
 
@@ -58,6 +57,18 @@ def test_a_users_recurrent_student_is_trained_in_a_study_and_reads_a_log(runs, t
     with Path(result.trace).open() as file:
         latent = [float(row["z0"]) for row in csv.DictReader(file)]
     assert len(latent) == 151 and np.isfinite(latent).all() and np.ptp(latent) > 0
+
+
+def test_a_run_never_runs_its_own_copy_of_a_method(runs):
+    source = runs["gru.py"].rpartition(":")[0]
+    theirs = shutil.copytree(source, Path("theirs").resolve())
+    shutil.copy(theirs / "method.py.txt", theirs / "inside.py")
+    config = theirs / "config.toml"
+    config.write_text(
+        config.read_text().replace(open_run(source).config.method, str(theirs / "inside.py"))
+    )
+    with pytest.raises(rma.InputError, match="save it outside the run"):
+        open_run(theirs)
 
 
 def test_a_third_phase_has_half_the_students_steps_and_leaves_the_teacher(runs):
