@@ -170,6 +170,9 @@ PRESETS = {
             steps=100_000_000,
             engine="mjx",
             ppo=PPOConfig(environments=4096, curriculum_steps=10_000_000),
+            joint=JointStudent(
+                regression=RegressionConfig(memory_steps=600, batch_size=4096, gradient_steps=32)
+            ),
         ),
         StudentConfig(
             steps=30_000_000,

@@ -25,7 +25,7 @@ _STEPS_IN_A_CALL = 10
 
 
 class Training:
-    """The teacher's loop with its logs and checkpoints, at the curriculum's hard end."""
+    """The teacher's loop with its logging, at the curriculum's hard end."""
 
     def __init__(self, config: TeacherConfig, count: int, scratch: Path) -> None:
         run, ppo = plan_run(None, config)[0], replace(config.ppo, environments=count)

@@ -12,6 +12,7 @@ from rma.calibrate.clocked import SENSORS, Clocked
 from rma.learn import novelty
 from rma.learn.controller import Control, Controller, ControllerState
 from rma.learn.protocol import Params
+from rma.learn.sources import EstimatedLatent
 
 _BATCH = 512
 
@@ -54,7 +55,9 @@ def replay(
     )
     truth = {name: log.signals[name][ends] for name in readouts if name in log.signals}
     others = {name: velocity[ends] for name, velocity in baselines.items()}
-    return Trace(log.time[ends], latent, readouts, score, deviations, truth, others)
+    assert isinstance(controller.source, EstimatedLatent)
+    z = latent[:, : controller.source.latent_dim]  # Values told beside it are read-outs too.
+    return Trace(log.time[ends], z, readouts, score, deviations, truth, others)
 
 
 def sensors_of(log: Clocked) -> dict[str, Array]:

@@ -21,7 +21,8 @@ class Hosts:
 
     count: int = 1
     index: int | None = None
-    """Of this host, from 0. Under srun, leave out both this and the address."""
+    """Of this host, from 0. Under srun, start a task for each GPU, give the number of tasks as
+    the count, and leave out both this and the address."""
     address: str | None = None
     """HOST:PORT, where host 0 listens for the others."""
 

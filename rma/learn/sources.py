@@ -86,6 +86,8 @@ class EstimatedLatent:
     readouts: tuple[Quantity, ...]
     odometer: Odometer | None = None
     """It takes over its read-out once co-training has given it weights."""
+    squashed: bool = False
+    """Its z goes through tanh, as an encoder's does. PPO could not learn through a clip."""
     trained = "student"
 
     def __call__(self, params: Params, history: Array, truth: Signals) -> Estimates:
@@ -95,8 +97,8 @@ class EstimatedLatent:
             better = self.odometer.apply(params["odometer"], history)
             packed = packed.at[:, self.columns(self.odometer.readout)].set(better)
         # The policy has only ever met a z within tanh's range.
-        latent = jnp.concatenate([jnp.clip(z, -1, 1), told], axis=-1)
-        return Estimates(latent, unpack(self.readouts, packed))
+        z = jnp.tanh(z) if self.squashed else jnp.clip(z, -1, 1)
+        return Estimates(jnp.concatenate([z, told], axis=-1), unpack(self.readouts, packed))
 
     def evidence(self, history: Array, truth: Signals, latent: Array) -> Array:
         return history

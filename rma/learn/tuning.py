@@ -5,6 +5,7 @@ from dataclasses import replace
 from jax import Array
 from jax.typing import ArrayLike
 
+from rma.learn import novelty
 from rma.learn.blueprint import Blueprint
 from rma.learn.config import PPOConfig
 from rma.learn.ppo import PPO, PPOState
@@ -26,6 +27,7 @@ class Tuning:
         rate = _RATE_SHARE * config.max_learning_rate
         config = replace(config, curriculum_steps=0, max_learning_rate=rate)
         self._ppo = PPO(environment, blueprint, SharedLatent(blueprint.teacher, student, 1), config)
+        self._student = blueprint.controller(student)
         self._distilled, self.steps_per_update = distilled, self._ppo.steps_per_update
 
     def init(self, key: Array, critic: Params) -> PPOState:
@@ -40,4 +42,8 @@ class Tuning:
 
     def weights(self, state: PPOState) -> Params:
         tuned, untuned = state.learned.actor["policy"], self._distilled["policy"]
-        return self._distilled | {"policy": tuned, "untuned_policy": untuned}
+        weights, ppo = self._distilled | {"policy": tuned, "untuned_policy": untuned}, self._ppo
+        familiar = novelty.fit_afresh(
+            ppo.environment, self._student, weights, state.key, ppo.config.environments
+        )
+        return weights | {"familiar": familiar}

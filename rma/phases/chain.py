@@ -9,7 +9,7 @@ from rma.phases import controllers
 from rma.phases.cotrain import cotrain
 from rma.phases.report import Report, public_walk, write_report
 from rma.phases.student import check_student, train_student
-from rma.phases.teacher import train_teacher
+from rma.phases.teacher import sharing_network, train_teacher
 from rma.runs.run import open_run
 from rma.terminal import say
 
@@ -20,7 +20,7 @@ def run_all(out: str | Path, preset: Preset = Preset()) -> Report:
     preset = override(preset, {}, "run")
     check_student(preset.student)
 
-    train_teacher(out, preset.teacher)
+    train_teacher(out, sharing_network(preset.teacher, preset.student))
     train_student(out, preset.student)
     run = open_run(out)
     seen = public_walk(run, "walk-a") if preset.real_log else None

@@ -2,6 +2,7 @@
 
 import contextlib
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import Any
 
 import jax
@@ -60,7 +61,8 @@ def blueprint(run: Run) -> Blueprint:
 
 def estimated_latent(run: Run, student: Student) -> EstimatedLatent:
     odometer = Odometer(Quadruped.limbs, "velocity", outputs=3)
-    return blueprint(run).student(student.config.network, student.record.readouts, odometer)
+    source = blueprint(run).student(student.config.network, student.record.readouts, odometer)
+    return replace(source, squashed=not run.method.has_teacher)
 
 
 def policies(run: Run) -> tuple[str, ...]:

@@ -13,7 +13,8 @@ from envs.errors import InputError
 from envs.robots import load_robot_with_notes
 from envs.settings import override
 from envs.worlds import load_world
-from rma.config import TeacherConfig
+from rma.config import StudentConfig, TeacherConfig
+from rma.learn.config import StudentNetwork
 from rma.learn.joint import JointTraining
 from rma.learn.ppo import PPO
 from rma.learn.protocol import Params
@@ -79,6 +80,18 @@ def plan_run(out: Path | None, config: TeacherConfig) -> tuple[Run, list[str]]:
     return Run(out or Path(), config, record, robot, world), notes
 
 
+def sharing_network(teacher: TeacherConfig, student: StudentConfig) -> TeacherConfig:
+    """Where both are set together, the student's network also holds for a method of one phase."""
+    if (
+        student.network == StudentNetwork()
+        or not load_method(locate_method(teacher.method)).one_phase
+    ):
+        return teacher
+    if teacher.joint.network not in (StudentNetwork(), student.network):
+        raise InputError("student.network and teacher.joint.network differ; set only the first")
+    return replace(teacher, joint=replace(teacher.joint, network=student.network))
+
+
 def _borrowed_weights(run: Run, learner: PPO | JointTraining) -> Params | None:
     if run.config.init_from is None:
         return None
@@ -86,6 +99,11 @@ def _borrowed_weights(run: Run, learner: PPO | JointTraining) -> Params | None:
     if source.record.privileged != run.record.privileged:
         names = " ".join(source.privileged)
         raise InputError(f"{source.path} does not fit: its privileged values are {names}")
+    if source.method.has_teacher != run.method.has_teacher:
+        raise InputError(
+            f"{source.path} does not fit: of {source.config.method} and {run.config.method}, "
+            "only one has a teacher"
+        )
     state: Any = jax.eval_shape(learner.init, jax.random.PRNGKey(0))
     like = jax.eval_shape(learner.weights, state)
     if not source.method.one_phase:

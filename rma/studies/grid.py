@@ -20,7 +20,7 @@ from rma.config import Count, EvalConfig, Names, PolicyName, StudentConfig, Teac
 from rma.phases import controllers
 from rma.phases.evaluation import evaluation_task
 from rma.phases.student import check_student
-from rma.phases.teacher import plan_run
+from rma.phases.teacher import plan_run, sharing_network
 from rma.runs import arrays
 from rma.runs.method_file import load_method, locate_method, method_source
 from rma.runs.run import DEFAULT_STUDENT, Run, open_run
@@ -174,7 +174,7 @@ def _cell(
         world=_beside(file, teacher.world),
         init_from=teacher.init_from and _beside(file, teacher.init_from),
     )
-    run, _ = plan_run(None, teacher)
+    run, _ = plan_run(None, sharing_network(teacher, given.student))
     for world in (run.world, *worlds.values()):
         evaluation_task(run, world, "mujoco")  # Refuses a world that this robot cannot run in.
     defaults = dict(_flat(to_dict(Settings())))
@@ -187,6 +187,8 @@ def _cell(
     labels = {name: value for name, value in pick.items() if name not in ("seed", "teacher.seed")}
     student, recipe = digest(to_dict(settings.student)), digest(asked, to_dict(run.world))
     policies = tuple(name for name in controllers.policies(run) if name in scored)
+    if not policies:
+        raise InputError(f"{file}: {teacher.method} has no teacher to score; score its student too")
     if run.method.one_phase:
         student = DEFAULT_STUDENT
     return Cell(labels, settings, teacher_key(run), student, recipe, policies)

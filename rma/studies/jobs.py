@@ -8,7 +8,7 @@ from typing import Any
 
 from envs.errors import InputError
 from rma.config import Jobs
-from rma.studies.cells import Outcome, Shelf
+from rma.studies.cells import Outcome, Shelf, code_fingerprint
 from rma.studies.grid import Cell, Study
 
 
@@ -41,6 +41,8 @@ def as_jobs(
 
 
 def _work(group: list[Cell], study: Study, shelf: Shelf) -> list[tuple[Cell, Outcome]]:
+    if code_fingerprint() != shelf.code:
+        return [(cell, "the code was edited while its job waited") for cell in group]
     return [(cell, outcome) for cell in group for outcome in shelf.outcomes(cell, study)]
 
 

@@ -100,6 +100,28 @@ def test_the_comparison_gives_every_method_the_same_steps(scale):
     assert len(totals) == 5 and len(set(totals.values())) == 1
 
 
+def test_the_baseline_gets_the_network_that_a_study_gives_its_students():
+    Path("study.toml").write_text(
+        '[grid]\nteacher.method = ["robust-history"]\nstudent.network.history = [10, 50]'
+    )
+    cells = read_study(Path("study.toml"), "cpu").cells
+    assert [cell.settings.teacher.joint.network.history for cell in cells] == [10, 50]
+
+
+def test_ppos_gradient_reaches_a_baseline_whose_z_is_large(runs):
+    controller, params = controllers.load_policy(open_run(runs["robust-history"]), "student")
+    student = jax.tree.map(np.array, params["student"])
+    student["params"]["latent"]["bias"][:] = 1.5  # The two sides make this 1.5 √2.
+    history = controller.start(1).history
+    gradient = jax.grad(lambda s: controller.source.from_evidence({"student": s}, history)[0, 0])
+    assert gradient(student)["params"]["latent"]["bias"][0] > 0.01
+
+
+def test_a_teacher_cannot_start_from_a_run_that_has_none(runs):
+    with pytest.raises(rma.InputError, match="only one has a teacher"):
+        rma.train_teacher("run", replace(SMOKE.teacher, init_from=runs["robust-history"]))
+
+
 @pytest.mark.parametrize(
     ("source", "message"),
     [
