@@ -89,11 +89,12 @@ def test_walking_outscores_standing_which_outscores_falling(run, student):
 
     def fixed(action):
         policy = jax.tree.map(np.zeros_like, params["policy"])
-        policy["params"]["MLP_0"]["output"]["bias"] = np.tile(np.float32(action), 4)
+        # The network's two sides are added, over √2.
+        policy["params"]["MLP_0"]["output"]["bias"] = np.tile(np.float32(action), 4) / 2**0.5
         return params | {"policy": policy}
 
     walk, stand = play(run.robot, params), play(STIFF, fixed([0, 0, 0]))
-    fall = play(run.robot, fixed([0, 2, -4]))
+    fall = play(run.robot, fixed([0, 1.3, -2.7]))
     assert fall.fell.all() and not stand.fell.any()
     assert (
         walk.metrics["reward"].sum() > stand.metrics["reward"].sum() > fall.metrics["reward"].sum()
