@@ -124,7 +124,8 @@ def test_the_student_never_reads_the_truth_and_the_true_latent_gives_the_teacher
         return Estimates(teacher[0].source.latent(params, seen.truth), {})
 
     told.history_length = 50
-    through_student = targets(replace(controller, source=told), params, None)
+    before_phase_3 = params | {"policy": params["untuned_policy"]}
+    through_student = targets(replace(controller, source=told), before_phase_3, None)
     np.testing.assert_array_equal(through_student, targets(*teacher, seen.truth))
 
 
