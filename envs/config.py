@@ -15,7 +15,7 @@ class RewardWeights:
     """One weight for each term in envs/rewards.py. Costs are given as positive numbers."""
 
     velocity: NonNegative = 1.5
-    velocity_far: NonNegative = 1.5
+    velocity_far: NonNegative = 3.0
     yaw_rate: NonNegative = 0.75
     gait: NonNegative = 0.4
     foot_lift: NonNegative = 0.6

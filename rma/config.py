@@ -46,7 +46,7 @@ class TeacherConfig:
     """rma, a-rma, concurrent, velocity, robust-history, or a Python file that sets METHOD."""
     latent_dim: Annotated[int, Ge(0)] = 8
     """The size of z. 0 gives the domain-randomisation baseline."""
-    steps: Count = 4_000_000
+    steps: Count = 5_000_000
     """Control steps, rounded up to whole updates. Raise it to train a finished run on."""
     seed: Seed = 0
     engine: EngineName = "auto"
@@ -65,7 +65,7 @@ class TeacherConfig:
 
 @dataclass(frozen=True)
 class StudentConfig:
-    steps: Count = 1_200_000
+    steps: Count = 500_000
     """Control steps, rounded up to whole updates. Raise it to train a finished student on."""
     seed: Seed = 0
     engine: EngineName = "auto"

@@ -49,7 +49,7 @@ class PPOConfig:
     critic_learning_rate: Positive = 1e-3
     curriculum_steps: Annotated[int, Ge(0)] = 1_500_000
     """Difficulty grows from 0.1 to 1 over this many steps. 0 starts at full difficulty."""
-    retry_share: Share = 0.7
+    retry_share: Share = 0.4
     """Of episodes, those that start in conditions like those of a recent fall."""
 
     def __post_init__(self) -> None:
