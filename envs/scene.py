@@ -67,6 +67,7 @@ def build_model(
     if hung:
         # A trunk too heavy to move keeps the state's layout, which removing its joint would not.
         model.dof_armature[:6] = model.dof_damping[:6] = 1e6
+        model.opt.tolerance = 1e-10  # It is relative to the mean inertia, which is now vast.
         mujoco.mj_setConst(model, mujoco.MjData(model))
     return model
 

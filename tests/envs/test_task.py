@@ -106,9 +106,9 @@ def test_a_fall_is_a_trunk_below_58_percent_of_its_height():
     assert low.all()
 
 
-def test_an_episode_times_out_after_ten_seconds():
+def test_an_episode_times_out_after_four_seconds():
     state = TASK.reset(KEY, 4)
-    state = state._replace(sim=state.sim._replace(steps=jnp.array([0, 497, 498, 499])))
+    state = state._replace(sim=state.sim._replace(steps=jnp.array([0, 197, 198, 199])))
     assert step(KEY, state, HOME)[1].truncated.tolist() == [False, False, False, True]
 
 
@@ -140,11 +140,11 @@ def perfect_motion(**changes):
 
 
 def test_the_reward_by_hand():
-    assert rewards.reward(perfect_motion(), RewardWeights(), 1.0)[0] == pytest.approx(4.75)
+    assert rewards.reward(perfect_motion(), RewardWeights(), 1.0)[0] == pytest.approx(6.25)
     motion = perfect_motion(velocity=[0.3, 0.4, 0.5], action_change=[1.0] * 12, height_error=0.1)
     total, terms = rewards.reward(motion, RewardWeights(), 0.5)
     assert terms["action_rate"] == pytest.approx(-0.24)
-    bonuses, costs = 1.5 * np.exp(-1) + (1.5 - 0.6) + 0.75 + 0.4 + 0.6, 0.25 + 0.24 + 0.6
+    bonuses, costs = 1.5 * np.exp(-1) + 3 * (1 - 0.4) + 0.75 + 0.4 + 0.6, 0.25 + 0.24 + 0.2
     assert total == pytest.approx(bonuses * np.exp(-0.4 * 0.6 * costs))
 
 
