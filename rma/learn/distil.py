@@ -6,6 +6,7 @@ Its own estimate drives the rollouts, so it learns on the states that its mistak
 from typing import NamedTuple
 
 import jax
+import jax.numpy as jnp
 from jax import Array
 from jax.typing import ArrayLike
 
@@ -16,6 +17,8 @@ from rma.learn.protocol import Environment, Metrics, Params
 from rma.learn.regression import LatentLoss, Regression, RegressionState, Steps, squared_error
 from rma.learn.rollout import Actors, Rollouts
 from rma.learn.sources import EstimatedLatent
+
+_REFIT_UPDATES = 32
 
 
 class DistilState(NamedTuple):
@@ -74,3 +77,28 @@ class Distillation:
         keys = jax.random.split(key, self.config.rollout_steps + 2)
         keep = self.regression.remembered
         return keys[0], keys[1], *self._rollouts.run(params, actors, keys[2:], 1.0, keep)
+
+
+def refit_readouts(
+    environment: Environment,
+    blueprint: Blueprint,
+    source: EstimatedLatent,
+    params: Params,
+    key: Array,
+    robots: int,
+) -> Params:
+    """Fit the read-outs' last layer, and what is familiar, to the gait that PPO has left.
+
+    PPO's own rollouts have noise and retried falls in them. Neither z nor the actions change.
+    """
+    robots = min(robots, DistilConfig.environments)
+    config = DistilConfig(
+        environments=robots,
+        memory_steps=_REFIT_UPDATES * DistilConfig.rollout_steps,
+        batch_size=2 * robots,
+        gradient_steps=max(robots // 16, 1),
+        learning_rate=4e-3,
+    )
+    probe = Distillation(environment, blueprint, source, config, latent_loss=None)
+    progress = jnp.arange(_REFIT_UPDATES) / _REFIT_UPDATES
+    return probe.weights(jax.lax.scan(probe.update, probe.init(key, params), progress)[0])

@@ -7,7 +7,7 @@ import jax.numpy as jnp
 from jax import Array
 from jax.typing import ArrayLike
 
-from rma.learn import novelty
+from rma.learn.distil import refit_readouts
 from rma.learn.ppo import PPO, PPOState
 from rma.learn.protocol import Metrics, Params
 from rma.learn.regression import Regression, RegressionState
@@ -49,8 +49,6 @@ class JointTraining:
             history = state.ppo.actors.controller.history
             latent = self._regression.source(weights, history, {}).latent
             weights["latent_mean"] = jnp.mean(latent, axis=0)
-        ppo, student = self._ppo, self._ppo.blueprint.controller(self._regression.source)
-        familiar = novelty.fit_afresh(
-            ppo.environment, student, weights, state.ppo.key, ppo.config.environments
-        )
-        return weights | {"familiar": familiar}
+        ppo, source, key = self._ppo, self._regression.source, state.ppo.key
+        robots = ppo.config.environments
+        return refit_readouts(ppo.environment, ppo.blueprint, source, weights, key, robots)

@@ -8,13 +8,8 @@ A measure of roughness would flag more, but flags every real log for lacking sim
 from collections.abc import Sequence
 from typing import NamedTuple
 
-import jax
 import jax.numpy as jnp
 from jax import Array
-
-from rma.learn.controller import Controller
-from rma.learn.protocol import Environment, Params
-from rma.learn.rollout import Actors, Rollouts
 
 GAITS = ("familiar", "familiar_replays")
 """Among a student's weights: a fit to its own gait, and after co-training one to the logs'."""
@@ -50,30 +45,6 @@ def fit(summaries: Array, fitted: Array, held_out: Array) -> Familiar:
     unscaled = Familiar(mean, std, precision, jnp.ones(()))
     distances = jnp.where(held_out, score(unscaled, summaries), jnp.nan)
     return unscaled._replace(threshold=jnp.nanquantile(distances, 0.965))
-
-
-def fit_gait(summaries: Array, full: Array, robot: Array) -> Familiar:
-    """Each row has its robot's number, and whether its window is `full` of one episode."""
-    # A student that never stayed up for a whole window has only the shorter ones.
-    usable, held_out = full | (full.mean() < 0.1), robot % 4 == 1
-    return fit(summaries, usable & ~held_out, usable & held_out)
-
-
-def fit_afresh(
-    environment: Environment, student: Controller, params: Params, key: Array, robots: int
-) -> Familiar:
-    """For a student trained by PPO, whose rollouts had noise and retried falls in them."""
-    rollouts, robots = Rollouts(environment, student, explore=False), min(robots, 256)
-    start_key, steps_key = jax.random.split(key)
-
-    def walk(actors: Actors, keys: Array) -> tuple[Actors, tuple[Array, ...]]:
-        actors = rollouts.run(params, actors, keys, 1.0, lambda _: None)[0]
-        full = actors.age >= student.source.history_length
-        return actors, (summarise(actors.controller.history), full, jnp.arange(robots))
-
-    keys = jax.random.split(steps_key, (WINDOWS // 256, 8))
-    _, seen = jax.lax.scan(walk, rollouts.start(start_key, robots, 1.0), keys)
-    return fit_gait(*map(jnp.concatenate, seen))
 
 
 def deviations(familiar: Familiar, summaries: Array) -> Array:

@@ -85,7 +85,9 @@ class Regression:
             return novelty.summarise(history[0]), age[0] >= length - 1
 
         summaries, full = jax.lax.map(summary, picks, batch_size=1024)
-        return novelty.fit_gait(summaries, full, picks[1])
+        # A student that never stayed up for a whole window has only the shorter ones.
+        usable, held_out = full | (full.mean() < 0.1), picks[1] % 4 == 1
+        return novelty.fit(summaries, usable & ~held_out, usable & held_out)
 
     def _learn(
         self,

@@ -5,9 +5,9 @@ from dataclasses import replace
 from jax import Array
 from jax.typing import ArrayLike
 
-from rma.learn import novelty
 from rma.learn.blueprint import Blueprint
 from rma.learn.config import PPOConfig
+from rma.learn.distil import refit_readouts
 from rma.learn.ppo import PPO, PPOState
 from rma.learn.protocol import Environment, Metrics, Params
 from rma.learn.sources import EstimatedLatent, SharedLatent
@@ -27,7 +27,7 @@ class Tuning:
         rate = _RATE_SHARE * config.max_learning_rate
         config = replace(config, curriculum_steps=0, max_learning_rate=rate)
         self._ppo = PPO(environment, blueprint, SharedLatent(blueprint.teacher, student, 1), config)
-        self._student = blueprint.controller(student)
+        self._student = student
         self._distilled, self.steps_per_update = distilled, self._ppo.steps_per_update
 
     def init(self, key: Array, critic: Params) -> PPOState:
@@ -43,7 +43,7 @@ class Tuning:
     def weights(self, state: PPOState) -> Params:
         tuned, untuned = state.learned.actor["policy"], self._distilled["policy"]
         weights, ppo = self._distilled | {"policy": tuned, "untuned_policy": untuned}, self._ppo
-        familiar = novelty.fit_afresh(
-            ppo.environment, self._student, weights, state.key, ppo.config.environments
+        robots = ppo.config.environments
+        return refit_readouts(
+            ppo.environment, ppo.blueprint, self._student, weights, state.key, robots
         )
-        return weights | {"familiar": familiar}

@@ -79,6 +79,13 @@ def test_a_third_phase_has_half_the_students_steps_and_leaves_the_teacher(runs):
     tuned, teacher = (controllers.load_policy(run, p)[1]["policy"] for p in ("student", "teacher"))
     jax.tree.map(np.testing.assert_array_equal, teacher, controllers.teacher_weights(run)["policy"])
     assert not jax.tree.all(jax.tree.map(np.array_equal, tuned, teacher))
+    shapes = controllers.student_shapes(run, student)
+    before, after = (
+        controllers.load_weights(phase, {"student": shapes["student"]})["student"]["params"]
+        for phase in (student.distilled, student.folder)
+    )
+    same = {n: jax.tree.all(jax.tree.map(np.array_equal, before[n], after[n])) for n in before}
+    assert same == {"backbone": True, "latent": True, "readouts": False}
 
 
 def test_the_history_baseline_has_no_teacher_and_no_second_phase(runs):
