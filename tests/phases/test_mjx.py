@@ -18,7 +18,9 @@ SMOKE = PRESETS["smoke"]
 
 def test_both_phases_train_under_mjx():
     shipped = replace(open_run("go2").config, steps=SMOKE.teacher.steps, ppo=SMOKE.teacher.ppo)
-    teacher = rma.train_teacher("run", replace(shipped, engine="mjx", init_from="go2"))
+    teacher = rma.train_teacher(
+        "run", replace(shipped, method="rma", engine="mjx", init_from="go2")
+    )
     student = rma.train_student("run", replace(SMOKE.student, engine="mjx"))
     assert (teacher.engine, student.engine, teacher.diverged) == ("mjx", "mjx", 0)
     run = open_run("run")
