@@ -144,7 +144,9 @@ def test_a_third_phase_moves_the_policy_alone_to_suit_a_biased_student(student_w
     learner = Tuning(toy.Wind(), toy.PLAN, toy.ESTIMATE, PPO_CONFIG, timid)
     tuned = learner.weights(toy.train(learner, learner.init(KEY, {}), 150)[0])
     assert error(tuned) < 0.5 * error(timid)
-    assert same(tuned["student"], timid["student"]) and same(tuned["encoder"], timid["encoder"])
+    assert same(tuned["encoder"], timid["encoder"])
+    for part in ("backbone", "latent"):  # The read-outs are refitted.
+        assert same(tuned["student"]["params"][part], timid["student"]["params"][part])
     assert same(tuned["untuned_policy"], timid["policy"])
 
 
