@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
+import mujoco
 import numpy as np
 from jax import Array
 
@@ -35,6 +36,7 @@ _MIRRORS = {
     "accel": geometry.mirror_vector,
     "velocity": geometry.mirror_vector,
     "height": jnp.positive,
+    "highest_ground": jnp.positive,
     "foot_height": geometry.swap_sides,
     "foot_force": geometry.swap_sides,
 }
@@ -73,11 +75,14 @@ class Simulator:
         world = world.for_mass(robot.mass)
         self.robot, self.world, self.control_dt = robot, world, control_dt
         self._watched = [name for name in FACTORS if name in (*CORE_FACTORS, *watched)]
+        self._watches_ground = "highest_ground" in watched
         self._active = [FACTORS[name] for name in world.active]
         self.ground = Ground(robot, [] if hung else [f for f in self._active if f.ground])
         edits = dict.fromkeys(factor.build for factor in self._active if factor.build)
         uneven = bool(self.ground.shapes)
         self.model = build_model(robot, world.physics_dt, edits, hung=hung, uneven=uneven)
+        if world.elliptic:
+            self.model.opt.cone = mujoco.mjtCone.mjCONE_ELLIPTIC
         for foot in FEET:
             self.model.geom(foot).friction[0] = FACTORS["friction"].nominal
         extent = world.extent
@@ -152,7 +157,11 @@ class Simulator:
         turned = {
             n: geometry.to_heading_frame(v, quat) for n, v in values.items() if FACTORS[n].planar
         }
-        return {name: (values | turned)[name] for name in self._watched} | {
+        watched = {name: (values | turned)[name] for name in self._watched}
+        if self._watches_ground:
+            heights, _ = self.ground.under(state.readings.foot_pos, values)
+            watched["highest_ground"] = heights.max(axis=1, keepdims=True)
+        return watched | {
             "velocity": geometry.to_heading_frame(state.physics.qvel[:, :3], quat),
             "height": qpos[:, 2:3] - ground,
             "foot_height": foot_height,
@@ -173,6 +182,7 @@ class Simulator:
             delay=jnp.zeros(()),
             sensor_delay=jnp.zeros(()),
             push=jnp.zeros(3),
+            payload=jnp.zeros(()),
         )
         for row, factor in enumerate(self._active):
             if factor.apply:

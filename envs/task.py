@@ -22,7 +22,7 @@ from envs.world import World
 FALL_TILT = math.radians(41)
 FALL_HEIGHT = 0.58  # As a share of the standing height.
 _TROT = np.array([0, 0.5, 0.5, 0], np.float32)  # Each leg's place in the cycle.
-_CONTACT_FORCE = 1.0
+CONTACT_FORCE = 1.0
 
 
 class Observation(NamedTuple):
@@ -90,8 +90,7 @@ class WalkTask:
         sim_key, factor_key, chance_key, command_key = jax.random.split(key, 4)
         sim, count = self.simulator.step(sim_key, state.sim, targets), len(targets)
         motion = self._motion(state, sim)
-        reward, terms = rewards.reward(motion, self.config.rewards, difficulty)
-        height = self.robot.height + motion.height_error
+        reward, terms = self._reward(motion, state.sim, sim, difficulty)
         metrics = {f"reward/{name}": term for name, term in terms.items()} | {
             "tracking_error": rewards.tracking_error(motion),
             "yaw_rate_error": rewards.yaw_rate_error(motion),
@@ -99,11 +98,12 @@ class WalkTask:
         }
         diverged = sim.readings.diverged
         reward, metrics = jax.tree.map(lambda x: jnp.where(diverged, 0, x), (reward, metrics))
-        fell = has_fallen(motion.gravity, height, self.robot.height) & ~diverged
+        fell = self._fallen(motion) & ~diverged
         outcome = Outcome(reward, fell, sim.steps >= self.episode_steps, diverged, metrics)
 
         # Changes come last, so that the observation tells of what the next step will meet.
-        sim = sim._replace(drawn=self.world.redraw(factor_key, sim.drawn, difficulty))
+        drawn = self.world.redraw(factor_key, sim.drawn, self.config.control_dt, difficulty)
+        sim = sim._replace(drawn=drawn)
         change = jax.random.bernoulli(chance_key, self.config.command_redraw, (count, 1))
         command = jnp.where(change, self._draw_command(command_key, count), motion.command)
         return self._observed(sim, command), outcome
@@ -111,10 +111,21 @@ class WalkTask:
     def conditions(self, state: TaskState) -> Values:
         return state.sim.drawn
 
+    def _reward(
+        self, motion: rewards.Motion, before: SimState, after: SimState, difficulty: ArrayLike
+    ) -> tuple[Array, dict[str, Array]]:
+        return rewards.reward(motion, self.config.rewards, difficulty)
+
+    def _fallen(self, motion: rewards.Motion) -> Array:
+        height = self.robot.height + motion.height_error
+        return has_fallen(motion.gravity, height, self.robot.height)
+
     def _observed(self, sim: SimState, command: Array) -> TaskState:
         return TaskState(sim, Observation(sim.sensors, command, self.simulator.truth(sim)))
 
     def _draw_command(self, key: Array, count: int) -> Array:
+        if self.world.command:
+            return jnp.tile(jnp.array(self.world.command, float), (count, 1))
         uniform = jax.random.uniform(key, (count, 4))
         command = (2 * uniform[:, :3] - 1) * jnp.array(self.config.max_command)
         return jnp.where(uniform[:, 3:] < self.config.standing_share, 0, command)
@@ -133,7 +144,7 @@ class WalkTask:
             joint_offset=self.simulator.joints(sim.physics)[0] - self.robot.home,
             torque=sim.torque / self.robot.leverage,
             action_change=moved / config.action_scale,
-            contact=truth["foot_force"] > _CONTACT_FORCE,
+            contact=truth["foot_force"] > CONTACT_FORCE,
             foot_height=truth["foot_height"],
             foot_vel=sim.readings.foot_vel,
             wanted_foot_height=lift * is_moving(command),

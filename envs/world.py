@@ -1,6 +1,7 @@
 """A world: the ranges that factors are drawn from, scripted events, noise and the physics step."""
 
 from dataclasses import dataclass, field, replace
+from typing import Literal
 
 import jax
 import jax.numpy as jnp
@@ -17,6 +18,9 @@ from envs.robot import Robot, mass_ratio
 from envs.settings import Chance, NonNegative, Positive
 
 _FINEST_STEP = 1e-4
+_MOST_FRICTION_IN_A_PYRAMID = 2.6
+"""MuJoCo's pyramid softens as friction grows: standing feet sink 1 mm at 0.8, 11 mm at 2 and 30 mm
+at 2.6, and at 4.5 the robot goes through the floor. In its elliptic cone they sink 1 mm at any."""
 
 
 @dataclass(frozen=True)
@@ -26,6 +30,8 @@ class Draw:
     """The chance, each control step, of a new value within the episode."""
     for_mass: Positive | None = None
     """The mass of the robot that the range is meant for. Any other gets it to scale."""
+    log: Literal[False] | None = None
+    """False draws uniformly what is otherwise drawn log-uniformly."""
 
 
 @dataclass(frozen=True)
@@ -70,6 +76,12 @@ class World:
     noise: Noise = Noise()
     physics_dt: Positive = 0.01
     events: tuple[Event, ...] = ()
+    redraw_rate: Positive | None = None
+    """Times a second, on average, that all factors but the ground's are drawn anew at once."""
+    command: tuple[FiniteFloat, FiniteFloat, FiniteFloat] | None = None
+    """Forward and sideways speed and yaw rate, in place of random commands."""
+    cone: Literal["elliptic"] | None = None
+    """Without it, friction is MuJoCo's pyramid wherever that can carry the robot."""
 
     def __post_init__(self) -> None:
         if self.physics_dt < _FINEST_STEP:
@@ -99,12 +111,18 @@ class World:
             extent[event.factor] = min(ends), max(ends)
         return extent
 
+    @property
+    def elliptic(self) -> bool:
+        return bool(self.cone) or self.extent["friction"][1] > _MOST_FRICTION_IN_A_PYRAMID
+
     def for_mass(self, mass: float) -> "World":
         """With every range as it is for a robot of this mass."""
 
         def scaled(name: str, draw: Draw) -> Draw:
             ratio = mass_ratio(mass, draw.for_mass or mass) ** FACTORS[name].mass_power
-            return Draw((ratio * draw.range[0], ratio * draw.range[1]), draw.redraw)
+            return replace(
+                draw, range=(ratio * draw.range[0], ratio * draw.range[1]), for_mass=None
+            )
 
         return replace(self, factors={name: scaled(name, d) for name, d in self.factors.items()})
 
@@ -128,15 +146,21 @@ class World:
             values[factor.name] = self._spread(factor, own, difficulty)
         return values
 
-    def redraw(self, key: Array, values: Values, difficulty: ArrayLike = 1.0) -> Values:
-        """`values` one control step later: each factor changes on its own, by its own chance."""
-        changing = sorted(name for name, draw in self.factors.items() if draw.redraw)
+    def redraw(self, key: Array, values: Values, dt: float, difficulty: ArrayLike = 1.0) -> Values:
+        """`values` a control step of `dt` later: each may change on its own, and all together."""
+        rate = self.redraw_rate
+        changing = sorted(
+            n for n, draw in self.factors.items() if draw.redraw or (rate and not FACTORS[n].ground)
+        )
         if not changing:
             return values
         draw_key, chance_key = jax.random.split(key)
         count = len(values[changing[0]])
         fresh = self.draw(draw_key, count, difficulty)
         luck = jax.random.uniform(chance_key, (len(changing), count, 1))
+        if rate:
+            together = jax.random.bernoulli(jax.random.fold_in(key, 2), rate * dt, (count, 1))
+            luck = jnp.where(together, -1, luck)
         return values | {
             name: jnp.where(luck[row] < self.factors[name].redraw, fresh[name], values[name])
             for row, name in enumerate(changing)
@@ -172,7 +196,7 @@ class World:
 
     def _spread(self, factor: Factor, uniform: Array, difficulty: ArrayLike) -> Array:
         (low, high), nominal = self.bounds[factor.name], factor.nominal
-        if factor.log:
+        if factor.log and self.factors[factor.name].log is None:
             return nominal * (low / nominal * (high / low) ** uniform) ** difficulty
         if factor.whole_steps:
             choices = self.physics_steps(high - low, factor.name) + 1

@@ -9,7 +9,7 @@ import numpy as np
 from jax import Array
 
 from envs.factors.row import Bounds, Factor, Plant, Values
-from envs.geometry import mirror_vector, swap_sides
+from envs.geometry import mirror_vector, rotate, swap_sides
 from envs.joints import JOINTS
 from envs.robot import Robot
 from envs.scene import GRAVITY
@@ -30,7 +30,22 @@ def _add_payload(plant: Plant, payload: Array) -> Plant:
     """The load is spread as the trunk's own mass is, so inertia grows in proportion."""
     trunk = plant.model.body("trunk").id
     growth = 1 + payload[0] / plant.field("body_mass")[trunk]
+    plant = plant.replace(payload=payload[0])
     return plant.scale("body_mass", trunk, growth).scale("body_inertia", trunk, growth)
+
+
+def _move_payload(axis: int) -> Callable[[Plant, Array], Plant]:
+    """By the parallel-axis theorem, about the trunk's own principal axes."""
+
+    def move(plant: Plant, metres: Array) -> Plant:
+        trunk = plant.model.body("trunk")
+        share = plant.payload / plant.field("body_mass")[trunk.id]
+        along = rotate(np.eye(3), jnp.asarray(trunk.iquat))[:, axis]
+        inertia = plant.payload * (1 - share) * metres[0] ** 2 * (1 - along**2)
+        plant = plant.add("body_inertia", trunk.id, jnp.maximum(inertia, 0))
+        return plant.add("body_ipos", (trunk.id, axis), share * metres[0])
+
+    return move
 
 
 def _shift_com(axis: int) -> Callable[[Plant, Array], Plant]:
@@ -73,6 +88,15 @@ ROWS = [
         "payload", "a load on the trunk",
         unit="kg", nominal=0, limits=(-2, math.inf), centre=6, scale=3.5, mass_power=1,
         apply=_add_payload,
+    ),
+    Factor(
+        "payload_forward", "how far ahead of the trunk's centre of mass the load sits",
+        unit="m", nominal=0, limits=(-1, 1), scale=0.1, mass_power=1 / 3, apply=_move_payload(0),
+    ),
+    Factor(
+        "payload_left", "how far to its left the load sits",
+        unit="m", nominal=0, limits=(-1, 1), scale=0.05, mass_power=1 / 3, apply=_move_payload(1),
+        mirror=jnp.negative,
     ),
     Factor(
         "com_forward", "a forward shift of the trunk's centre of mass",

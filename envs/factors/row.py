@@ -41,6 +41,7 @@ class Plant(struct.PyTreeNode):
     """Seconds until this period's targets reach the motors."""
     sensor_delay: Array
     push: Array
+    payload: Array
 
     @property
     def dofs(self) -> np.ndarray:

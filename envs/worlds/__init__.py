@@ -21,6 +21,9 @@ class _WorldFile:
     factors: dict[str, Any] = field(default_factory=dict)
     noise: dict[str, Any] = field(default_factory=dict)
     events: tuple[Any, ...] = ()
+    redraw_rate: Any = None
+    command: Any = None
+    cone: Any = None
 
 
 def load_world(name_or_file: str | Path) -> World:
@@ -42,13 +45,19 @@ def _load(path: Path, heirs: tuple[Path, ...]) -> World:
             raise InputError(f"{path}: without: {unknown('inherited factor', name, base.active)}")
     old = to_dict(base)
     kept = {name: draw for name, draw in old["factors"].items() if name not in file.without}
-    values = {
-        "physics_dt": base.physics_dt if file.physics_dt is None else file.physics_dt,
-        "factors": kept | {name: _spelt_out(draw) for name, draw in file.factors.items()},
-        "noise": old["noise"] | file.noise,
-        "events": [*(e for e in old["events"] if e["factor"] not in file.without), *file.events],
-    }
-    return parse(World, values, path)
+    values = (
+        old
+        | to_dict(file)
+        | {
+            "factors": kept | {name: _spelt_out(draw) for name, draw in file.factors.items()},
+            "noise": old["noise"] | file.noise,
+            "events": [
+                *(e for e in old["events"] if e["factor"] not in file.without),
+                *file.events,
+            ],
+        }
+    )
+    return parse(World, {k: v for k, v in values.items() if k not in ("extends", "without")}, path)
 
 
 def _spelt_out(draw: Any) -> Any:

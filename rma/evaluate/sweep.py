@@ -50,7 +50,7 @@ def usual_values(factor: Factor, worlds: Sequence[World]) -> list[float]:
 
 
 def holding(base: World, factor: Factor, values: Sequence[float]) -> list[World]:
-    """`base` with one factor held at each value, all at one physics step that resolves them.
+    """`base` with one factor held at each value, at one physics step and cone that suit all.
 
     An event holds it, so every other factor is drawn and coupled exactly as in `base`.
     """
@@ -58,7 +58,10 @@ def holding(base: World, factor: Factor, values: Sequence[float]) -> list[World]
 
     def at_step(physics_dt: float) -> list[World]:
         events = ((*others, Event(0, factor.name, value)) for value in values)
-        return [replace(base, physics_dt=physics_dt, events=script) for script in events]
+        worlds = [replace(base, physics_dt=physics_dt, events=script) for script in events]
+        if any(world.elliptic for world in worlds):
+            return [replace(world, cone="elliptic") for world in worlds]
+        return worlds
 
     *steps, finest = (min(base.physics_dt, step) for step in (base.physics_dt, *_FINER_STEPS))
     for step in steps:

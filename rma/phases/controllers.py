@@ -41,6 +41,7 @@ def quantities(kind: str, names: Sequence[str], mass: float = GO2_MASS) -> tuple
         ratio = mass_ratio(mass, GO2_MASS) ** f.mass_power
         known[name] = Quantity(name, f.size, ratio * f.centre, ratio * f.scale, f.log, f.unit)
     known["velocity"] = Quantity("velocity", size=3, scale=0.4, unit="m/s")
+    known["highest_ground"] = Quantity("highest_ground", scale=0.03, unit="m")
     for name in names:
         if name not in known:
             raise unknown(kind, name, known)

@@ -55,7 +55,7 @@ def test_the_curriculum_scales_ranges_about_nominal():
 
 def test_redraws_come_at_their_rates_and_never_drift():
     def step(values, key):
-        new = TRAIN.redraw(key, values)
+        new = TRAIN.redraw(key, values, 0.02)
         return new, ({k: (new[k] != values[k]).any(axis=1) for k in new}, TRAIN.covers(new))
 
     _, (changed, inside) = jax.lax.scan(step, TRAIN.draw(KEY, 500), jax.random.split(KEY, 1000))
