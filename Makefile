@@ -6,16 +6,20 @@ ENGINE ?= auto
 SEED   ?= 0
 LOGS   ?= runs/logs/orl-go2/walk-a runs/logs/orl-go2/walk-b
 SCALE  ?= cpu
-STUDY  ?= randomisation
+STUDY  ?= paper
+RECIPE ?= modified
 
 BIN       := .venv/bin
 INSTALLED := .venv/.installed
 TRAINING  := --run "$(RUN)" --engine $(ENGINE) --seed $(SEED)
-RUN_STUDY  = @$(BIN)/rma study experiments/$@.toml --scale $(SCALE) $(JOBS) \
-	$(if $(filter-out 0,$(MISSING)),--missing) $(if $(STALE),--stale $(STALE))
+RUN_STUDY  = @$(BIN)/rma study experiments/$(1).toml --scale $(SCALE) $(JOBS) \
+	$(if $(filter-out 0,$(MISSING)),--missing) $(if $(STALE),--stale $(STALE)) \
+	$(if $(SEEDS),--seeds $(SEEDS)) $(if $(DIMS),--dims $(DIMS)) $(if $(ARMS),--arms $(ARMS)) \
+	$(if $(filter file,$(origin LOGS)),,$(if $(LOGS),--logs $(LOGS))) \
+	$(if $(LAYOUT),--layout "$(LAYOUT)")
 
-.PHONY: quickstart help install teacher student eval logs eval-logs shipped randomisation \
-	methods publish-results bench bench-logs test check lock
+.PHONY: quickstart help install teacher student eval logs eval-logs shipped paper ablate-latent \
+	randomisation methods publish-results bench bench-logs test check lock
 
 quickstart: $(INSTALLED) ## The default: teacher, student, real logs, evaluation and the report
 	@$(BIN)/python experiments/quickstart.py $(TRAINING)
@@ -24,7 +28,8 @@ help: ## This list
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  %-16s %s\n", $$1, $$2 }' Makefile
 	@echo "Variables: RUN, ENGINE (auto, mjx, mujoco), SEED, LOGS, LAYOUT, PYTHON"
 	@echo "For teacher and student: STEPS"
-	@echo "For studies: SCALE, MISSING=1, STALE (retrain, reuse), STUDY, JOBS='--jobs.on local'"
+	@echo "For studies: SCALE (smoke, cpu, full), SEEDS, DIMS, ARMS, RECIPE=published, MISSING=1,"
+	@echo "  STALE (retrain, reuse), STUDY, JOBS='--jobs.on local'"
 
 install: $(INSTALLED) ## Create .venv with the locked versions
 
@@ -46,14 +51,21 @@ eval-logs: $(INSTALLED) $(if $(filter file,$(origin LOGS)),logs) ## Phase 3: rep
 shipped: $(INSTALLED) ## Train the shipped Go2 again, in MJX, into runs/go2-mjx
 	@$(BIN)/python experiments/shipped.py
 
-randomisation: $(INSTALLED) ## Study: what too little and too much randomisation cost
-	$(RUN_STUDY)
+paper: $(INSTALLED) ## Study: the paper's Table II and figures
+	$(if $(filter modified published,$(RECIPE)),,$(error RECIPE is modified or published))
+	$(call RUN_STUDY,paper$(if $(filter published,$(RECIPE)),-published))
 
-publish-results: $(INSTALLED) ## Merge STUDY's rows so far into experiments/results/
+ablate-latent: $(INSTALLED) ## Study: the size of z, what it carries, and the inputs that it needs
+	$(call RUN_STUDY,latent)
+
+randomisation: $(INSTALLED) ## Study: what too little and too much randomisation cost
+	$(call RUN_STUDY,randomisation)
+
+publish-results: $(INSTALLED) ## Merge STUDY's rows so far into experiments/results/ and the docs
 	@$(BIN)/python experiments/publish_results.py --study experiments/$(STUDY).toml --scale $(SCALE)
 
 methods: $(INSTALLED) ## Study: the later methods and the history baseline, beside RMA
-	$(RUN_STUDY)
+	$(call RUN_STUDY,methods)
 
 bench: $(INSTALLED) ## Speed of training and of the MJX task, beside MuJoCo Playground's
 	@$(BIN)/rma bench

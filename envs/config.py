@@ -48,6 +48,8 @@ class TaskConfig:
     command_redraw: Chance = 0.005
     """Chance of a new command each step."""
     rewards: RewardWeights = RewardWeights()
+    published: bool = False
+    """The paper's own state and rewards in place of ours: no command and no gait clock."""
 
 
 @dataclass(frozen=True)

@@ -47,6 +47,9 @@ class Quadruped:
         error = sensors["applied_target"] - sensors["joint_pos"]
         return jnp.concatenate([self._posture(sensors), 4 * error], axis=-1)
 
+    def channels(self, group: str) -> range:
+        return {"imu": range(24, 30), "joint_errors": range(30, 42)}[group]
+
     @staticmethod
     def limbs(frames: Array) -> Array:
         """(..., 4, channels): each leg's own joints, the IMU, and which corner it is at."""

@@ -13,6 +13,11 @@ def gravity_direction(quat: Array) -> Array:
     return jnp.stack([2 * (w * y - x * z), -2 * (w * x + y * z), 2 * (x * x + y * y) - 1], axis=-1)
 
 
+def roll_and_pitch(gravity: Array) -> Array:
+    x, y, z = jnp.unstack(gravity, axis=-1)
+    return jnp.stack([jnp.arctan2(-y, -z), jnp.arcsin(jnp.clip(x, -1, 1))], axis=-1)
+
+
 def to_heading_frame(vector: Array, quat: Array) -> Array:
     """A world vector as (forward, left[, up]), in the level frame that turns with the trunk."""
     w, x, y, z = jnp.unstack(quat, axis=-1)

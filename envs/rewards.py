@@ -37,7 +37,7 @@ def yaw_rate_error(motion: Motion) -> Array:
     return jnp.abs(motion.angular_velocity[:, 2] - motion.command[:, 2])
 
 
-def _squares(values: Array) -> Array:
+def squares(values: Array) -> Array:
     return jnp.sum(values**2, axis=tuple(range(1, values.ndim)))
 
 
@@ -59,7 +59,7 @@ def gait(motion: Motion) -> Array:
 
 
 def foot_lift(motion: Motion) -> Array:
-    return jnp.exp(-_squares(motion.foot_height - motion.wanted_foot_height) / 0.004)
+    return jnp.exp(-squares(motion.foot_height - motion.wanted_foot_height) / 0.004)
 
 
 def bounce(motion: Motion) -> Array:
@@ -67,11 +67,11 @@ def bounce(motion: Motion) -> Array:
 
 
 def wobble(motion: Motion) -> Array:
-    return _squares(motion.angular_velocity[:, :2])
+    return squares(motion.angular_velocity[:, :2])
 
 
 def tilt(motion: Motion) -> Array:
-    return _squares(motion.gravity[:, :2])
+    return squares(motion.gravity[:, :2])
 
 
 def height(motion: Motion) -> Array:
@@ -79,19 +79,19 @@ def height(motion: Motion) -> Array:
 
 
 def torque(motion: Motion) -> Array:
-    return _squares(motion.torque)
+    return squares(motion.torque)
 
 
 def action_rate(motion: Motion) -> Array:
-    return _squares(motion.action_change)
+    return squares(motion.action_change)
 
 
 def foot_slip(motion: Motion) -> Array:
-    return _squares(motion.foot_vel[..., :2] * motion.contact[..., None])
+    return squares(motion.foot_vel[..., :2] * motion.contact[..., None])
 
 
 def hip_splay(motion: Motion) -> Array:
-    return _squares(motion.joint_offset[:, ::3])
+    return squares(motion.joint_offset[:, ::3])
 
 
 BONUSES = (velocity, velocity_far, yaw_rate, gait, foot_lift)

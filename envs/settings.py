@@ -79,4 +79,6 @@ def _keys_at(kind: Any, path: tuple[int | str, ...]) -> list[str]:
             kind = typing.get_type_hints(kind)[str(key)]
         else:  # A table or list of dataclasses.
             kind = next(filter(dataclasses.is_dataclass, typing.get_args(kind)))
+    # The last may be optional.
+    kind = next(filter(dataclasses.is_dataclass, (kind, *typing.get_args(kind))))
     return [field.name for field in dataclasses.fields(kind)]

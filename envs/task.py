@@ -77,10 +77,9 @@ class WalkTask:
         qvel = jnp.zeros((count, 18)).at[:, :2].set(0.2 * difficulty * jitter[:, 13:15])
         drawn = conditions or self.world.draw(factor_key, count, difficulty)
         at_first = self.world.in_force(drawn, jnp.zeros(count), self.robot)
-        qpos, home = (
-            self.simulator.ground.set_down(qpos, at_first),
-            jnp.tile(self.robot.home, (count, 1)),
-        )
+        # Leaning with the ground could already be a fall, by a world's own limits.
+        qpos = self.simulator.ground.set_down(qpos, at_first, lean=self.world.fall is None)
+        home = jnp.tile(self.robot.home, (count, 1))
         sim = self.simulator.start(noise_key, qpos, qvel, home, drawn)
         return self._observed(sim, self._draw_command(command_key, count))
 
@@ -118,7 +117,10 @@ class WalkTask:
 
     def _fallen(self, motion: rewards.Motion) -> Array:
         height = self.robot.height + motion.height_error
-        return has_fallen(motion.gravity, height, self.robot.height)
+        if (limits := self.world.fall) is None:
+            return has_fallen(motion.gravity, height, self.robot.height)
+        roll, pitch = jnp.abs(geometry.roll_and_pitch(motion.gravity)).T
+        return (height < limits.height) | (roll > limits.roll) | (pitch > limits.pitch)
 
     def _observed(self, sim: SimState, command: Array) -> TaskState:
         return TaskState(sim, Observation(sim.sensors, command, self.simulator.truth(sim)))

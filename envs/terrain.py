@@ -53,15 +53,15 @@ class Ground:
         """Where the feet of a trunk so placed would be in the home pose."""
         return qpos[:, None, :3] + geometry.rotate(self.robot.stance, qpos[:, None, 3:7])
 
-    def set_down(self, qpos: Array, values: Values) -> Array:
+    def set_down(self, qpos: Array, values: Values, lean: bool = True) -> Array:
         """Lean and lift robots that are posed for a level floor, to stand as clear of this one."""
         if not self.shapes:
             return qpos
         level = self.home_feet(qpos)
         soles = level.at[..., 2].set(self.under(level, values)[0])
         up = jnp.cross(soles[:, 0] - soles[:, 3], soles[:, 1] - soles[:, 2])
-        lean = geometry.tilt_quat(up / jnp.linalg.norm(up, axis=-1, keepdims=True))
-        leaning = qpos.at[:, 3:7].set(geometry.multiply(lean, qpos[:, 3:7]))
+        tilt = geometry.tilt_quat(up / jnp.linalg.norm(up, axis=-1, keepdims=True))
+        leaning = qpos.at[:, 3:7].set(geometry.multiply(tilt, qpos[:, 3:7])) if lean else qpos
         feet = self.home_feet(leaning)
         heights, normal = self.under(feet, values)
         lift = heights + level[..., 2] / normal[..., 2] - feet[..., 2]

@@ -70,6 +70,15 @@ class Noise:
 
 
 @dataclass(frozen=True)
+class Fall:
+    """An episode ends with the trunk below this height over the ground, or leaning further."""
+
+    height: Positive
+    roll: Positive
+    pitch: Positive
+
+
+@dataclass(frozen=True)
 class World:
     factors: dict[str, Draw] = field(default_factory=dict)
     """A factor that is neither here nor in an event stays nominal, and costs nothing."""
@@ -80,6 +89,8 @@ class World:
     """Times a second, on average, that all factors but the ground's are drawn anew at once."""
     command: tuple[FiniteFloat, FiniteFloat, FiniteFloat] | None = None
     """Forward and sideways speed and yaw rate, in place of random commands."""
+    fall: Fall | None = None
+    """In place of the task's own rule."""
     cone: Literal["elliptic"] | None = None
     """Without it, friction is MuJoCo's pyramid wherever that can carry the robot."""
 

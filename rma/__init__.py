@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from rma.config import Jobs as Jobs
     from rma.config import Preset as Preset
     from rma.config import RecordConfig as RecordConfig
+    from rma.config import Selection as Selection
     from rma.config import StudentConfig as StudentConfig
     from rma.config import TeacherConfig as TeacherConfig
     from rma.learn.methods import Method as Method
@@ -22,6 +23,7 @@ if TYPE_CHECKING:
     from rma.logs.inspect import convert_log as convert_log
     from rma.logs.inspect import inspect_log as inspect_log
     from rma.logs.read import read_log as read_log
+    from rma.phases.ablate import ablate_latent as ablate_latent
     from rma.phases.catalogue import describe_robot as describe_robot
     from rma.phases.catalogue import describe_worlds as describe_worlds
     from rma.phases.chain import run_all as run_all
@@ -37,7 +39,7 @@ if TYPE_CHECKING:
     from rma.phases.sweep import rank_effects as rank_effects
     from rma.phases.sweep import sweep_factor as sweep_factor
     from rma.phases.teacher import train_teacher as train_teacher
-    from rma.studies.results import publish_results as publish_results
+    from rma.studies.publish import publish_results as publish_results
     from rma.studies.study import run_study as run_study
 
 _HOMES = {
@@ -51,8 +53,10 @@ _HOMES = {
     "Preset": "rma.config",
     "RecordConfig": "rma.config",
     "RobotOverrides": "envs.config",
+    "Selection": "rma.config",
     "StudentConfig": "rma.config",
     "TeacherConfig": "rma.config",
+    "ablate_latent": "rma.phases.ablate",
     "benchmark": "rma.bench.run",
     "compare_on_logs": "rma.phases.hardware",
     "convert_log": "rma.logs.inspect",
@@ -65,7 +69,7 @@ _HOMES = {
     "inspect_log": "rma.logs.inspect",
     "measure_gap": "rma.phases.gap",
     "publish": "rma.phases.publish",
-    "publish_results": "rma.studies.results",
+    "publish_results": "rma.studies.publish",
     "rank_effects": "rma.phases.sweep",
     "read_log": "rma.logs.read",
     "record_log": "rma.phases.record",

@@ -25,6 +25,7 @@ Names = Annotated[tuple[str, ...], MinLen(1)]
 
 STALE_CHOICES = get_args(StaleChoice)
 SWEEP_EPISODES = 200
+KNOCK_OUT_EPISODES = 64
 GAP_TWINS = 32
 
 
@@ -43,7 +44,7 @@ class TeacherConfig:
     world: str = "train"
     """A shipped world, or a TOML file."""
     method: str = "rma"
-    """rma, a-rma, concurrent, velocity, robust-history, or a Python file that sets METHOD."""
+    """rma, a-rma, concurrent, velocity, no-encoder, robust-history, or a file that sets METHOD."""
     latent_dim: Annotated[int, Ge(0)] = 8
     """The size of z. 0 gives the domain-randomisation baseline."""
     steps: Count = 5_000_000
@@ -56,11 +57,17 @@ class TeacherConfig:
     privileged: Names | None = None
     """What the encoder is told; other factors are randomised but hidden. By default the core
     factors and the world's terrain, or what the teacher of init_from was told."""
+    snapshots: Annotated[int, Ge(0)] = 0
+    """Keep the policy as it was at so many even steps of training, for a study to score."""
     overrides: RobotOverrides = RobotOverrides()
     task: TaskConfig = TaskConfig()
     networks: TeacherNetworks = TeacherNetworks()
     ppo: PPOConfig = PPOConfig()
     joint: JointStudent = JointStudent()
+
+    def __post_init__(self) -> None:
+        if self.task.published and self.networks.symmetric:
+            raise ValueError("the published task has no mirror; set networks.symmetric to false")
 
 
 @dataclass(frozen=True)
@@ -131,6 +138,18 @@ class Jobs:
     def engine(self) -> EngineName:
         """What auto means where the cells will run."""
         return "auto" if self.on == "here" else "mjx" if self.gpus else "mujoco"
+
+
+@dataclass(frozen=True)
+class Selection:
+    """A part of a study."""
+
+    arms: tuple[str, ...] = ()
+    """Only these."""
+    seeds: Count | None = None
+    """So many seeds, from 0."""
+    dims: tuple[Annotated[int, Ge(0)], ...] = ()
+    """In place of the sizes of z in its grid. By default only arms with such a grid then run."""
 
 
 @dataclass(frozen=True)

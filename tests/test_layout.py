@@ -23,7 +23,7 @@ MAY_IMPORT = {
     | {"rma.runs", "rma.report"}
     | PLAIN
     | SETTINGS,
-    "rma.studies": {"envs", "rma.evaluate", "rma.runs", "rma.report", "rma.phases"}
+    "rma.studies": {"envs", "rma.evaluate", "rma.logs", "rma.runs", "rma.report", "rma.phases"}
     | PLAIN
     | SETTINGS,
     "rma.bench": {"envs", "rma.learn", "rma.runs", "rma.report", "rma.phases"} | PLAIN | SETTINGS,

@@ -23,6 +23,7 @@ class _WorldFile:
     events: tuple[Any, ...] = ()
     redraw_rate: Any = None
     command: Any = None
+    fall: Any = None
     cone: Any = None
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from tyro.conf import Positional, arg
 
@@ -21,8 +21,10 @@ from rma.cli.flags import (
     peek,
     with_config_file,
 )
+from rma.cli.logs import Layout
 from rma.cli.process import Hosts
 from rma.config import (
+    KNOCK_OUT_EPISODES,
     PRESETS,
     SWEEP_EPISODES,
     BenchConfig,
@@ -31,6 +33,7 @@ from rma.config import (
     Jobs,
     PolicyName,
     Preset,
+    Selection,
     StaleChoice,
     StudentConfig,
     TeacherConfig,
@@ -125,7 +128,7 @@ class Report(Command):
     folder: RunArgument = field(metadata=POSITIONAL)
     log: str | None = "public"
     """A log; public fetches a real Go2's walk, and None shows a simulated one."""
-    layout: logs.Layout = None
+    layout: Layout = None
     cotrained: str | None = None
     """A run whose student to show beside this one on the log."""
     settings: Unprefixed[EvalConfig] = EvalConfig()
@@ -158,6 +161,21 @@ class Sweep(Command):
 
 
 @dataclass(frozen=True, kw_only=True)
+class Ablate(Command):
+    """Knock out each dimension of a run's z, and find what each carries."""
+
+    folder: RunArgument = field(metadata=POSITIONAL)
+    policy: Literal["teacher", "student"] | None = None
+    """By default the teacher, if there is one."""
+    world: str | None = None
+    """By default the one that it was trained in."""
+    settings: Unprefixed[EvalConfig] = EvalConfig(episodes=KNOCK_OUT_EPISODES)
+
+    def run(self) -> Any:
+        return rma.ablate_latent(self.folder, self.policy, self.world, self.settings)
+
+
+@dataclass(frozen=True, kw_only=True)
 class Study(Command):
     """Train and score a grid of runs. The same command again resumes."""
 
@@ -170,6 +188,10 @@ class Study(Command):
     """What to do with cells made by code that has since been edited."""
     out: Path = Path("runs/studies")
     jobs: Jobs = Jobs()
+    only: Unprefixed[Selection] = Selection()
+    logs: tuple[str, ...] = ()
+    """Also replay every student over these."""
+    layout: Layout = None
 
     def run(self) -> Any:
         return rma.run_study(
@@ -179,6 +201,9 @@ class Study(Command):
             stale=self.stale,
             out=self.out,
             jobs=self.jobs,
+            only=self.only,
+            logs=self.logs,
+            layout=self.layout,
         )
 
 
@@ -225,6 +250,7 @@ COMMANDS: dict[str, type[Command]] = {
     "eval": Eval,
     "report": Report,
     "sweep": Sweep,
+    "ablate": Ablate,
     "study": Study,
     "bench": Bench,
     "worlds": Worlds,

@@ -1,6 +1,7 @@
 """Run whole episodes under the mean action, and total up what happened in each."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import jax
@@ -8,11 +9,13 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from envs import published
 from envs.task import TaskState, WalkTask
 from envs.world import World
 from rma.learn.controller import Controller, ControllerState
 from rma.learn.protocol import Params
 from rma.learn.rollout import select
+from rma.learn.sources import LatentSource
 
 _BATCH = 512
 
@@ -39,19 +42,24 @@ class Episodes(NamedTuple):
     readouts: dict[str, ReadoutSums]
 
 
-def run_episodes(
+Player = Callable[[Params, int], Episodes]
+"""From weights and a seed. Equal counts and seeds give all policies and engines equal episodes."""
+
+
+def player(
     task: WalkTask,
     controller: Controller,
-    params: Params,
     trained_in: World,
     count: int,
-    seed: int,
+    *,
     log_scaled: tuple[str, ...] = (),
+    reference: LatentSource | None = None,
     advance: Callable[[int, str], None] = lambda done, status: None,
-) -> Episodes:
-    """The same `count` and `seed` give every policy and engine the same episodes.
+) -> Player:
+    """It compiles once. Read-outs named in `log_scaled` are also summed as `log_<name>`.
 
-    Read-outs named in `log_scaled` are also summed as `log_<name>`.
+    With a `reference`, the metric `action_error` is the mean squared difference from the targets
+    that the policy would have sent, in the same state, under that source of z.
     """
     batches = -(-count // _BATCH)
     size = -(-count // batches)
@@ -60,8 +68,16 @@ def run_episodes(
         params: Params, state: TaskState, memory: ControllerState, totals: Episodes, key: Array
     ) -> tuple[TaskState, ControllerState, Episodes]:
         seen = state.observation
-        control, memory = controller.step(params, memory, seen.sensors, seen.command, seen.truth)
+        inputs = params, memory, seen.sensors, seen.command, seen.truth
+        control, memory = controller.step(*inputs)
         after, outcome = task.step(key, state, control.targets)
+        metrics = outcome.metrics | {"reward": outcome.reward}
+        metrics |= published.table_metrics(
+            published.Step.between(task.simulator, state.sim, after.sim)
+        )
+        if reference:
+            wanted = replace(controller, source=reference).step(*inputs)[0].targets
+            metrics["action_error"] = jnp.mean((control.targets - wanted) ** 2, axis=-1)
         going = ~(totals.fell | totals.diverged)
         up = going & ~(outcome.terminated | outcome.diverged)
         scored = up & (after.sim.steps >= controller.source.history_length)
@@ -75,7 +91,7 @@ def run_episodes(
             diverged=totals.diverged | (going & outcome.diverged),
             inside=totals.inside & trained_in.covers(task.simulator.factors(state.sim)),
             steps=totals.steps + up,
-            metrics=_add(totals.metrics, outcome.metrics | {"reward": outcome.reward}, up),
+            metrics=_add(totals.metrics, metrics, up),
             readout_steps=totals.readout_steps + scored,
             readouts=_add(totals.readouts, sums, scored),
         )
@@ -94,11 +110,14 @@ def run_episodes(
         carry = (state, memory, zeros)
         return jax.lax.scan(lambda c, key: (step(params, *c, key), None), carry, keys[1:])[0][2]
 
-    parts = []
-    for key in jax.random.split(jax.random.PRNGKey(seed), batches):
-        parts.append(jax.device_get(run_batch(params, key)))
-        advance(min(len(parts) * size, count), "")
-    return jax.tree.map(lambda *rows: np.concatenate(rows)[:count], *parts)
+    def play(params: Params, seed: int) -> Episodes:
+        parts = []
+        for key in jax.random.split(jax.random.PRNGKey(seed), batches):
+            parts.append(jax.device_get(run_batch(params, key)))
+            advance(min(len(parts) * size, count), "")
+        return jax.tree.map(lambda *rows: np.concatenate(rows)[:count], *parts)
+
+    return play
 
 
 def _add(totals: dict[str, Any], values: dict[str, Any], where: Array) -> dict[str, Any]:

@@ -9,8 +9,8 @@ import numpy as np
 from jax import Array
 
 from envs.config import TaskConfig
+from envs.published import make_task
 from envs.robot import GO2_MASS, Robot, mass_ratio
-from envs.task import WalkTask
 from envs.world import Draw, Event, World
 from rma.learn.controller import Controller, Estimates
 from rma.learn.protocol import Params, Signals
@@ -47,7 +47,7 @@ def record_scenario(
         Event(push_at, "push", (0, 15 * size)),
     )
     scripted = replace(world, factors={"friction": Draw((1, 1))}, events=events)
-    task = WalkTask(robot, scripted, engine, config)
+    task = make_task(robot, scripted, engine, config)
 
     def step(carry: Any, moment: tuple[Any, Array]) -> tuple[Any, Any]:
         (state, memory), (time, key) = carry, moment

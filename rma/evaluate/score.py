@@ -53,23 +53,39 @@ class Evaluation(Score):
 
 
 def score(episodes: Episodes, control_dt: float) -> Score:
-    count, steps = len(episodes.fell), episodes.steps.sum()
+    count = len(episodes.fell)
     successes = int(np.sum(~episodes.fell & ~episodes.diverged))
-
-    def per_step(metric: str) -> float | None:
-        return float(episodes.metrics[metric].sum() / steps) if steps else None
-
     return Score(
         episodes=count,
         success_rate=successes / count,
         success_rate_interval=wilson_interval(successes, count),
-        tracking_error=per_step("tracking_error"),
+        tracking_error=per_step(episodes, "tracking_error"),
         tracking_error_interval=ratio_interval(episodes.metrics["tracking_error"], episodes.steps),
-        yaw_rate_error=per_step("yaw_rate_error"),
+        yaw_rate_error=per_step(episodes, "yaw_rate_error"),
         distance=float(episodes.metrics["speed"].mean() * control_dt),
-        reward=per_step("reward"),
+        reward=per_step(episodes, "reward"),
         diverged=int(episodes.diverged.sum()),
     )
+
+
+def table_two(episodes: Episodes, control_dt: float, length: int) -> dict[str, float | None]:
+    """The paper's metrics beside success, for episodes of `length` steps, and the mean speed."""
+    names = ("paper_reward", "torque", "smoothness", "impact", "forward_speed")
+    return {
+        "time_to_fall": float(episodes.steps.mean() / length),
+        "forward_distance": float(episodes.metrics["forward_speed"].mean() * control_dt),
+    } | {name: per_step(episodes, name) for name in names}
+
+
+def action_error(episodes: Episodes) -> float | None:
+    """The root mean square, in radians."""
+    squared = per_step(episodes, "action_error") if "action_error" in episodes.metrics else None
+    return squared and squared**0.5
+
+
+def per_step(episodes: Episodes, metric: str) -> float | None:
+    steps = episodes.steps.sum()
+    return float(episodes.metrics[metric].sum() / steps) if steps else None
 
 
 def score_subset(episodes: Episodes, chosen: np.ndarray, control_dt: float) -> Score | None:

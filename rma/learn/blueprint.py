@@ -46,14 +46,21 @@ class Blueprint:
         readouts: tuple[Quantity, ...],
         odometer: Odometer | None = None,
     ) -> EstimatedLatent:
+        through = self.teacher if config.predicts == "factors" else None
+        factors = (*self.privileged, *self.told)
         mirrors = self._mirrors(
             lambda: Mirrors(
                 Mirror.of(self.body.mirror_frame, self.body.frame_size),
-                self._of_latent + self._of_truth(readouts),
+                (self._of_truth(factors) if through else self._of_latent)
+                + self._of_truth(readouts),
             )
         )
-        network = Student(self.backbone(config), self.latent_size, _size(readouts), mirrors)
-        return EstimatedLatent(network, config.history, self.latent_dim, readouts, odometer)
+        size = _size(factors) if through else self.latent_size
+        unseen = tuple(channel for group in config.without for channel in self.body.channels(group))
+        network = Student(self.backbone(config), size, _size(readouts), mirrors, unseen)
+        return EstimatedLatent(
+            network, config.history, self.latent_dim, readouts, odometer, through
+        )
 
     def controller(self, source: LatentSource) -> Controller:
         size = self.body.action_size

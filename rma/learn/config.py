@@ -1,7 +1,7 @@
 """Settings of the networks and the two learners."""
 
 from dataclasses import dataclass
-from typing import Annotated
+from typing import Annotated, Literal
 
 from annotated_types import Ge, Gt, Le, MinLen
 from pydantic import FiniteFloat
@@ -47,8 +47,12 @@ class PPOConfig:
     final_learning_rate: Positive = 1e-4
     """The cap on the actor's rate falls to this over the second half of training."""
     critic_learning_rate: Positive = 1e-3
+    adam_rate: Positive | None = None
+    """Set it for plain Adam at this fixed rate, in place of Muon and the four settings above."""
     curriculum_steps: Annotated[int, Ge(0)] = 1_500_000
     """Difficulty grows from 0.1 to 1 over this many steps. 0 starts at full difficulty."""
+    linear_curriculum: bool = False
+    """It then grows evenly from 0, instead of slowly at first."""
     retry_share: Share = 0.4
     """Of episodes, those that start in conditions like those of a recent fall."""
 
@@ -65,7 +69,15 @@ class StudentNetwork:
     """Control steps that the student looks back over."""
     frame_width: Count = 32
     conv_width: Count = 64
-    head: Layers = (192, 128)
+    convolutions: tuple[tuple[Count, Count], ...] = ((5, 5), (2, 2))
+    """The kernel and the stride of each."""
+    newest_frames: Annotated[int, Ge(0)] = 3
+    """So many go past the convolutions as well, straight to the head."""
+    head: tuple[Count, ...] = (192, 128)
+    without: tuple[Literal["imu", "joint_errors"], ...] = ()
+    """What it is not shown of its history."""
+    predicts: Literal["z", "factors"] = "z"
+    """With factors it is system identification: the teacher's encoder makes z of its estimates."""
 
 
 @dataclass(frozen=True)

@@ -43,6 +43,9 @@ class JointTraining:
         state = JointState(ppo._replace(learned=learned), regression)
         return state, task_metrics | ppo_metrics | metrics
 
+    def actor(self, state: JointState) -> Params:
+        return self._ppo.actor(state.ppo)
+
     def weights(self, state: JointState) -> Params:
         weights = self._ppo.weights(state.ppo)
         if self._ppo.controller.source is self._regression.source:  # No teacher gives a mean z.

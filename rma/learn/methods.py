@@ -25,6 +25,8 @@ class Method:
     """With None there is no teacher, and PPO trains the student's network with the policy."""
     told: tuple[str, ...] = ()
     """Given to the policy beside z: the truth under the teacher, and the student's estimate."""
+    encodes: bool = True
+    """With False there is no z: the policy is told all the privileged values as they are."""
     student_drives_one_in: int | None = None
     """Set it to train in one phase, in which the student drives one robot in so many."""
     tuning_share: float = 0.0
@@ -66,5 +68,6 @@ METHODS = {
     "a-rma": Method(tuning_share=0.5),
     "concurrent": Method(student_drives_one_in=2),
     "velocity": Method(told=("velocity",)),
+    "no-encoder": Method(encodes=False),
     "robust-history": Method(latent_loss=None),
 }

@@ -7,13 +7,11 @@ from typing import NamedTuple
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array
 
 from rma.learn.config import StudentNetwork, TeacherNetworks
 from rma.learn.symmetry import Layer, Mirror, from_sides, to_sides
-
-_STRIDES = (5, 2)
-_NEWEST_FRAMES = 3
 
 
 class Mirrors(NamedTuple):
@@ -78,6 +76,20 @@ class Policy(nn.Module):
         return mean, jnp.broadcast_to(std, mean.shape)
 
 
+def patches(x: Array, kernel: int, stride: int) -> Array:
+    """Rows for a convolution over (..., steps, channels), as the product that CPUs are good at.
+
+    The old end is padded, so that the newest steps are never dropped.
+    """
+    *batch, steps, channels = x.shape
+    padding = max(kernel - steps, (kernel - steps) % stride)
+    x = jnp.pad(x, [*[(0, 0)] * len(batch), (padding, 0), (0, 0)])
+    if kernel != stride:
+        starts = np.arange(0, steps + padding - kernel + 1, stride)
+        x = x[..., starts[:, None] + np.arange(kernel), :]
+    return x.reshape(*batch, -1, kernel * channels)
+
+
 class Convolutions(nn.Module):
     """Windows of (sides, ..., steps, channels), oldest first, to (sides, ..., features)."""
 
@@ -87,12 +99,9 @@ class Convolutions(nn.Module):
     def __call__(self, history: Array) -> Array:
         batch = history.shape[:-2]
         x = elu(Layer(self.config.frame_width)(history))
-        for stride in _STRIDES:
-            # A convolution whose kernel is its stride, as the matrix product that CPUs are good
-            # at. It is padded at the old end, so that the newest frames are never dropped.
-            x = jnp.pad(x, [*[(0, 0)] * len(batch), (-x.shape[-2] % stride, 0), (0, 0)])
-            x = elu(Layer(self.config.conv_width)(x.reshape(*batch, x.shape[-2] // stride, -1)))
-        newest = history[..., -_NEWEST_FRAMES:, :]
+        for kernel, stride in self.config.convolutions:
+            x = elu(Layer(self.config.conv_width)(patches(x, kernel, stride)))
+        newest = history[..., max(history.shape[-2] - self.config.newest_frames, 0) :, :]
         x = jnp.concatenate([x.reshape(*batch, -1), newest.reshape(*batch, -1)], axis=-1)
         for width in self.config.head:
             x = elu(Layer(width)(x))
@@ -106,10 +115,14 @@ class Student(nn.Module):
     latent_size: int
     readout_size: int
     mirrors: Mirrors = Mirrors()
+    unseen: tuple[int, ...] = ()
+    """Channels of a frame that it goes without."""
 
     @nn.compact
     def __call__(self, history: Array, probe: bool = False) -> Array:
         """As a `probe`, the read-outs learn from the features without shaping them."""
+        if self.unseen:
+            history = jnp.where(np.isin(range(history.shape[-1]), self.unseen), 0, history)
         features = self.backbone(to_sides(history, self.mirrors.inputs))
         seen = jax.lax.stop_gradient(features) if probe else features
         outputs = [_output(self.readout_size, 0.1, "readouts")(seen)]

@@ -41,11 +41,15 @@ def difficulty(steps: ArrayLike, config: PPOConfig) -> Array:
     """The curriculum. It starts slowly, as the robot must walk before it can cope."""
     if config.curriculum_steps == 0:
         return jnp.ones(())
+    if config.linear_curriculum:
+        return jnp.minimum(jnp.asarray(steps) / config.curriculum_steps, 1)
     return jnp.minimum(0.1 + 0.9 * (jnp.asarray(steps) / config.curriculum_steps) ** 2, 1)
 
 
 def adapt_rate(rate: Array, kl: Array, progress: ArrayLike, config: PPOConfig) -> Array:
     """Keep the policy's steps near `target_kl`, under a cap that falls in the second half."""
+    if config.adam_rate:
+        return rate
     rate = jnp.where(kl > 2 * config.target_kl, rate / 1.5, rate)
     rate = jnp.where(kl < config.target_kl / 2, rate * 1.1, rate)
     caps = jnp.array([config.max_learning_rate, config.final_learning_rate])

@@ -15,6 +15,7 @@ class Optimiser:
     """Muon for weight matrices and Adam for the rest, both scaled to take an Adam-like rate."""
 
     max_gradient_norm: float
+    only_adam: bool = False
 
     def init(self, params: Params) -> optax.OptState:
         return self._transform.init(params)
@@ -33,4 +34,5 @@ class Optimiser:
     def _transform(self) -> optax.GradientTransformation:
         clip = optax.clip_by_global_norm(self.max_gradient_norm)
         muon = optax.contrib.muon(learning_rate=1.0, beta=0.9, consistent_rms=0.2)
-        return optax.apply_if_finite(optax.chain(clip, muon), max_consecutive_errors=2**31 - 1)
+        rule = optax.adam(learning_rate=1.0) if self.only_adam else muon
+        return optax.apply_if_finite(optax.chain(clip, rule), max_consecutive_errors=2**31 - 1)

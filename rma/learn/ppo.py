@@ -78,7 +78,7 @@ class PPO:
             Quantity(n, truth[n].shape[1]) for n in sorted(truth) if n not in privileged
         ]
         self._critic = blueprint.critic(self._extras)
-        self._optimiser = Optimiser(config.max_gradient_norm)
+        self._optimiser = Optimiser(config.max_gradient_norm, bool(config.adam_rate))
         # Compiled apart: a program that calls C MuJoCo cannot be cached.
         self.collect, self.learn = jax.jit(self._collect), jax.jit(self._learn)
 
@@ -94,7 +94,7 @@ class PPO:
         inputs = jnp.concatenate(self._inputs(now, statistics), axis=-1)
         critic = given.get("critic", dict(self._critic.init(critic_key, inputs)))
         optimisers = self._optimiser.init(self._trained(actor)), self._optimiser.init(critic)
-        rate = jnp.float32(self.config.max_learning_rate / 3)
+        rate = jnp.float32(self.config.adam_rate or self.config.max_learning_rate / 3)
         statistics = given.get("critic_statistics", statistics)
         return PPOState(
             Learned(actor, critic, *optimisers, rate, statistics), actors, jnp.int32(0), key
@@ -105,6 +105,9 @@ class PPO:
         state, rollout, learn_key, task_metrics = self.collect(state)
         learned, metrics = self.learn(state.learned, rollout, learn_key, progress)
         return state._replace(learned=learned), task_metrics | metrics
+
+    def actor(self, state: PPOState) -> Params:
+        return state.learned.actor
 
     def weights(self, state: PPOState) -> Params:
         """What outlives training: the networks, and the mean z that no-adapt holds."""
@@ -193,8 +196,9 @@ class PPO:
             trained, learned.actor_optimiser, gradients, learned.learning_rate
         )
         value_loss, gradients = jax.value_and_grad(self._critic_loss)(learned.critic, batch)
+        rate = self.config.adam_rate or self.config.critic_learning_rate
         critic, critic_optimiser = self._optimiser.step(
-            learned.critic, learned.critic_optimiser, gradients, self.config.critic_learning_rate
+            learned.critic, learned.critic_optimiser, gradients, rate
         )
         learned = learned._replace(
             actor=learned.actor | trained,

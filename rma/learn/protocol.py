@@ -1,6 +1,6 @@
 """All that the learners ask of a task. Every array has the batch as its first axis."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, Protocol
 
 from jax import Array
@@ -85,6 +85,9 @@ class Embodiment(Protocol):
 
     def frame(self, sensors: Signals) -> Array:
         """One row of the student's history."""
+
+    def channels(self, group: str) -> Sequence[int]:
+        """Where a group of signals lies in a frame. Only a student that goes without one asks."""
 
     def policy_input(
         self, sensors: Signals, command: Array, previous_action: Array, phase: Array

@@ -145,4 +145,6 @@ class Regression:
     def _encoded(self, params: Params, stored: Array) -> Array:
         boundary = stored.shape[1] - self.source.network.readout_size
         packed, readouts = jnp.split(stored, [boundary], axis=1)
+        if self.source.through:
+            return stored
         return jnp.hstack([self._teacher.from_evidence(params, packed), readouts])

@@ -73,7 +73,23 @@ class MeanLatent:
     history_length = 0
 
     def __call__(self, params: Params, history: Array, truth: Signals) -> Estimates:
-        return Estimates(jnp.tile(params["latent_mean"], (len(history), 1)), {})
+        held = params["latent_mean"]  # One for all robots, or a row for each.
+        return Estimates(jnp.broadcast_to(held, (len(history), held.shape[-1])), {})
+
+
+@dataclass(frozen=True)
+class ProjectedLatent:
+    """Another source's z, held at its mean but for what the matrix `projection` lets through."""
+
+    source: LatentSource
+
+    @property
+    def history_length(self) -> int:
+        return self.source.history_length
+
+    def __call__(self, params: Params, history: Array, truth: Signals) -> Estimates:
+        latent, mean = self.source(params, history, truth).latent, params["latent_mean"]
+        return Estimates(mean + (latent - mean) @ params["projection"], {})
 
 
 @dataclass(frozen=True)
@@ -86,6 +102,8 @@ class EstimatedLatent:
     readouts: tuple[Quantity, ...]
     odometer: Odometer | None = None
     """It takes over its read-out once co-training has given it weights."""
+    through: TrueLatent | None = None
+    """Set where the network estimates the teacher's input, instead of its z."""
     squashed: bool = False
     """Its z goes through tanh, as an encoder's does. PPO could not learn through a clip."""
     trained = "student"
@@ -96,9 +114,12 @@ class EstimatedLatent:
         if self.odometer and "odometer" in params:
             better = self.odometer.apply(params["odometer"], history)
             packed = packed.at[:, self.columns(self.odometer.readout)].set(better)
+        readouts = unpack(self.readouts, packed)
+        if self.through:
+            return Estimates(self.through.from_evidence(params, jnp.hstack([z, told])), readouts)
         # The policy has only ever met a z within tanh's range.
         z = jnp.tanh(z) if self.squashed else jnp.clip(z, -1, 1)
-        return Estimates(jnp.concatenate([z, told], axis=-1), unpack(self.readouts, packed))
+        return Estimates(jnp.concatenate([z, told], axis=-1), readouts)
 
     def evidence(self, history: Array, truth: Signals, latent: Array) -> Array:
         return history

@@ -3,6 +3,7 @@
 import contextlib
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 import jax
@@ -11,6 +12,7 @@ import jax.numpy as jnp
 from envs.embodiment import Quadruped
 from envs.errors import InputError, unknown
 from envs.factors import FACTORS
+from envs.published import make_body, make_task
 from envs.robot import GO2_MASS, mass_ratio
 from envs.task import WalkTask
 from rma.learn import novelty
@@ -19,7 +21,7 @@ from rma.learn.controller import Controller
 from rma.learn.networks import Odometer
 from rma.learn.protocol import Params
 from rma.learn.quantities import Quantity
-from rma.learn.sources import EstimatedLatent, MeanLatent
+from rma.learn.sources import EstimatedLatent, LatentSource, MeanLatent
 from rma.runs import arrays
 from rma.runs.phase import PhaseFolder
 from rma.runs.run import Run, Student
@@ -49,12 +51,12 @@ def quantities(kind: str, names: Sequence[str], mass: float = GO2_MASS) -> tuple
 
 
 def training_task(run: Run, engine: str, readouts: Sequence[str] = ()) -> WalkTask:
-    return WalkTask(run.robot, run.world, engine, run.config.task, (*run.watched, *readouts))
+    return make_task(run.robot, run.world, engine, run.config.task, (*run.watched, *readouts))
 
 
 def blueprint(run: Run) -> Blueprint:
     config, record = run.config, run.record
-    body, backbone = Quadruped(run.robot.home, config.task), run.method.backbone
+    body, backbone = make_body(run.robot, config.task), run.method.backbone
     return Blueprint(
         body, config.networks, config.latent_dim, record.privileged, record.told, backbone
     )
@@ -82,6 +84,16 @@ def load_policy(run: Run, policy: str) -> tuple[Controller, Params]:
     weights = student_weights(run) if run.student_name else teacher_weights(run)
     weights["policy"] = weights.get("untuned_policy", weights["policy"])
     return plan.controller(plan.teacher if policy == "teacher" else MeanLatent()), weights
+
+
+def load_snapshot(run: Run, path: Path) -> tuple[Controller, Params]:
+    """What drove the first phase at that time: the teacher, or the student if there is none."""
+    plan, like = blueprint(run), _teacher_shapes(run)
+    source: LatentSource = plan.teacher
+    if not run.method.has_teacher:
+        source, like = estimated_latent(run, run.student()), student_shapes(run, run.student())
+    actor = {name: like[name] for name in ("policy", "encoder", "student") if name in like}
+    return plan.controller(source), arrays.load(path, actor)
 
 
 def policy_hash(params: Params, policy: str = "student") -> str:

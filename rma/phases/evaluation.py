@@ -4,23 +4,28 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+import jax
 import numpy as np
 
 from envs.config import CORE_FACTORS
 from envs.engines import resolve_engine
 from envs.errors import InputError
+from envs.published import make_task
 from envs.settings import override
 from envs.task import WalkTask
 from envs.world import World
 from envs.worlds import load_world
 from rma.config import EvalConfig
-from rma.evaluate.episodes import Episodes, run_episodes
+from rma.evaluate import awr
+from rma.evaluate.episodes import Episodes, player
 from rma.evaluate.score import Evaluation, score, score_readouts, score_subset
 from rma.learn.quantities import Quantity
 from rma.phases import controllers
 from rma.report import tables
 from rma.runs.run import Run, open_run
 from rma.terminal import progress
+
+EPISODE_SECONDS = 10.0
 
 
 @dataclass(frozen=True)
@@ -71,20 +76,31 @@ def play(
     config: EvalConfig,
     advance: Callable[[int, str], None] = lambda done, status: None,
 ) -> Episodes:
-    controller, params = controllers.load_policy(run, policy)
+    """`awr` is no-adapt, with the z that a search in this world finds."""
+    controller, params = controllers.load_policy(run, "no-adapt" if policy == "awr" else policy)
+    if policy == "awr":
+        params = params | {"latent_mean": _searched_latent(run, world, config)}
     readouts = _readouts(run, policy)
     task = evaluation_task(run, world, config.engine, [quantity.name for quantity in readouts])
     logs = tuple(quantity.name for quantity in readouts if quantity.log)
-    return run_episodes(
-        task, controller, params, run.world, config.episodes, config.seed, logs, advance
-    )
+    taught = policy == "student" and run.method.has_teacher
+    teacher = controllers.blueprint(run).teacher if taught else None
+    return player(
+        task,
+        controller,
+        run.world,
+        config.episodes,
+        log_scaled=logs,
+        reference=teacher,
+        advance=advance,
+    )(params, config.seed)
 
 
 def evaluation_task(run: Run, world: World, engine: str, readouts: Sequence[str] = ()) -> WalkTask:
     """Every run is scored on the same episodes and commands, whatever it was trained on."""
     config = replace(
         run.config.task,
-        episode_seconds=10.0,
+        episode_seconds=EPISODE_SECONDS,
         max_command=(1.2, 0.5, 1.2),
         standing_share=0.1,
         command_redraw=run.config.task.control_dt / 4,
@@ -93,7 +109,23 @@ def evaluation_task(run: Run, world: World, engine: str, readouts: Sequence[str]
         world.physics_steps(config.control_dt, "control_dt")
     except InputError:  # The run's own step divides its control period.
         world = replace(world, physics_dt=min(world.physics_dt, run.world.physics_dt))
-    return WalkTask(run.robot, world, engine, config, (*run.watched, *readouts))
+    return make_task(run.robot, world, engine, config, (*run.watched, *readouts))
+
+
+def _searched_latent(run: Run, world: World, config: EvalConfig) -> np.ndarray:
+    """For the reward that the policy was trained on, over episodes that no score is taken from."""
+    controller, params = controllers.load_policy(run, "no-adapt")
+    task, key = evaluation_task(run, world, config.engine), jax.random.PRNGKey(0)
+    truth = controllers.training_task(run, config.engine).reset(key, 1024).observation.truth
+    spread = np.std(controllers.blueprint(run).teacher.latent(params, truth), axis=0)
+    count = min(awr.SAMPLES // (awr.ROUNDS * task.episode_steps), max(config.episodes, 2))
+    try_out, first = player(task, controller, run.world, count), awr.ROUNDS * run.config.seed
+
+    def returns(latents: np.ndarray, number: int) -> np.ndarray:
+        seed = -1 - (first + number) % 2**31  # No evaluation's seed is negative.
+        return np.asarray(try_out(params | {"latent_mean": latents}, seed).metrics["reward"])
+
+    return awr.search(returns, params["latent_mean"], spread, count, run.config.seed)
 
 
 def _readouts(run: Run, policy: str) -> tuple[Quantity, ...]:

@@ -51,6 +51,7 @@ def train(
     config: TeacherConfig | StudentConfig,
     config_file: Path,
     before: int = 0,
+    watch: Callable[[int, Any], None] = lambda steps, state: None,
 ) -> tuple[int, int, int]:
     """Returns the steps behind the weights, the step resumed from, and the divergences.
 
@@ -89,7 +90,8 @@ def train(
         range(before, total, stride), start, learner, state, folder, curves, config.engine
     )
     with progress(label, start, total) as advance:
-        for steps, state in course:  # noqa: B007
+        for steps, state in course:
+            watch(steps, state)
             advance(steps, f"tracking error {curves[-1]['task/tracking_error']:.2f} m/s")
     state = devices.gather(state)
     with leader_first():

@@ -22,7 +22,7 @@ from rma.phases import controllers, devices
 from rma.phases.catalogue import summarise_robot
 from rma.phases.loop import Trained, train
 from rma.phases.student import joint_student, store_joint_student
-from rma.runs.hosts import leader_first
+from rma.runs.hosts import leader_first, leads
 from rma.runs.method_file import load_method, locate_method
 from rma.runs.run import Run, RunRecord, create_run, is_run, open_run
 from rma.terminal import say
@@ -51,7 +51,13 @@ def train_teacher(out: str | Path, config: TeacherConfig = TeacherConfig()) -> T
         say(str(summarise_robot(config.robot, run.robot, notes)))
     with run.teacher.locked():
         steps, start, diverged = train(
-            "teacher", learner, begin, run.teacher, config, run.path / "config.toml"
+            "teacher",
+            learner,
+            begin,
+            run.teacher,
+            config,
+            run.path / "config.toml",
+            watch=partial(_keep_snapshot, run, learner),
         )
         if run.method.one_phase:
             store_joint_student(run)
@@ -64,6 +70,8 @@ def plan_run(out: Path | None, config: TeacherConfig) -> tuple[Run, list[str]]:
     method = load_method(config.method)
     if not (method.has_teacher or config.latent_dim):
         raise InputError(f"{config.method} needs a latent_dim above 0, to carry its history")
+    if not method.has_teacher and config.joint.network.predicts == "factors":
+        raise InputError(f"{config.method} has no encoder to make z of estimated factors")
     robot, notes = load_robot_with_notes(config.robot, config.overrides)
     world = load_world(config.world).for_mass(robot.mass)
     # A run keeps the normalisation that its networks started with.
@@ -71,12 +79,17 @@ def plan_run(out: Path | None, config: TeacherConfig) -> tuple[Run, list[str]]:
     kept = open_run(earlier) if earlier else None
     usual = (*CORE_FACTORS, "terrain") if "terrain" in world.active else CORE_FACTORS
     names = config.privileged or (kept.privileged if kept and config.init_from else usual)
-    told = controllers.quantities("value to tell the policy", method.told, robot.mass)
-    record = RunRecord(controllers.quantities("privileged value", names, robot.mass), told)
-    if kept and kept.watched == (*names, *method.told):
+    privileged = controllers.quantities("privileged value", names, robot.mass)
+    told = method.told if method.encodes else (*names, *method.told)
+    record = RunRecord(
+        privileged, controllers.quantities("value to tell the policy", told, robot.mass)
+    )
+    if kept and kept.watched == (*names, *told):
         record = kept.record
     engine = resolve_engine(config.engine)
     config = replace(config, engine=engine, privileged=names)  # type: ignore[arg-type]
+    if not method.encodes:
+        config = replace(config, latent_dim=0)
     return Run(out or Path(), config, record, robot, world), notes
 
 
@@ -90,6 +103,15 @@ def sharing_network(teacher: TeacherConfig, student: StudentConfig) -> TeacherCo
     if teacher.joint.network not in (StudentNetwork(), student.network):
         raise InputError("student.network and teacher.joint.network differ; set only the first")
     return replace(teacher, joint=replace(teacher.joint, network=student.network))
+
+
+def _keep_snapshot(run: Run, learner: PPO | JointTraining, steps: int, state: Any) -> None:
+    parts = run.config.snapshots + 1
+    last, now = (at * parts // run.config.steps for at in (steps - learner.steps_per_update, steps))
+    if last < now < parts:
+        actor = devices.gather(learner.actor(state))
+        if leads():
+            run.teacher.save_snapshot(steps, actor)
 
 
 def _borrowed_weights(run: Run, learner: PPO | JointTraining) -> Params | None:

@@ -13,7 +13,7 @@ from rma.evaluate import scenario
 from rma.evaluate.score import Evaluation, Interval, Score
 from rma.evaluate.sweep import Effect, Point
 from rma.files import write_text
-from rma.report import log_plots, log_tables, plots, studies, tables
+from rma.report import log_plots, log_tables, plots, tables
 from rma.runs.run import Run
 
 
@@ -31,7 +31,7 @@ def write_run_page(
     """
     half, student = len(evaluations) // 2, run.student()
     in_training, in_test = evaluations[:half], evaluations[half:]
-    _write(
+    write(
         path,
         "run.html",
         **_log_section(on_log),
@@ -51,14 +51,14 @@ def write_run_page(
 
 
 def write_log_page(path: Path, trace: Trace, log: Assessment, hardware: str) -> None:
-    _write(path, "log.html", **_log_section([(trace, log)]), hardware=hardware)
+    write(path, "log.html", **_log_section([(trace, log)]), hardware=hardware)
 
 
 def write_comparison_page(
     path: Path, results: Sequence[Assessment], failed: list[str], hardware: Mapping[str, str]
 ) -> None:
     summary, figures = log_tables.comparison(results), log_plots.comparison(results)
-    _write(
+    write(
         path, "comparison.html", summary=summary, figures=figures, failed=failed, hardware=hardware
     )
 
@@ -66,7 +66,7 @@ def write_comparison_page(
 def write_gap_page(
     path: Path, gap: Any, history: Mapping[str, Comparison], trials: Sequence[Trial]
 ) -> None:
-    _write(
+    write(
         path,
         "gap.html",
         gap=gap,
@@ -88,31 +88,15 @@ def write_sweep_page(
 ) -> None:
     summary = tables.sweep(factor, unit, points, training_range)
     figures = plots.sweep(summary.header[0], points, training_range, log)
-    _write(path, "sweep.html", **words, factor=factor, summary=summary, figures=figures)
+    write(path, "sweep.html", **words, factor=factor, summary=summary, figures=figures)
 
 
 def write_ranking_page(
     path: Path, world: str, nominal: Score, effects: list[Effect], **words: Any
 ) -> None:
     summary, figure = tables.ranking(world, nominal, effects), plots.ranking(effects)
-    _write(
+    write(
         path, "ranking.html", **words, world=world, effects=effects, summary=summary, figure=figure
-    )
-
-
-def write_study_page(
-    path: Path,
-    name: str,
-    scale: str,
-    varied: list[str],
-    rows: studies.Rows,
-    reference: studies.Rows,
-    failed: dict[str, str],
-) -> None:
-    summary = studies.table(name, scale, varied, rows, reference)
-    figures = plots.study(studies.over_seeds(varied, rows))
-    _write(
-        path, "study.html", name=name, scale=scale, failed=failed, summary=summary, figures=figures
     )
 
 
@@ -127,7 +111,7 @@ def _log_section(on_log: Sequence[tuple[Trace, Assessment]]) -> dict[str, Any]:
     }
 
 
-def _write(path: Path, template: str, **values: Any) -> None:
+def write(path: Path, template: str, **values: Any) -> None:
     pages = jinja2.Environment(
         loader=jinja2.PackageLoader("rma.report"),
         autoescape=True,

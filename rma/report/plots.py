@@ -12,11 +12,11 @@ from rma.calibrate.assess import columns
 from rma.evaluate.scenario import EVENTS, Recording
 from rma.evaluate.score import Interval
 from rma.evaluate.sweep import Effect, Point
-from rma.report.studies import METRICS, Samples
 from rma.runs.phase import Row
 
 # From Okabe and Ito's palette for colour-blind readers. The truth is also dashed.
 ESTIMATE, TRUTH, ALERT = "#0072b2", "#222222", "#d55e00"
+METRICS = {"success_rate": "success", "tracking_error": "error, m/s"}
 LABELS = {
     "vx": "forward velocity, m/s",
     "vy": "sideways velocity, m/s",
@@ -110,22 +110,6 @@ def ranking(effects: Sequence[Effect]) -> tuple[str, str]:
     return finish(axes)
 
 
-def study(samples: Samples) -> list[tuple[str, str]]:
-    """For each world scored in, a plot of each metric."""
-    figures = []
-    for world in dict.fromkeys(group[-1] for group in samples):
-        groups = [group for group in samples if group[-1] == world]
-        for metric, title in METRICS.items():
-            axes = new_axes(f"{title} in {world}", "", size=(4.6, 1 + 0.25 * len(groups)))
-            for row, values in enumerate(samples[group][metric] for group in groups):
-                axes.barh(row, np.mean(values) if values else 0, color=ESTIMATE, alpha=0.35)
-                axes.plot(values, [row] * len(values), "o", color=TRUTH, markersize=3)
-            axes.set_xlim(0, 1.03 if metric == "success_rate" else None)
-            name_rows(axes, [", ".join(group[:-1]) for group in groups])
-            figures.append(finish(axes))
-    return figures
-
-
 def name_rows(axes: Axes, names: list[str]) -> None:
     axes.set_yticks(range(len(names)), names, fontsize=9, parse_math=False)
     axes.set_ylim(len(names) - 0.4, -0.6)
@@ -162,7 +146,10 @@ def finish(axes: Axes) -> tuple[str, str]:
     assert figure is not None
     if len(axes.get_legend_handles_labels()[0]) > 1:
         figure.legend(loc="outside lower right", ncols=2, frameon=False, fontsize=9)
+    return axes.get_title("left"), as_uri(figure)
+
+
+def as_uri(figure: Figure) -> str:
     image = io.BytesIO()
     figure.savefig(image, format="svg", metadata={"Date": None})
-    uri = "data:image/svg+xml;base64," + base64.b64encode(image.getvalue()).decode()
-    return axes.get_title("left"), uri
+    return "data:image/svg+xml;base64," + base64.b64encode(image.getvalue()).decode()

@@ -1,49 +1,96 @@
-"""A study's rows, summed up over seeds."""
+"""What any study's rows say."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import NamedTuple
 
-import numpy as np
-from scipy import stats
-
-from rma.files import as_cell
+from rma.report import seeds
+from rma.report.findings import Findings, Plot, panels
+from rma.report.plots import ESTIMATE, METRICS, TRUTH, name_rows
+from rma.report.seeds import Rows
 from rma.report.tables import Table, figure
 
-Rows = Sequence[Mapping[str, Any]]
-Samples = dict[tuple[str, ...], dict[str, list[float]]]
-METRICS = {"success_rate": "success", "tracking_error": "error, m/s"}
+Tables = Mapping[str, Rows]
+"""A study's scores, and each of its extras, by name."""
+INTERVALS = "± is a 95% t-interval over seeds"
 
 
-def over_seeds(varied: Sequence[str], rows: Rows) -> Samples:
-    """Every seed's figures, under the grid's values, the policy and the world scored in."""
-    samples: Samples = {}
-    for row in rows:
-        group = tuple(as_cell(row.get(key)) for key in (*varied, "policy", "scored_in"))
-        for metric in METRICS:
-            values = samples.setdefault(group, {}).setdefault(metric, [])
-            values += [] if row[metric] in (None, "") else [float(row[metric])]
-    return samples
+class Measured(NamedTuple):
+    label: str
+    """The study, its scale, and what that is worth. Every table's title ends with it."""
+    varied: Sequence[str]
+    own: Tables
+    reference: Tables
+
+    def rows(self, table: str = "scores") -> Rows:
+        """The user's, or the published ones if the user has measured nothing."""
+        return (self.own or self.reference).get(table, [])
 
 
-def table(name: str, scale: str, varied: Sequence[str], rows: Rows, reference: Rows) -> Table:
-    ours, theirs = over_seeds(varied, rows), over_seeds(varied, reference)
-    header = [*varied, "policy", "scored in", "seeds", *METRICS.values()]
-    header += [f"published {label}" for label in METRICS.values()] if theirs else []
+def overview(study: Measured) -> Findings:
+    return Findings((scores(study), *against_the_best(study), *dots(study))) + on_logs(study)
+
+
+def scores(study: Measured) -> Table:
+    keys = (*study.varied, "policy", "scored_in")
+    shown = seeds.grouped(study.rows(), *keys)
+    beside = seeds.grouped(study.reference.get("scores", []), *keys) if study.own else {}
+    header = [*study.varied, "policy", "scored in", *METRICS.values(), "success by seed"]
+    header += [f"published {label}" for label in METRICS.values()] if beside else []
     lines = []
-    for group in ours | theirs:
-        sides = [side.get(group, {}) for side in ([ours, theirs] if theirs else [ours])]
-        figures = [_mean(side.get(metric, [])) for side in sides for metric in METRICS]
-        lines.append([*group, str(len(sides[0].get("success_rate", []))), *figures])
-    worth = (
-        "NO EVIDENCE: it only proves the study runs"
-        if scale == "smoke"
-        else "95% t-intervals over seeds"
-    )
-    return Table(f"{name}, in simulation, at scale {scale} ({worth})", header, lines)
+    for group in shown | beside:
+        rows = shown.get(group, [])
+        line = [*group, *(seeds.summary(rows, metric) for metric in METRICS), seeds.each_seed(rows)]
+        published = [seeds.summary(beside.get(group, []), metric) for metric in METRICS]
+        lines.append(line + published * bool(beside))
+    return Table(f"Scores in simulation; {INTERVALS} ({study.label})", header, lines)
 
 
-def _mean(values: list[float]) -> str:
-    if len(values) < 2:
-        return figure(values[0] if values else None)
-    mean, half = float(np.mean(values)), stats.t.ppf(0.975, len(values) - 1) * stats.sem(values)
-    return figure(mean, (mean - half, mean + half))
+def against_the_best(study: Measured) -> list[Table]:
+    lines = []
+    for (policy, world), rows in seeds.grouped(study.rows(), "policy", "scored_in").items():
+        groups = {_name(key): each for key, each in seeds.grouped(rows, *study.varied).items()}
+        best, *others = sorted(groups, key=lambda name: -seeds.mean(groups[name]))
+        lines += [
+            [policy, world, best, name, *seeds.compared(groups[best], groups[name])]
+            for name in others
+        ]
+    header = ["policy", "scored in", "best", "against", "difference", "told apart"]
+    title = f"Differences in success, with 95% t-intervals ({study.label})"
+    return [Table(title, header, lines)] if lines else []
+
+
+def dots(study: Measured) -> list[Plot]:
+    found = []
+    for number, ((world,), rows) in enumerate(seeds.grouped(study.rows(), "scored_in").items()):
+        groups = seeds.grouped(rows, *study.varied, "policy")
+        plot, grid = panels(1, 2, 0.8 + 0.22 * len(groups), sharey=True)
+        for axes, (metric, title) in zip(grid[0], METRICS.items(), strict=True):
+            for line, each in enumerate(groups.values()):
+                samples = seeds.values(each, metric)
+                axes.barh(line, seeds.mean(each, metric), color=ESTIMATE, alpha=0.35)
+                axes.plot(samples, [line] * len(samples), "o", color=TRUTH, markersize=3)
+            axes.set(xlabel=title, xlim=(0, 1.03 if metric == "success_rate" else None))
+        name_rows(grid[0, 0], [_name(group) for group in groups])
+        caption = f"In {world}. Each dot is a seed, and the bar is their mean."
+        found.append(Plot(f"scores-{number}", caption, plot))
+    return found
+
+
+def on_logs(study: Measured) -> Findings:
+    lines = [
+        [
+            _name(group[:-1]),
+            group[-1] + " (SIMULATED)" * (str(rows[0]["simulated"]) == "True"),
+            seeds.summary(rows, "rmse_vx"),
+            seeds.summary(rows, "mean_payload", ".1f"),
+            figure(seeds.mean(rows, "ood_share")),
+        ]
+        for group, rows in seeds.grouped(study.rows("logs"), *study.varied, "log").items()
+    ]
+    header = ["student", "log", "forward velocity RMSE, m/s", "payload read, kg", "unfamiliar"]
+    title = f"The students on logs, without co-training ({study.label})"
+    return Findings((Table(title, header, lines),) if lines else ())
+
+
+def _name(group: Sequence[str]) -> str:
+    return ", ".join(filter(None, group))

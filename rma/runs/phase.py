@@ -39,6 +39,14 @@ class PhaseFolder:
     def save_weights(self, steps: int, weights: Any) -> None:
         arrays.save(self.path / "weights", steps, weights, keep=1)
 
+    @property
+    def snapshots(self) -> dict[int, Path]:
+        folder = self.path / "snapshots"
+        return {steps: folder / str(steps) for steps in arrays.saved_steps(folder)}
+
+    def save_snapshot(self, steps: int, actor: Any) -> None:
+        arrays.save(self.path / "snapshots", steps, actor, keep=steps)
+
     def save_checkpoint(self, steps: int, state: Any, curves: list[Row]) -> None:
         # Curves first: rows ahead of the checkpoint are dropped on resuming, but none can be made.
         self.write_curves(curves)

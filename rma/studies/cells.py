@@ -6,32 +6,38 @@ import uuid
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import jax
 
 from envs.errors import InputError
 from envs.settings import to_dict
-from rma.evaluate.score import score
 from rma.files import write_json, write_text
 from rma.phases.controllers import full_precision
-from rma.phases.evaluation import play
 from rma.phases.student import train_student
 from rma.phases.teacher import plan_run, train_teacher
-from rma.report import tables
+from rma.report.seeds import Row
+from rma.runs.phase import PhaseFolder
 from rma.runs.run import open_run
-from rma.studies.grid import Cell, Study, digest, teacher_key
+from rma.studies.grid import Cell, Measure, digest, teacher_key
+from rma.studies.measures import take
 from rma.terminal import say
 
-Outcome = dict[str, Any] | str
-"""A score, or why a cell failed."""
-_DECIDES_RESULTS = ("envs", "rma/learn", "rma/evaluate", "rma/phases")
+Outcome = tuple[Measure, list[Row]] | str
+"""A measure's rows, or why it failed."""
+_DECIDES_RESULTS = (
+    "envs/**/*",
+    "rma/learn/*",
+    "rma/evaluate/*",
+    "rma/phases/*",
+    "rma/calibrate/*",
+    "rma/studies/measures",
+)
 
 
 def code_fingerprint() -> str:
     """Of the code that trains and scores. Comments and formatting do not count."""
     root = Path(__file__).parents[2]
-    files = sorted(file for folder in _DECIDES_RESULTS for file in (root / folder).rglob("*.py"))
+    files = sorted(file for pattern in _DECIDES_RESULTS for file in root.glob(f"{pattern}.py"))
     return digest([ast.dump(ast.parse(file.read_bytes())) for file in files])
 
 
@@ -48,44 +54,52 @@ class Shelf:
         (self.folder / cell.key).rename(kept)
         say(f"the earlier run is kept as {kept}")
 
-    def outcomes(self, cell: Cell, study: Study) -> Iterator[Outcome]:
-        try:
-            with full_precision():
-                yield from self._scores(cell, study)
-        except Exception as error:  # Hours of other cells must not be lost to one.
-            yield f"{type(error).__name__}: {error}"
+    def outcomes(self, cell: Cell) -> Iterator[Outcome]:
+        """Train what is not yet trained, and yield each measure as it is read or taken."""
+        for measure in cell.measures:
+            try:
+                with full_precision():
+                    yield measure, self._rows(cell, measure)
+            except Exception as error:  # Hours of other work must not be lost to one fault.
+                yield f"{type(error).__name__}: {error}"
+                if not self.is_trained(cell, measure):
+                    break
         jax.clear_caches()  # Or every cell's compiled programs stay in memory.
 
-    def _scores(self, cell: Cell, study: Study) -> Iterator[dict[str, Any]]:
-        """Train what is not yet trained, and yield each score as it is read or measured."""
-        path, settings = self.folder / cell.key, cell.settings
-        makers = self._makers(cell) if path.exists() else set()
-        for policy in cell.policies:
-            run = f"{path}:{cell.student}" if policy == "student" else str(path)
-            for name, world in study.worlds.items():
-                student = cell.student if policy == "student" else None
-                key = digest(policy, student, to_dict(world), to_dict(settings.eval))
-                file = path / "scores" / f"{key}.json"
-                if not file.exists():
-                    write_text(self._makers_file(cell), "\n".join(sorted({*makers, self.code})))
-                    self._train(cell, policy)
-                    say(f"{policy} in {name}: {settings.eval.episodes:,} episodes")
-                    opened = open_run(run)
-                    episodes = play(opened, policy, world, settings.eval)
-                    record = tables.record(score(episodes, settings.teacher.task.control_dt))
-                    commit = opened.teacher.provenance()[-1]["commit"]
-                    write_json(file, record | {"commit": commit})
-                record = json.loads(file.read_text(encoding="utf-8"))
-                names = {"policy": policy, "scored_in": name}
-                yield names | record | {"recipe": study.recipe(cell, name), "run": run}
+    def has_teacher(self, cell: Cell) -> bool:
+        return PhaseFolder(self.folder / cell.key / "teacher").trained_steps > 0
 
-    def _train(self, cell: Cell, policy: str) -> None:
+    def is_trained(self, cell: Cell, measure: Measure) -> bool:
+        student = PhaseFolder(self.folder / cell.key / "students" / cell.student)
+        return self.has_teacher(cell) and (measure.policy != "student" or student.trained_steps > 0)
+
+    def rows_file(self, cell: Cell, measure: Measure) -> Path:
+        student = cell.student if measure.policy == "student" else None
+        key = digest(measure.policy, student, measure.details, to_dict(cell.settings.eval))
+        return self.folder / cell.key / "scores" / f"{key}.json"
+
+    def _rows(self, cell: Cell, measure: Measure) -> list[Row]:
+        path, file = self.folder / cell.key, self.rows_file(cell, measure)
+        run = f"{path}:{cell.student}" if measure.policy == "student" else str(path)
+        if not file.exists():
+            makers = self._makers(cell) if path.exists() else set()
+            write_text(self._makers_file(cell), "\n".join(sorted({*makers, self.code})))
+            self._train(cell, measure)
+            say(f"{measure.table}: {measure.policy} in {measure.scored_in}")
+            opened = open_run(run)
+            commit = {"commit": opened.teacher.provenance()[-1]["commit"]}
+            write_json(file, [row | commit for row in take(measure, cell, opened)])
+        names = {"policy": measure.policy, "scored_in": measure.scored_in}
+        origin = {"teacher": cell.key, "recipe": cell.recipe_of(measure), "run": run}
+        return [names | row | origin for row in json.loads(file.read_text(encoding="utf-8"))]
+
+    def _train(self, cell: Cell, measure: Measure) -> None:
         path = self.folder / cell.key
-        if not (path.exists() and open_run(path).teacher.trained_steps):
+        if not self.has_teacher(cell):
             if teacher_key(plan_run(None, cell.settings.teacher)[0]) != cell.key:
                 raise InputError("its world, robot or init_from was edited while the study ran")
             train_teacher(path, cell.settings.teacher)
-        if policy == "student" and not open_run(path).student_folder(cell.student).trained_steps:
+        if not self.is_trained(cell, measure):
             train_student(path, cell.settings.student, cell.student)
 
     def _makers_file(self, cell: Cell) -> Path:

@@ -1,117 +1,93 @@
-"""From a study's file to its cells, each checked and keyed on what decides its result."""
+"""A study's cells, each checked and keyed on what decides its result."""
 
 import hashlib
-import itertools
 import json
-import math
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Annotated, Any
-
-from annotated_types import MinLen
+from typing import Any, NamedTuple
 
 from envs.engines import resolve_engine
-from envs.errors import InputError, unknown
-from envs.settings import merge, override, parse, read_toml, to_dict
-from envs.world import World
+from envs.errors import InputError
+from envs.settings import override, to_dict
+from envs.world import World, find_factor
 from envs.worlds import load_world
-from rma.config import Count, EvalConfig, Names, PolicyName, StudentConfig, TeacherConfig
+from rma.config import Selection
+from rma.evaluate.sweep import holding
+from rma.logs.log import Log
 from rma.phases import controllers
 from rma.phases.evaluation import evaluation_task
 from rma.phases.student import check_student
 from rma.phases.teacher import plan_run, sharing_network
 from rma.runs import arrays
-from rma.runs.method_file import load_method, locate_method, method_source
+from rma.runs.method_file import method_source
 from rma.runs.run import DEFAULT_STUDENT, Run, open_run
-
-DEFAULT_SCALE = "cpu"
-MAX_CELLS = 1000
+from rma.studies.plan import Pick, Scoring, Settings, flat, read_plan
 
 
-@dataclass(frozen=True)
-class Scoring:
-    worlds: Names = ("test",)
-    policies: Annotated[tuple[PolicyName, ...], MinLen(1)] = ("teacher", "student", "no-adapt")
+class Measure(NamedTuple):
+    """One thing to find out about a cell. Its rows are kept, and published, together."""
 
-
-@dataclass(frozen=True)
-class Settings:
-    teacher: TeacherConfig = TeacherConfig()
-    student: StudentConfig = StudentConfig()
-    eval: EvalConfig = EvalConfig()
-
-
-@dataclass(frozen=True)
-class _StudyFile(Settings):
-    grid: dict[str, Any] = field(default_factory=dict)
-    total_steps: Count | None = None
-    score: Scoring = Scoring()
-    scales: dict[str, dict[str, Any]] = field(default_factory=dict)
+    table: str
+    """scores, or an extra."""
+    policy: str
+    scored_in: str
+    """The name of the world, or of the log."""
+    subject: World | Log
+    details: str
+    """A hash of all that it depends on, but for the run and its evaluation's settings."""
 
 
 @dataclass(frozen=True)
 class Cell:
     labels: dict[str, Any]
-    """Its value of each of the grid's keys, but for the seed."""
     settings: Settings
+    scoring: Scoring
+    run: Run
+    """As planned: it has no folder."""
     key: str
     """Of its teacher. Cells that differ only in their student or their evaluation share one."""
     student: str
     recipe: str
     """Of what the study asks for, but for seeds and engines. It is the same on any machine."""
-    policies: tuple[str, ...]
-    """Those to score that its method has."""
+    measures: tuple[Measure, ...]
 
     def __str__(self) -> str:
         labels = self.labels | {"seed": self.settings.teacher.seed}
-        return ", ".join(f"{key} = {value}" for key, value in labels.items())
+        return ", ".join(f"{key} = {value}" for key, value in labels.items() if value != "")
+
+    def recipe_of(self, measure: Measure) -> str:
+        """Rows that share this differ only in their policy, seed, engine and code."""
+        return digest(self.recipe, measure.details)
+
+    def trains_student(self, measure: Measure) -> bool:
+        return measure.policy == "student" and not self.run.method.one_phase
 
 
 @dataclass(frozen=True)
 class Study:
     file: Path
     scale: str
+    label: str
+    report: str
+    varied: list[str]
     cells: list[Cell]
-    worlds: dict[str, World]
-
-    def recipe(self, cell: Cell, scored_in: str) -> str:
-        """Rows that share this differ only in their policy, seed, engine and code."""
-        return digest(cell.recipe, to_dict(self.worlds[scored_in]))
 
 
-def read_study(file: Path, scale: str, auto: str = "auto") -> Study:
+def read_study(
+    file: Path,
+    scale: str,
+    auto: str = "auto",
+    only: Selection = Selection(),
+    logs: Sequence[Log] = (),
+) -> Study:
     """`auto` is the engine that takes the place of that word, for cells that will run elsewhere."""
-    values = read_toml(file)
-    scales = {DEFAULT_SCALE: dict[str, Any]()} | parse(_StudyFile, values, file).scales
-    if scale not in scales:
-        raise unknown("scale", scale, scales)
-    grid = dict(_flat(values.get("grid", {})))
-    study = parse(_StudyFile, merge(values | {"grid": {}}, scales[scale]), f"{file}, {scale}")
-    fixed = dict(_flat(scales[scale]))
-    grid = {key: choices for key, choices in grid.items() if key not in fixed}
-    grid |= dict(_flat(study.grid))
-    for key, choices in grid.items():
-        if not isinstance(choices, list) or not choices:
-            raise InputError(f"{file}: grid.{key}: give a list of one value or more")
-        if any(choice in choices[:index] for index, choice in enumerate(choices[:MAX_CELLS])):
-            raise InputError(f"{file}: grid.{key}: a value is repeated")
-    if math.prod(map(len, grid.values())) > MAX_CELLS:
-        raise InputError(f"{file}: grid: it has more than {MAX_CELLS:,} cells")
-
-    base = Settings(study.teacher, study.student, study.eval)
-    picks = (dict(zip(grid, pick, strict=True)) for pick in itertools.product(*grid.values()))
-    settings = [
-        (pick, _with_engine(_with(base, pick, file), resolve_engine(auto))) for pick in picks
-    ]
+    study, varied, picks = read_plan(file, scale, only)
     try:
-        if study.total_steps:
-            settings = [(pick, _within(study.total_steps, each, file)) for pick, each in settings]
-        worlds = {name: load_world(_beside(file, name)) for name in study.score.worlds}
-        cells = [_cell(pick, each, file, worlds, study.score.policies) for pick, each in settings]
+        cells = [_cell(pick, file, resolve_engine(auto), logs) for pick in picks]
     except InputError as error:
         raise InputError(f"{file}: {error}") from error
-    return Study(file, scale, cells, worlds)
+    return Study(file, scale, study.label, study.report, varied, cells)
 
 
 def digest(*parts: Any) -> str:
@@ -125,73 +101,79 @@ def teacher_key(run: Run) -> str:
     return digest(to_dict(run.config) | contents, arrays.fingerprint(start))
 
 
-def _flat(table: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
-    """TOML reads a dotted key as nested tables, unless it is in quotes."""
-    for key, value in table.items():
-        if isinstance(value, dict):
-            yield from _flat(value, f"{prefix}{key}.")
-        else:
-            yield prefix + key, value
-
-
-def _with(base: Settings, pick: Mapping[str, Any], file: Path) -> Settings:
-    values: dict[str, Any] = {}
-    for key, value in pick.items():
-        for path in ("teacher.seed", "student.seed") if key == "seed" else (key,):
-            nested = value
-            for part in reversed(path.split(".")):
-                nested = {part: nested}
-            values = merge(values, nested)
-    return override(base, values, f"{file}: grid")
-
-
-def _with_engine(settings: Settings, engine: str) -> Settings:
-    unset = [phase for phase, config in vars(settings).items() if config.engine == "auto"]
-    return override(settings, {phase: {"engine": engine} for phase in unset}, "study")
-
-
-def _within(total_steps: int, settings: Settings, file: Path) -> Settings:
-    """The first phase gets the steps that later ones leave."""
-    method = load_method(locate_method(_beside(file, settings.teacher.method)))
-    steps = total_steps - (0 if method.one_phase else settings.student.steps)
-    if steps <= 0:
-        raise InputError("total_steps must be more than student.steps")
-    return replace(settings, teacher=replace(settings.teacher, steps=steps))
-
-
-def _cell(
-    pick: Mapping[str, Any],
-    given: Settings,
-    file: Path,
-    worlds: dict[str, World],
-    scored: Sequence[str],
-) -> Cell:
-    teacher = given.teacher
-    teacher = replace(
-        teacher,
-        method=_beside(file, teacher.method),
-        robot=_beside(file, teacher.robot),
-        world=_beside(file, teacher.world),
-        init_from=teacher.init_from and _beside(file, teacher.init_from),
-    )
+def _cell(pick: Pick, file: Path, engine: str, logs: Sequence[Log]) -> Cell:
+    unset = [phase for phase, config in vars(pick.settings).items() if config.engine == "auto"]
+    given = override(pick.settings, {phase: {"engine": engine} for phase in unset}, "study")
+    paths = ("method", "robot", "world", "init_from")
+    located = {key: _beside(file, name) for key in paths if (name := getattr(given.teacher, key))}
+    teacher = override(given.teacher, located, "teacher")
     run, _ = plan_run(None, sharing_network(teacher, given.student))
-    for world in (run.world, *worlds.values()):
-        evaluation_task(run, world, "mujoco")  # Refuses a world that this robot cannot run in.
-    defaults = dict(_flat(to_dict(Settings())))
+    has_latent = controllers.blueprint(run).latent_size > 0
+    if total := pick.arm.total_steps:  # The first phase gets the steps that later ones leave.
+        steps = total - (given.student.steps if has_latent and not run.method.one_phase else 0)
+        if steps <= 0:
+            raise InputError("total_steps must be more than student.steps")
+        given = replace(given, teacher=replace(given.teacher, steps=steps))
+        run = replace(run, config=replace(run.config, steps=steps))
+
+    defaults = dict(flat(to_dict(Settings())))
     asked = {
         name: value
-        for name, value in _flat(to_dict(given))
+        for name, value in flat(to_dict(given))
         if value != defaults.get(name) and not name.endswith((".seed", ".engine"))
     }
     settings = Settings(run.config, check_student(given.student), given.eval)
-    labels = {name: value for name, value in pick.items() if name not in ("seed", "teacher.seed")}
-    student, recipe = digest(to_dict(settings.student)), digest(asked, to_dict(run.world))
-    policies = tuple(name for name in controllers.policies(run) if name in scored)
-    if not policies:
-        raise InputError(f"{file}: {teacher.method} has no teacher to score; score its student too")
-    if run.method.one_phase:
-        student = DEFAULT_STUDENT
-    return Cell(labels, settings, teacher_key(run), student, recipe, policies)
+    student = DEFAULT_STUDENT if run.method.one_phase else digest(to_dict(settings.student))
+    scoring, recipe = pick.arm.score, digest(asked, to_dict(run.world))
+    worlds = {name: load_world(_beside(file, name)) for name in scoring.worlds}
+    for world in (run.world, *worlds.values()):
+        evaluation_task(run, world, "mujoco")  # Refuses a world that this robot cannot run in.
+    measures = _measures(run, scoring, worlds, logs, has_latent)
+    return Cell(pick.labels, settings, scoring, run, teacher_key(run), student, recipe, measures)
+
+
+def _measures(
+    run: Run, scoring: Scoring, worlds: dict[str, World], logs: Sequence[Log], has_latent: bool
+) -> tuple[Measure, ...]:
+    """Without a latent all policies are the same one, which is scored once, as the teacher."""
+    own = (*controllers.policies(run), *["awr"] * run.method.has_teacher)
+    policies = [name for name in own if name in scoring.policies]
+    if scoring.policies and not policies:
+        raise InputError(f"{run.config.method} has no teacher to score; score its student too")
+    policies = policies if has_latent else ["teacher"] * bool(policies)
+    if "budget" in scoring.extras and not run.config.snapshots:
+        raise InputError("the extra budget needs teacher.snapshots")
+    for name, values in scoring.sweeps.items():
+        holding(run.world, find_factor(name, "score.sweeps"), values)
+
+    measures = [
+        Measure("scores", policy, name, world, digest(to_dict(world)))
+        for policy in policies
+        for name, world in worlds.items()
+    ]
+    first, trained_in = next(iter(worlds.items())), (Path(run.config.world).stem, run.world)
+    encoded = has_latent and run.method.has_teacher
+    extras = {
+        "budget": (own[:1], first),
+        "sweeps": (policies, trained_in),
+        "adaptation": (["student"] * encoded, trained_in),
+        "knock-out": (own[:1] * has_latent, trained_in),
+        "meaning": (["teacher"] * encoded, trained_in),
+    }
+    for extra in dict.fromkeys(scoring.extras):
+        of, (name, world) = extras[extra]
+        swept = scoring.sweeps if extra == "sweeps" else {}
+        details = digest(extra, to_dict(world), scoring.extra_episodes, swept)
+        measures += [Measure(extra, policy, name, world, details) for policy in of]
+    if "student" in policies:
+        measures += [Measure("logs", "student", log.name, log, _of_log(log)) for log in logs]
+    return tuple(measures)
+
+
+def _of_log(log: Log) -> str:
+    """Of all that was read from it, which its layout decides too."""
+    signals = {name: tuple(signal) for name, signal in log.signals.items()}
+    return digest(log.name, arrays.fingerprint(signals))
 
 
 def _beside(file: Path, name: str) -> str:

@@ -9,18 +9,18 @@ from typing import Any
 from envs.errors import InputError
 from rma.config import Jobs
 from rma.studies.cells import Outcome, Shelf, code_fingerprint
-from rma.studies.grid import Cell, Study
+from rma.studies.grid import Cell
 
 
 def as_jobs(
-    cells: list[Cell], study: Study, shelf: Shelf, config: Jobs, logs: Path
+    cells: list[Cell], shelf: Shelf, config: Jobs, logs: Path
 ) -> Iterator[tuple[Cell, Outcome]]:
     """As each job ends. Cells that share a teacher are one job, so that it is trained once."""
     executor, submitted = _executor(config, logs), []
 
     def run(group: list[Cell]) -> list[tuple[Cell, Outcome]]:
         try:
-            job = executor.submit(_work, group, study, shelf)
+            job = executor.submit(_work, group, shelf)
         except RuntimeError as error:
             raise InputError(f"the queue did not take a job: {error}") from error
         submitted.append(job)
@@ -40,10 +40,10 @@ def as_jobs(
                 job.cancel(check=False)
 
 
-def _work(group: list[Cell], study: Study, shelf: Shelf) -> list[tuple[Cell, Outcome]]:
+def _work(group: list[Cell], shelf: Shelf) -> list[tuple[Cell, Outcome]]:
     if code_fingerprint() != shelf.code:
         return [(cell, "the code was edited while its job waited") for cell in group]
-    return [(cell, outcome) for cell in group for outcome in shelf.outcomes(cell, study)]
+    return [(cell, outcome) for cell in group for outcome in shelf.outcomes(cell)]
 
 
 def _executor(config: Jobs, logs: Path) -> Any:

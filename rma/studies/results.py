@@ -1,74 +1,101 @@
-"""A study's rows: one for each cell, policy and world. The published ones are the reference."""
+"""A study's rows, and its reference: those that have been published."""
 
 import csv
 import json
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable
 from pathlib import Path
-from typing import Any
 
 from envs.errors import InputError
-from rma.files import as_cell, write_records
-from rma.studies.grid import DEFAULT_SCALE, Cell, Study
+from rma.files import as_cell
+from rma.report import latent, paper, studies
+from rma.report.findings import Caution, Findings
+from rma.report.seeds import Row
+from rma.report.studies import Tables
+from rma.studies.grid import Cell, Study
+from rma.studies.measures import TABLES
 
-Row = dict[str, Any]
-_SETTINGS = ("method", "latent_dim", "steps", "engine")
-_NEEDED = ("scale", "seed", "policy", "scored_in", "success_rate", "tracking_error", "recipe")
+_NEEDED = ("scale", "seed", "policy", "scored_in", "recipe")
+_REPORTS = {"overview": studies.overview, "paper": paper.reproduction, "latent": latent.ablation}
 
 
 def describe(study: Study, cell: Cell) -> Row:
-    """The columns that say which cell a row is of."""
+    """The columns that say which cell a row is of. An arm's name stands for its method."""
     teacher = cell.settings.teacher
     labels = {
         k: v if isinstance(v, str | int | float) else json.dumps(v) for k, v in cell.labels.items()
     }
-    settings = {name: getattr(teacher, name) for name in _SETTINGS}
-    return {"scale": study.scale, **labels, "seed": teacher.seed, **settings}
+    told = 0 if cell.run.method.encodes else sum(q.size for q in cell.run.record.told)
+    return {"scale": study.scale, **labels, "seed": teacher.seed} | {
+        "method": labels.get("method", Path(teacher.method).name),
+        "latent_dim": teacher.latent_dim + told,
+        "steps": teacher.steps,
+        "engine": teacher.engine,
+    }
 
 
-def identity(row: Mapping[str, Any], keys: Iterable[str]) -> tuple[str, ...]:
+def identity(row: Row, keys: Iterable[str]) -> tuple[str, ...]:
     """The same for a row in memory and for that row read from a file."""
     return tuple(as_cell(row.get(key)) for key in keys)
 
 
-def reference_file(study: Path) -> Path:
-    return study.parent / "results" / f"{study.stem}.csv"
+def reference_file(study: Path, table: str) -> Path:
+    name = study.stem if table == "scores" else f"{study.stem}-{table}"
+    return study.parent / "results" / f"{name}.csv"
 
 
-def output_folder(out: str | Path, study: Path, scale: str) -> Path:
-    return Path(out) / study.stem / scale
+def output_file(out: str | Path, study: Path, scale: str, table: str) -> Path:
+    return Path(out) / study.stem / scale / f"{'results' if table == 'scores' else table}.csv"
 
 
-def read_rows(path: Path) -> list[Row]:
+def read_rows(path: Path, table: str) -> list[Row]:
     if not path.exists():
         return []
+    figures = ("success_rate", "tracking_error") if table == "scores" else ()
     try:
         with path.open(encoding="utf-8-sig", newline="") as file:
             rows = list(csv.DictReader(file))
         for row in rows:
-            if missing := [key for key in _NEEDED if row.get(key) is None]:
+            if missing := [key for key in (*_NEEDED, *figures) if row.get(key) is None]:
                 raise ValueError(f"a row has no {missing[0]}")
-            float(row["success_rate"]), float(row["tracking_error"] or 0)
+            for key in ("seed", *figures):
+                float(row[key] or (0 if key == "tracking_error" else ""))
     except ValueError as error:
         raise InputError(f"{path} is not a results file in UTF-8 with commas: {error}") from error
     return rows
 
 
-def publish_results(
-    study: str | Path, scale: str = DEFAULT_SCALE, out: str | Path = "runs/studies"
-) -> Path:
-    """Merge the rows that a study has so far into its reference. Nothing else changes that."""
-    if scale == "smoke":
-        raise InputError("smoke results are no evidence, and are not published")
-    source = output_folder(out, Path(study), scale) / "results.csv"
-    if not (new := read_rows(source)):
-        raise InputError(f"{source} has no rows yet; run the study first")
-    reference = reference_file(Path(study))
-    keys = _naming_columns([*new[0]])
-    replaced = {identity(row, keys) for row in new}
-    kept = [row for row in read_rows(reference) if identity(row, keys) not in replaced]
-    write_records(reference, [{k: v for k, v in r.items() if k != "run"} for r in (*kept, *new)])
-    return reference
+def reference(study: Study) -> Tables:
+    """The published rows of this scale and these settings."""
+    recipes = {cell.recipe_of(measure) for cell in study.cells for measure in cell.measures}
+    found = {
+        table: [
+            row
+            for row in read_rows(reference_file(study.file, table), table)
+            if row["scale"] == study.scale and row["recipe"] in recipes
+        ]
+        for table in TABLES
+    }
+    return {table: rows for table, rows in found.items() if rows}
 
 
-def _naming_columns(header: Sequence[str]) -> list[str]:
-    return [*header[: header.index("seed") + 1], "policy", "scored_in"]
+def is_published(study: Study, cell: Cell, published: Tables) -> bool:
+    keys, ours = [*study.varied, "seed", "policy", "recipe"], describe(study, cell)
+    return all(
+        identity(ours | {"policy": measure.policy, "recipe": cell.recipe_of(measure)}, keys)
+        in {identity(row, keys) for row in published.get(measure.table, [])}
+        for measure in cell.measures
+    )
+
+
+def cautions(study: Study, published: Tables) -> list[Caution]:
+    if study.scale == "smoke":
+        return [Caution("NO EVIDENCE: these runs are too short to learn. They prove that it runs.")]
+    if study.scale == "full" and not published:
+        return [Caution("UNTRIED: no run at this scale has been published.")]
+    return []
+
+
+def findings(study: Study, own: Tables, published: Tables) -> Findings:
+    worth = "smoke: NO EVIDENCE" if study.scale == "smoke" else study.scale
+    label = ", ".join(filter(None, (study.label, f"scale {worth}")))
+    return _REPORTS[study.report](studies.Measured(label, study.varied, own, published))

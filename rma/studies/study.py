@@ -1,18 +1,24 @@
 """Run a study: every cell, with its results written as they arrive."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from envs.errors import InputError, unknown
 from envs.settings import override
-from rma.config import STALE_CHOICES, Jobs
+from rma.config import STALE_CHOICES, Jobs, Selection
 from rma.files import write_records
-from rma.report import page, studies
+from rma.logs.read import read_log
+from rma.report import findings
+from rma.report.findings import Caution, Findings
+from rma.report.seeds import Row
 from rma.studies import results
 from rma.studies.cells import Outcome, Shelf, code_fingerprint
-from rma.studies.grid import DEFAULT_SCALE, Cell, Study, read_study
+from rma.studies.estimate import forecast
+from rma.studies.grid import Cell, read_study
 from rma.studies.jobs import as_jobs
+from rma.studies.measures import TABLES
+from rma.studies.plan import DEFAULT_SCALE
 from rma.terminal import say
 
 
@@ -20,20 +26,18 @@ from rma.terminal import say
 class StudyResult:
     study: str
     scale: str
-    varied: list[str]
-    """The grid's keys, but for the seed."""
-    rows: list[results.Row]
-    reference: list[results.Row]
+    rows: list[Row]
+    reference: list[Row]
     """The published rows of this scale and these settings."""
     failed: dict[str, str]
     """The reason, by cell."""
+    summary: str
     table: str
+    """The file of `rows`. Each extra has its own beside it."""
     report: str
 
     def __str__(self) -> str:
-        summary = studies.table(self.study, self.scale, self.varied, self.rows, self.reference)
-        failures = "".join(f"failed: {cell}: {why}\n" for cell, why in self.failed.items())
-        return f"{summary}\n\n{failures}{self.table}\n{self.report}"
+        return f"{self.summary}\n\n{self.table}\n{self.report}"
 
 
 def run_study(
@@ -44,64 +48,63 @@ def run_study(
     stale: str = "refuse",
     out: str | Path = "runs/studies",
     jobs: Jobs = Jobs(),
+    only: Selection = Selection(),
+    logs: Sequence[str | Path] = (),
+    layout: str | Path | None = None,
 ) -> StudyResult:
     """Finished cells are skipped and cut ones resume. With `missing`, so are published ones.
 
-    `stale` says what to do with cells made by code that has since been edited.
+    `stale` says what to do with cells made by code that has since been edited. Every student is
+    also replayed over `logs`.
     """
     if stale not in STALE_CHOICES:
         raise unknown("choice for stale", stale, STALE_CHOICES)
-    jobs = override(jobs, {}, "jobs")
-    study, shelf = (
-        read_study(Path(file), scale, jobs.engine),
-        Shelf(Path(out) / "cells", code_fingerprint()),
-    )
-    published = results.read_rows(results.reference_file(study.file))
-    recipes = {study.recipe(cell, world) for cell in study.cells for world in study.worlds}
-    published = [row for row in published if row["scale"] == scale and row["recipe"] in recipes]
-    cells = [
-        cell for cell in study.cells if not (missing and _is_published(study, cell, published))
-    ]
+    jobs, only = override(jobs, {}, "jobs"), override(only, {}, "study")
+    read = [read_log(path, layout) for path in logs]
+    if len({log.name for log in read}) < len(read):
+        raise InputError("two of the logs have one name, which their rows would share; rename one")
+    study = read_study(Path(file), scale, jobs.engine, only, read)
+    shelf, published = Shelf(Path(out) / "cells", code_fingerprint()), results.reference(study)
+    cells = [c for c in study.cells if not (missing and results.is_published(study, c, published))]
     _settle_stale(cells, shelf, stale)
-
-    folder = results.output_folder(out, study.file, scale)
-    table, report = folder / "results.csv", folder / "report.html"
-    rows: list[results.Row] = []
-    by_cell: dict[str, list[results.Row]] = {str(cell): [] for cell in cells}
-    failed: dict[str, str] = {}
+    cautions = results.cautions(study, published)
     say(f"{study.file.stem}: {len(cells)} of {len(study.cells)} cells, at scale {scale}")
-    if jobs.on == "here":
-        outcomes = _in_turn(cells, study, shelf)
-    else:
-        outcomes = as_jobs(cells, study, shelf, jobs, folder / "jobs")
-    for cell, outcome in outcomes:
+    say("\n".join([*cautions, forecast(cells, shelf, jobs)]))
+
+    files = {table: results.output_file(out, study.file, scale, table) for table in TABLES}
+    for path in files.values():
+        path.unlink(missing_ok=True)  # The cells hold their rows, and may have been set aside.
+    folder = files["scores"].parent
+    by_cell: dict[str, dict[str, list[Row]]] = {t: {str(c): [] for c in cells} for t in TABLES}
+    tables: dict[str, list[Row]] = {}
+    failed: dict[str, str] = {}
+    here = jobs.on == "here"
+    for cell, outcome in (
+        _in_turn(cells, shelf) if here else as_jobs(cells, shelf, jobs, folder / "jobs")
+    ):
         if isinstance(outcome, str):
             failed[str(cell)] = outcome
             say(f"failed: {cell}: {outcome}")
-        else:
-            by_cell[str(cell)].append(results.describe(study, cell) | outcome)
-            rows = [row for each in by_cell.values() for row in each]
-            write_records(table, rows)
-    write_records(table, rows)
-    varied = list(study.cells[0].labels)
-    result = StudyResult(
-        study.file.stem, scale, varied, rows, published, failed, str(table), str(report)
+            continue
+        (table, *_), rows = outcome
+        by_cell[table][str(cell)] += [results.describe(study, cell) | row for row in rows]
+        tables[table] = [row for each in by_cell[table].values() for row in each]
+        write_records(files[table], tables[table])
+    write_records(files["scores"], tables.get("scores", []))
+
+    cautions += [Caution(f"Failed: {cell}: {why}") for cell, why in failed.items()]
+    found = Findings(tuple(cautions)) + results.findings(study, tables, published)
+    report = findings.write(folder, f"Study: {study.file.stem}", found)
+    own, theirs = tables.get("scores", []), list(published.get("scores", []))
+    return StudyResult(
+        study.file.stem, scale, own, theirs, failed, str(found), str(files["scores"]), str(report)
     )
-    page.write_study_page(report, result.study, scale, varied, rows, published, failed)
-    return result
 
 
-def _in_turn(cells: list[Cell], study: Study, shelf: Shelf) -> Iterator[tuple[Cell, Outcome]]:
+def _in_turn(cells: list[Cell], shelf: Shelf) -> Iterator[tuple[Cell, Outcome]]:
     for number, cell in enumerate(cells, start=1):
         say(f"cell {number} of {len(cells)}: {cell}")
-        yield from ((cell, outcome) for outcome in shelf.outcomes(cell, study))
-
-
-def _is_published(study: Study, cell: Cell, published: list[results.Row]) -> bool:
-    keys, ours = [*cell.labels, "seed"], results.describe(study, cell)
-    same = [row for row in published if results.identity(row, keys) == results.identity(ours, keys)]
-    there = {(row["policy"], row["recipe"]) for row in same}
-    return all((p, study.recipe(cell, w)) in there for p in cell.policies for w in study.worlds)
+        yield from ((cell, outcome) for outcome in shelf.outcomes(cell))
 
 
 def _settle_stale(cells: list[Cell], shelf: Shelf, choice: str) -> None:

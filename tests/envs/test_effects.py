@@ -22,6 +22,7 @@ from tests.envs.rigs import GO2, KEY, Rig, stacked
 HARSH = load_world("harsh")
 TARGETS = GO2.home + 0.4 * np.random.default_rng(0).uniform(-1, 1, (8, 1, 12))
 STRONG = {"friction": 0.1, "back_emf": 4, "heating": 3000, "wear": 200, "dropout": 0.5}
+PAPERS_OWN = {"payload_forward", "payload_left"}  # What com_forward and com_left do in harsh.
 # One batch tries every effect, each on robots of its own. Shoves are rare, so they get many.
 EFFECT_OF_ROBOT = np.array([*FACTORS, *FACTORS, *["shove"] * 40])
 
@@ -65,7 +66,7 @@ def test_harsh_has_every_effect_on():
     page = (ROOT / "docs" / "factors.md").read_text(encoding="utf-8").partition("## Adding")[0]
     first_cells = re.findall(r"^\| (`.*?) \|", page, re.MULTILINE)
     documented = re.findall(r"\w+", " ".join(first_cells))
-    assert len(documented) >= 32 and set(documented) <= set(HARSH.active)
+    assert len(documented) >= 32 and set(documented) - set(HARSH.active) == PAPERS_OWN
     assert all(HARSH.bounds[name] != (FACTORS[name].nominal,) * 2 for name in HARSH.active)
 
 

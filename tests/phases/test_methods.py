@@ -97,7 +97,7 @@ def test_the_history_baseline_has_no_teacher_and_no_second_phase(runs):
     assert "no-adapt" in str(page)
 
 
-@pytest.mark.parametrize("scale", ["cpu", "gpu", "smoke"])
+@pytest.mark.parametrize("scale", ["cpu", "full", "smoke"])
 def test_the_comparison_gives_every_method_the_same_steps(scale):
     cells = read_study(ROOT / "experiments" / "methods.toml", scale).cells
     totals = {}

@@ -16,7 +16,7 @@ from envs.world import World
 from rma.calibrate.clocked import SENSORS, clocked
 from rma.calibrate.replay import replay
 from rma.cli import main
-from rma.evaluate.episodes import run_episodes
+from rma.evaluate.episodes import player
 from rma.evaluate.scenario import record_scenario
 from rma.evaluate.walk import Walks
 from rma.learn.rollout import Rollouts
@@ -85,7 +85,7 @@ def test_walking_outscores_standing_which_outscores_falling(run, student):
 
     def play(robot, params):
         task = WalkTask(robot, World(), "mujoco", replace(run.config.task, standing_share=0.0))
-        return run_episodes(task, controller, params, run.world, count=8, seed=0)
+        return player(task, controller, run.world, count=8)(params, 0)
 
     def fixed(action):
         policy = jax.tree.map(np.zeros_like, params["policy"])

@@ -7,7 +7,6 @@ from pathlib import Path
 import pytest
 
 import rma
-from rma.report import studies
 from rma.studies.grid import read_study
 from tests.conftest import ROOT
 
@@ -52,7 +51,7 @@ def moved(first, tmp_path, monkeypatch):
     def refuse(*_):
         raise RuntimeError("computed again")
 
-    for name in ("train_teacher", "play"):
+    for name in ("train_teacher", "take"):
         monkeypatch.setattr(f"rma.studies.cells.{name}", refuse)
     return tmp_path
 
@@ -133,6 +132,17 @@ def test_publishing_merges_rows_and_missing_leaves_published_cells_out(moved):
     assert [row["episodes"] for row in published] == ["2", "3"] and "run" not in published[0]
 
 
+def test_publishing_writes_the_manuals_block_from_the_rows(moved):
+    page = moved / "page.md"
+    page.write_text("Before.\n<!-- results: study cpu -->\nstale\n<!-- end -->\nAfter.\n")
+    error = rma.run_study("study.toml").rows[0]["tracking_error"]
+    rma.publish_results("study.toml", docs=moved)
+    text = page.read_text(encoding="utf-8")
+    assert f"| {error:.2f} |" in text and "stale" not in text and "Unfinished" not in text
+    assert text.startswith("Before.") and text.endswith("After.\n")
+    assert (moved / "figures" / "study-cpu-scores-0.png").is_file()
+
+
 def test_published_rows_of_other_settings_are_kept_but_do_not_count(moved):
     rma.run_study("study.toml")
     rma.publish_results("study.toml")
@@ -148,24 +158,13 @@ def test_published_rows_of_other_settings_are_kept_but_do_not_count(moved):
     ]
 
 
-def test_seeds_are_summed_up_with_a_t_interval():
-    found = [
-        {"policy": "teacher", "scored_in": "test", "success_rate": x, "tracking_error": None}
-        for x in (0.5, 0.6, 0.7)
-    ]
-    # 4.303 * 0.1 / sqrt(3) = 0.248
-    assert studies.table("s", "cpu", [], found, []).rows == [
-        ["teacher", "test", "3", "0.60 [0.35, 0.85]", "n/a"]
-    ]
-
-
 @pytest.mark.parametrize(("scale", "cells"), [("cpu", 9), ("small", 3), ("smoke", 3)])
 def test_the_randomisation_study_gives_every_world_the_same_budget(scale, cells):
     study = read_study(ROOT / "experiments" / "randomisation.toml", scale)
     assert len({cell.key for cell in study.cells}) == cells
     assert {cell.labels["teacher.world"] for cell in study.cells} == {"narrow", "train", "wide"}
     assert len({cell.settings.teacher.steps for cell in study.cells}) == 1
-    assert list(study.worlds) == ["nominal", "test", "harsh"]
+    assert list(study.cells[0].scoring.worlds) == ["nominal", "test", "harsh"]
 
 
 @pytest.mark.parametrize(
@@ -179,6 +178,11 @@ def test_the_randomisation_study_gives_every_world_the_same_budget(scale, cells)
         ('"nominal"', '"moon"', "unknown world 'moon'"),
         ('["teacher"]', '["oracle"]', r"score\.policies.*teacher"),
         ("[score]", "[scores]", "unknown key 'scores'"),
+        ("[score]", "[arms.a]\nteacher.step = 1\n[score]", r"arms\.a.*teacher\.step"),
+        ("[score]", "[arms.a]\ngrid = 3\n[score]", r"arms\.a.*grid"),
+        ("[score]", "[score]\nextras = ['budget']", "needs teacher.snapshots"),
+        ("[score]", "[score]\nsweeps.fricton = [1]", "unknown factor 'fricton'"),
+        ("[grid]", "extends = 'study.toml'\n[grid]", "extends no other"),
     ],
     ids=lambda value: value[:20],
 )

@@ -1,0 +1,203 @@
+"""What the ablations of a latent found: its size, its dimensions, and its inputs."""
+
+import numpy as np
+
+from rma.report import seeds
+from rma.report.findings import Findings, Plot, panels
+from rma.report.plots import ESTIMATE, METRICS, TRUTH, name_rows
+from rma.report.seeds import Row, Rows
+from rma.report.studies import INTERVALS, Measured, on_logs, scores
+from rma.report.tables import Table, figure
+
+COMPONENTS = "principal components"
+_ENOUGH = 0.03
+_SIZED, _UNENCODED = "rma", "no-encoder"
+Sizes = dict[str, dict[str, list[Row]]]
+"""Rows by size, and then by policy."""
+
+
+def ablation(study: Measured) -> Findings:
+    rows, label = study.rows(), f" ({study.label})"
+    sizes, carried = by_size(rows), seeds.where(study.rows("meaning"), method=_SIZED)
+    found = Findings()
+    if sizes:
+        found += Findings((*enough(sizes), size_table(sizes, carried, label), size_plot(sizes)))
+    found += decoding(carried, label) + knock_out(study.rows("knock-out"), label)
+    shown = {int(row["latent_dim"]) for row in study.rows("knock-out") or carried[:1]}
+    found += shares([row for row in carried if int(row["latent_dim"]) in shown])
+    beside = Findings((scores(study),) if study.own and study.reference else ())
+    return found + inputs(rows, label) + on_logs(study) + beside
+
+
+def by_size(rows: Rows) -> Sizes:
+    """Without z there is nothing for a student to learn, so the teacher stands for both."""
+    groups = seeds.grouped(seeds.where(rows, method=_SIZED), "latent_dim")
+    named = {size: groups[size,] for (size,) in sorted(groups, key=lambda size: int(size[0]))}
+    if unencoded := seeds.where(rows, method=_UNENCODED):
+        named["no encoder"] = unencoded
+    return {
+        size: {
+            policy: each if size == "0" else seeds.where(each, policy=policy)
+            for policy in ("teacher", "student")
+        }
+        for size, each in named.items()
+    }
+
+
+def enough(sizes: Sizes) -> list[str]:
+    """The smallest size within 0.03 of the best one's mean success."""
+    sentences = []
+    for policy in ("student", "teacher"):
+        rows = {
+            size: each[policy] for size, each in sizes.items() if size.isdecimal() and each[policy]
+        }
+        if len(rows) < 2:
+            continue
+        best = max(rows, key=lambda size: seeds.mean(rows[size]))
+        bar = seeds.mean(rows[best]) - _ENOUGH - 1e-9
+        least = next(size for size in rows if seeds.mean(rows[size]) >= bar)
+        unsure = [s for s in rows if s != best and seeds.compared(rows[best], rows[s])[1] != "yes"]
+        errors = [seeds.mean(rows[size], "tracking_error") for size in (least, best)]
+        sentences.append(
+            f"For the {policy}, a z of size {least} is enough among {', '.join(rows)}: its success "
+            f"is {seeds.mean(rows[least]):.3f} at an error of {errors[0]:.3f} m/s, and the best "
+            f"size, {best}, has {seeds.mean(rows[best]):.3f} at {errors[1]:.3f}."
+            + f" These seeds cannot tell the best from {', '.join(unsure)}."
+            * bool(unsure)
+        )
+    return sentences
+
+
+def size_table(sizes: Sizes, carried: Rows, label: str) -> Table:
+    lines = []
+    for size, each in sizes.items():
+        used = seeds.values(seeds.where(carried, latent_dim=size, factor=COMPONENTS), "used")
+        lines.append(
+            [
+                size,
+                *(seeds.summary(rows, key, ".3f") for rows in each.values() for key in METRICS),
+                seeds.summary(each["student"], "action_error", ".3f"),
+                seeds.each_seed(each["student"]),
+                ", ".join(f"{count:.0f}" for count in used),
+            ]
+        )
+    header = [
+        f"{policy} {title}" for policy in ("teacher", "student") for title in METRICS.values()
+    ]
+    header = ["z", *header, "action error, rad", "student success by seed", "dimensions used"]
+    return Table(f"The size of z, in simulation; {INTERVALS}{label}", header, lines)
+
+
+def size_plot(sizes: Sizes) -> Plot:
+    plot, (grid,) = panels(1, 2, 2.6)
+    for axes, (metric, title) in zip(grid, METRICS.items(), strict=True):
+        for policy, colour, marker in (("teacher", TRUTH, "^"), ("student", ESTIMATE, "o")):
+            means = [seeds.mean(each[policy], metric) for each in sizes.values()]
+            joined = sum(map(str.isdecimal, sizes))
+            axes.plot(means[:joined], color=colour)
+            axes.plot(means, marker, color=colour, markersize=4, label=policy)
+            for place, each in enumerate(sizes.values()):
+                samples = seeds.values(each[policy], metric)
+                axes.plot([place] * len(samples), samples, ".", color=colour, markersize=3)
+        axes.set_xticks(range(len(sizes)), [size.replace(" ", "\n") for size in sizes])
+        axes.set(xlabel="size of z", ylabel=title)
+    grid[1].legend(frameon=False, fontsize=9)
+    return Plot("size", "Small dots are seeds, and lines join their means.", plot)
+
+
+def inputs(rows: Rows, label: str) -> Findings:
+    """Each beside the plain run of its size and seed."""
+    ablated = [row for row in rows if row["method"] not in (_SIZED, _UNENCODED)]
+    lines = []
+    for size, seed in seeds.grouped(ablated, "latent_dim", "seed"):
+        same = seeds.where(rows, latent_dim=size, seed=seed)
+        for row in (row for row in same if row["method"] != _UNENCODED):
+            name = "nothing left out" if row["method"] == _SIZED else row["method"]
+            lines.append([name, seed, row["policy"], *_with_intervals(row)])
+    header = ["run", "seed", "policy", *METRICS.values(), "action error, rad"]
+    title = f"Inputs left out. Intervals are over episodes, and leave out the seed's luck{label}"
+    return Findings((Table(title, header, lines),) if lines else ())
+
+
+def knock_out(rows: Rows, label: str = "") -> Findings:
+    if not rows:
+        return Findings()
+    runs = seeds.grouped(rows, "seed")
+    lines = []
+    for (change, number), each in seeds.grouped(rows, "change", "number").items():
+        name = f"z{number} held at its mean" if change == "held" else f"first {number} components"
+        lines.append([name, *(seeds.each_seed(each, key) for key in (*METRICS, "action_error"))])
+    header = ["z", *METRICS.values(), "change in action, rad"]
+    title = f"Knock-out, on the same {rows[0]['episodes']} episodes. The last row is all of z"
+    title += "; a figure for each seed, whose dimensions do not correspond" * (len(runs) > 1)
+    plot, (grid,) = panels(1, 2)
+    for axes, (metric, name) in zip(grid, METRICS.items(), strict=True):
+        for each in runs.values():
+            kept = [
+                row for row in seeds.where(each, change="components") if seeds.values([row], metric)
+            ]
+            axes.plot(seeds.values(kept, "number"), seeds.values(kept, metric), "o-", markersize=3)
+        axes.set(xlabel="principal components of z", ylabel=name, ylim=(0, None))
+        axes.locator_params("x", integer=True)
+    caption = "Adding z's principal components back, one at a time. A line is a run."
+    return Findings((Table(title + label, header, lines), Plot("knock-out", caption, plot)))
+
+
+def meaning(rows: Rows) -> Findings:
+    """Of one run."""
+    if not rows:
+        return Findings()
+    *factors, components = rows
+    dimensions = _dimensions(components)
+    lines = [
+        [row["factor"], *(figure(row[key]) for key in ("decoded", *dimensions))] for row in factors
+    ]
+    title = "How well z gives each factor back, and the share of each dimension that it moves"
+    spread = ", ".join(f"{components[key]:.2f}" for key in dimensions)
+    used = (
+        f"Dimensions in use: {components['used']} of {len(dimensions)} hold 95% of z's variance. "
+        f"Its principal components hold {spread}."
+    )
+    table = Table(title, ["factor", "R² from z", *dimensions], lines)
+    return Findings((table, used)) + shares(rows)
+
+
+def decoding(rows: Rows, label: str) -> Findings:
+    factors = [name for (name,) in seeds.grouped(rows, "factor") if name != COMPONENTS]
+    sizes = sorted(seeds.grouped(rows, "latent_dim").items(), key=lambda item: int(item[0][0]))
+    lines = [
+        [size, *(seeds.summary(seeds.where(each, factor=name), "decoded") for name in factors)]
+        for (size,), each in sizes
+    ]
+    title = f"How well the teacher's z gives each factor back, as R²{label}"
+    return Findings((Table(title, ["z", *factors], lines),) if lines else ())
+
+
+def shares(rows: Rows) -> Findings:
+    runs = seeds.grouped([row for row in rows if row["factor"] != COMPONENTS], "seed")
+    if not runs:
+        return Findings()
+    plot, (grid,) = panels(1, len(runs), 2.6, sharey=True)
+    for axes, ((seed,), each) in zip(grid, runs.items(), strict=True):
+        dimensions = _dimensions(each[0])
+        matrix = np.transpose([seeds.values(each, key) for key in dimensions])
+        image = axes.pcolormesh(
+            range(len(dimensions)), range(len(each)), matrix, vmin=0, vmax=1, cmap="Blues"
+        )
+        axes.set_xticks(range(len(dimensions)))
+        axes.set_xlabel("dimension" + f", seed {seed}" * bool(seed))
+        name_rows(axes, [row["factor"] for row in each])
+    plot.colorbar(image, ax=list(grid), label="share of variance")
+    return Findings((Plot("meaning", "Which factors move each dimension of z.", plot),))
+
+
+def _dimensions(row: Row) -> list[str]:
+    return [key for key in row if key[0] == "z" and key[1:].isdecimal() and row[key] != ""]
+
+
+def _with_intervals(row: Row) -> list[str]:
+    cells = []
+    for metric in (*METRICS, "action_error"):
+        value, low, high = (seeds.values([row], metric + end) for end in ("", "_low", "_high"))
+        cells.append(figure(value[0] if value else None, (low[0], high[0]) if low else None, ".3f"))
+    return cells

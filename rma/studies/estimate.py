@@ -1,0 +1,79 @@
+"""What is left of a study, and roughly how long it will take."""
+
+import os
+from collections.abc import Sequence
+
+import jax
+
+from rma.config import Jobs
+from rma.evaluate import awr
+from rma.phases.evaluation import EPISODE_SECONDS
+from rma.report.tables import Table
+from rma.studies.cells import Shelf
+from rma.studies.grid import Cell, Measure
+
+# Microseconds a step on one core of an AMD EPYC, in C MuJoCo on level ground.
+_TEACHER, _STUDENT, _CONCURRENT, _HISTORY, _PLAYING = 72, 270, 270, 500, 100
+_MORE_ON_UNEVEN_GROUND, _MORE_IN_MJX = 30, 90
+_COMPILING_SECONDS = 15
+_GPU_SPEED_UP = 30  # Unmeasured: MuJoCo Playground reports 2 microseconds a step on an RTX 4090.
+
+
+def forecast(cells: Sequence[Cell], shelf: Shelf, jobs: Jobs) -> str:
+    """Work that is on the shelf, or that an earlier cell does, costs nothing."""
+    on_gpu = jobs.gpus > 0 if jobs.on != "here" else jax.default_backend() != "cpu"
+    cores = jobs.cores if jobs.on == "slurm" else min(os.cpu_count() or 1, 2)  # More add little.
+    at_once = {"here": 1, "local": max(jobs.at_once / cores, 1), "slurm": jobs.at_once}[jobs.on]
+    pace = _GPU_SPEED_UP if on_gpu else cores
+    counted: set[object] = set()
+    seconds = []
+    for cell in cells:
+        left = {key: cost for key, cost in _work(cell, shelf).items() if key not in counted}
+        counted |= left.keys()
+        seconds.append(sum(cost / pace + _COMPILING_SECONDS for cost in left.values()))
+    rows = [
+        [str(cell), _duration(each) if each else "done, or shared"]
+        for cell, each in zip(cells, seconds, strict=True)
+    ]
+    basis = "a guess, as no GPU has been timed" if on_gpu else "an older CPU takes twice as long"
+    total = f"Expect about {_duration(sum(seconds) / at_once)} ({basis})."
+    return f"{Table('To do', ['cell', 'time'], rows)}\n{total}"
+
+
+def _work(cell: Cell, shelf: Shelf) -> dict[object, float]:
+    """Seconds of one core, for each part that is not on the shelf."""
+    settings, method = cell.settings, cell.run.method
+    more = _MORE_ON_UNEVEN_GROUND * ("terrain" in cell.run.world.active)
+    more += _MORE_IN_MJX * (settings.teacher.engine == "mjx")
+    first = _TEACHER if not method.one_phase else _CONCURRENT if method.has_teacher else _HISTORY
+    work: dict[object, float] = {}
+    for measure in cell.measures:
+        if (file := shelf.rows_file(cell, measure)).exists():
+            continue
+        if not shelf.has_teacher(cell):
+            work[cell.key] = settings.teacher.steps * (first + more)
+        if cell.trains_student(measure) and not shelf.is_trained(cell, measure):
+            work[cell.key, cell.student] = settings.student.steps * (_STUDENT + more)
+        for part, steps in enumerate(_steps_played(cell, measure)):
+            work[file, part] = steps * (_PLAYING + more)
+    return {key: microseconds / 1e6 for key, microseconds in work.items()}
+
+
+def _steps_played(cell: Cell, measure: Measure) -> list[float]:
+    """By each program that it compiles."""
+    teacher = cell.settings.teacher
+    length = EPISODE_SECONDS / teacher.task.control_dt
+    brief = length * cell.scoring.extra_episodes
+    return {
+        "scores": [
+            length * cell.settings.eval.episodes,
+            *[awr.SAMPLES] * (measure.policy == "awr"),
+        ],
+        "budget": [brief * teacher.snapshots],
+        "sweeps": [brief] * sum(map(len, cell.scoring.sweeps.values())),
+        "knock-out": [0, brief * (2 * teacher.latent_dim + 1)],
+    }.get(measure.table, [0])
+
+
+def _duration(seconds: float) -> str:
+    return f"{seconds / 3600:,.1f} hours" if seconds > 5400 else f"{seconds / 60:.1f} minutes"

@@ -1,0 +1,95 @@
+"""How each of a study's tables gets its rows from a trained run."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+from envs.factors import FACTORS
+from envs.world import World
+from rma.config import EvalConfig
+from rma.evaluate import adaptation
+from rma.evaluate.episodes import Episodes, player
+from rma.evaluate.score import action_error, score, table_two
+from rma.evaluate.sweep import holding
+from rma.logs.log import Log
+from rma.phases import ablate, controllers
+from rma.phases.evaluation import EPISODE_SECONDS, evaluation_task, play
+from rma.phases.hardware import replay_and_assess
+from rma.report import log_tables, tables
+from rma.report.seeds import Row
+from rma.runs.run import Run
+from rma.studies.grid import Cell, Measure
+
+
+def take(measure: Measure, cell: Cell, run: Run) -> list[Row]:
+    if isinstance(measure.subject, Log):
+        return [log_tables.record(replay_and_assess(run, measure.subject)[1])]
+    return _IN_SIMULATION[measure.table](cell, run, measure.policy, measure.subject)
+
+
+def _scores(cell: Cell, run: Run, policy: str, world: World) -> list[Row]:
+    episodes, dt = play(run, policy, world, cell.settings.eval), run.config.task.control_dt
+    later = run.student().folder.trained_steps if policy == "student" else 0
+    steps = run.teacher.trained_steps + later * (not run.method.one_phase)
+    row = _record(run, episodes) | {"action_error": action_error(episodes), "total_steps": steps}
+    if world.command:  # The paper's metrics are of a walk straight ahead.
+        row |= table_two(episodes, dt, round(EPISODE_SECONDS / dt))
+    return [row]
+
+
+def _budget(cell: Cell, run: Run, policy: str, world: World) -> list[Row]:
+    config, rows, play_with = _brief(cell), [], None
+    task = evaluation_task(run, world, config.engine, cell.settings.student.readouts)
+    for steps, path in run.teacher.snapshots.items():
+        controller, params = controllers.load_snapshot(run, path)
+        play_with = play_with or player(task, controller, run.world, config.episodes)
+        rows.append({"total_steps": steps} | _record(run, play_with(params, config.seed)))
+    return rows
+
+
+def _sweeps(cell: Cell, run: Run, policy: str, world: World) -> list[Row]:
+    return [
+        {"factor": name, "value": value} | _record(run, play(run, policy, held, _brief(cell)))
+        for name, values in cell.scoring.sweeps.items()
+        for value, held in zip(values, holding(world, FACTORS[name], values), strict=True)
+    ]
+
+
+def _adaptation(cell: Cell, run: Run, policy: str, world: World) -> list[Row]:
+    (student, params), config = controllers.load_policy(run, policy), cell.settings.eval
+    rows: list[Row] = []
+    for name, change in adaptation.CHANGES.items():
+        task = evaluation_task(run, adaptation.scripted(world, change), config.engine)
+        trace = adaptation.trace(
+            task, student, controllers.blueprint(run).teacher, params, config.seed
+        )
+        rows += [{"change": name} | {key: round(x, 3) for key, x in row.items()} for row in trace]
+    return rows
+
+
+def _knock_out(cell: Cell, run: Run, policy: str, world: World) -> list[Row]:
+    _, latents = ablate.sample_walks(run, policy, cell.settings.eval)
+    return ablate.knock_out(run, policy, world, _brief(cell), latents)
+
+
+def _meaning(cell: Cell, run: Run, policy: str, world: World) -> list[Row]:
+    truth, _ = ablate.sample_walks(run, policy, cell.settings.eval)
+    return ablate.meaning(run, truth, cell.settings.eval.seed)
+
+
+def _brief(cell: Cell) -> EvalConfig:
+    return replace(cell.settings.eval, episodes=cell.scoring.extra_episodes)
+
+
+def _record(run: Run, episodes: Episodes) -> Row:
+    return tables.record(score(episodes, run.config.task.control_dt))
+
+
+_IN_SIMULATION: dict[str, Callable[[Cell, Run, str, World], list[Row]]] = {
+    "scores": _scores,
+    "budget": _budget,
+    "sweeps": _sweeps,
+    "adaptation": _adaptation,
+    "knock-out": _knock_out,
+    "meaning": _meaning,
+}
+TABLES = (*_IN_SIMULATION, "logs")

@@ -1,0 +1,69 @@
+"""Statistics over seeds, and what is concluded from them."""
+
+import pytest
+from scipy import stats
+
+from rma.report import findings, latent, paper, seeds
+from rma.report.findings import Findings
+from rma.report.tables import Table
+
+
+def rows(*successes, teacher="t", **columns):
+    return [
+        {"seed": seed, "teacher": f"{teacher}{seed}", "success_rate": str(x), "tracking_error": 0.2}
+        | columns
+        for seed, x in enumerate(successes)
+    ]
+
+
+def test_seeds_are_summed_up_with_a_t_interval_and_each_is_shown():
+    found = rows(0.5, 0.6, 0.7)[::-1]
+    assert seeds.summary(found, "success_rate") == "0.60 ± 0.25"  # 4.303 * 0.1 / sqrt(3)
+    assert seeds.each_seed(found) == "0.500, 0.600, 0.700"
+    assert (seeds.summary(found[:1], "success_rate"), seeds.summary(found, "x")) == ("0.70", "n/a")
+
+
+def test_methods_are_paired_only_if_they_share_their_teachers():
+    high, low = (0.62, 0.73, 0.84), (0.5, 0.6, 0.7)
+    _, paired = seeds.difference(rows(*high), rows(*low)[::-1])
+    _, apart = seeds.difference(rows(*high), rows(*low, teacher="other"))
+    assert paired == pytest.approx(stats.ttest_rel(high, low).confidence_interval())
+    assert apart == pytest.approx(stats.ttest_ind(high, low, equal_var=False).confidence_interval())
+    assert seeds.compared(rows(*high), rows(*low))[1] == "yes"
+    assert seeds.compared(rows(*high), rows(*low, teacher="other"))[1] == "no"
+    assert seeds.compared(rows(0.9), rows(0.1)) == ["+0.800", "too few seeds to say"]
+
+
+def test_the_claim_is_reported_as_it_fell():
+    (said,) = paper.claim(
+        {
+            "expert": rows(0.80, 0.81, 0.82),
+            "rma": rows(0.74, 0.76, 0.78),
+            "robust": rows(0.72, 0.77, 0.82, teacher="r"),
+            "no-adapt": rows(0.3, 0.31, 0.32),
+        }
+    )
+    assert "RMA above Robust: no (-0.010, which these seeds cannot tell from 0)" in said
+    assert "without adaptation: yes (+0.460)" in said and "of Expert: no (-0.050)" in said
+
+
+def test_enough_is_the_smallest_size_within_three_points_of_the_best():
+    means = {16: 0.88, 1: 0.85, 2: 0.87, 8: 0.90}
+    found = rows(0.6, 0.6, method="rma", latent_dim=0, policy="teacher")
+    found += rows(0.99, 0.99, method="no-encoder", latent_dim=19, policy="student")
+    for size, mean in means.items():
+        found += rows(
+            mean - 0.01, mean + 0.01, teacher=size, method="rma", latent_dim=size, policy="student"
+        )
+    (said,) = latent.enough(latent.by_size(found))
+    assert "student, a z of size 2 is enough among 0, 1, 2, 8, 16" in said
+    assert "best size, 8, has 0.900" in said and said.endswith("from 1, 2, 16.")
+
+
+def test_a_users_text_stays_text(tmp_path):
+    text = r"<b>50% a_b & \input{x} | $"
+    found = Findings((text, Table(text, ["h"], [["[1]"], [text]])))
+    assert "<b>" not in findings.write(tmp_path, text, found).read_text(encoding="utf-8")
+    escaped = r"\textless{}b\textgreater{}50\% a\_b \& \textbackslash{}input\{x\} \textbar{} \$"
+    assert f"{{[1]}} \\\\\n{{{escaped}}} \\\\" in (tmp_path / "tables.tex").read_text()
+    assert r"| \<b>50% a_b & \\input{x} \| $ |" in findings.markdown(found, "")

@@ -1,0 +1,95 @@
+"""The paper's study in both recipes, at the scale that only proves that it runs."""
+
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import rma
+from rma.learn.quantities import pack
+from rma.studies.grid import read_study
+from rma.studies.results import read_rows
+from tests.conftest import ROOT
+from tests.logs import samples
+
+MODIFIED, PUBLISHED = (ROOT / "experiments" / f"paper{end}.toml" for end in ("", "-published"))
+METHODS = {"robust", "sysid", "awr", "no-adapt", "rma", "expert", "robust-history"}
+
+
+@pytest.fixture(scope="module")
+def smoke(tmp_path_factory):
+    result = rma.run_study(MODIFIED, "smoke", out=tmp_path_factory.mktemp("paper"))
+    assert not result.failed
+    return result
+
+
+def test_every_method_gets_a_row_of_seven_metrics_beside_the_papers(smoke):
+    rows = {row["method"]: row for row in smoke.rows}
+    assert rows.keys() == METHODS and len(smoke.rows) == 7
+    metrics = ("time_to_fall", "paper_reward", "forward_distance", "torque", "smoothness", "impact")
+    assert all(np.isfinite(row[name]) for row in smoke.rows for name in ("success_rate", *metrics))
+    for row in smoke.rows:
+        walked = row["forward_speed"] * 10 * row["time_to_fall"]
+        assert row["forward_distance"] == pytest.approx(walked, rel=1e-4)
+    assert len({row["teacher"] for row in smoke.rows}) == 3
+    assert len({row["torque"] for row in smoke.rows}) == 7, "no method stands in for another"
+    assert {rows[name]["total_steps"] for name in ("rma", "sysid", "robust", "robust-history")} == {
+        1280
+    }
+    assert "0.735" in str(smoke) and "modified recipe, scale smoke: NO EVIDENCE" in str(smoke)
+
+
+def test_it_writes_tables_and_figures_for_a_paper(smoke):
+    folder = Path(smoke.report).parent
+    figures = {file.stem: file.read_bytes() for file in folder.glob("figures/*.pdf")}
+    assert figures.keys() == {"budget", "sweeps", "adaptation"}
+    assert all(pdf.startswith(b"%PDF") and b"/Type3" not in pdf for pdf in figures.values())
+    assert "{RMA} & {the paper} & {0.735}" in (folder / "tables.tex").read_text(encoding="utf-8")
+    snapshots = read_rows(folder / "budget.csv", "budget")
+    assert [(row["method"], row["total_steps"]) for row in snapshots] == [
+        ("expert", "256"),
+        ("robust-history", "768"),
+    ]
+
+
+def test_a_second_start_has_nothing_left_to_do(smoke, capsys):
+    again = rma.run_study(MODIFIED, "smoke", out=Path(smoke.report).parents[2])
+    assert again.rows == smoke.rows and capsys.readouterr().err.count("done, or shared") == 7
+
+
+def test_the_published_recipe_runs_and_its_student_refuses_a_log(tmp_path):
+    result = rma.run_study(PUBLISHED, "smoke", only=rma.Selection(arms=("rma",)))
+    assert not result.failed and "published recipe" in str(result)
+    with pytest.raises(rma.InputError, match="foot contacts"):
+        rma.evaluate_log(result.rows[0]["run"], samples.write(tmp_path / "log", samples.streams()))
+
+
+def test_the_published_recipe_has_the_papers_budget_and_its_17_privileged_values():
+    cell = read_study(PUBLISHED, "full", only=rma.Selection(("rma",), 1)).cells[0]
+    teacher, student = cell.settings.teacher, cell.settings.student
+    assert (teacher.steps, student.steps) == (1_200_000_000, 80_000_000)
+    assert teacher.ppo.environments * teacher.ppo.rollout_steps == 80_000
+    assert (teacher.task.control_dt, student.distil.readout_weight) == (0.01, 0)
+    truth = {
+        "payload": [2.5],
+        "payload_forward": [0.0],
+        "payload_left": [0.0],
+        "motor_strength": [1.1] * 12,
+        "friction": [0.4 * np.exp(0.9)],
+        "highest_ground": [0.015],
+    }
+    size = cell.run.robot.mass / 16.085
+    vector = pack(cell.run.record.privileged, {k: np.array([v]) for k, v in truth.items()})
+    expected = [(2.5 / size - 6) / 3.5, 0, 0, *[0.2] * 12, 1, 0.5]
+    np.testing.assert_allclose(vector, [expected], atol=1e-5)
+
+
+@pytest.mark.parametrize("file", [MODIFIED, PUBLISHED])
+def test_the_baselines_get_the_steps_that_rma_gets(file):
+    cells = read_study(file, "cpu").cells
+    assert len(cells) == 21 and {cell.settings.eval.episodes for cell in cells} == {1000}
+    first = {cell.labels["method"]: cell.settings for cell in cells}
+    total = first["rma"].teacher.steps + first["rma"].student.steps
+    assert first["robust"].teacher.steps == first["robust-history"].teacher.steps == total
+    assert first["sysid"].student.steps == first["rma"].student.steps
+    assert len({(s.teacher.ppo, s.teacher.task, s.teacher.networks) for s in first.values()}) == 1
