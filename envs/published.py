@@ -114,8 +114,6 @@ class PublishedQuadruped(Quadruped):
     input_size = 42
 
     def frame(self, sensors: Mapping[str, Array]) -> Array:
-        if "contact" not in sensors:
-            raise InputError("the published recipe reads foot contacts, which logs do not give it")
         parts = [
             3 * (sensors["joint_pos"] - self.home),
             0.15 * sensors["joint_vel"],

@@ -96,6 +96,11 @@ def load_snapshot(run: Run, path: Path) -> tuple[Controller, Params]:
     return plan.controller(source), arrays.load(path, actor)
 
 
+def require_log_reader(run: Run) -> None:
+    if run.config.task.published:
+        raise InputError(f"{run.path} has the published recipe, whose foot contacts logs lack")
+
+
 def policy_hash(params: Params, policy: str = "student") -> str:
     """Of just those weights that decide how the robot moves."""
     source = {"teacher": "encoder", "student": "student", "no-adapt": "latent_mean"}[policy]

@@ -56,6 +56,7 @@ def cotrain(
     parent, out = open_run(run), Path(out)
     require_writable(out)
     devices.require_fit(config.engine, config.distil.environments)
+    controllers.require_log_reader(parent)
     if not logs:
         raise InputError("co-training needs a log")
     if not parent.method.has_teacher:

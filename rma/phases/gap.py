@@ -56,6 +56,7 @@ def measure_gap(
     """`declare` says that logs which name no policy are of this one, and `outcome` how those
     without one ended. Each log is simulated `config.episodes` times."""
     config, opened = override(config, {}, "gap"), open_run(run)
+    controllers.require_log_reader(opened)
     student, robot = controllers.load_policy(opened, "student"), opened.robot
     policy, base = controllers.policy_hash(student[1]), load_world(world).for_mass(robot.mass)
     recordings = [read_log(path, layout, rate) for path in logs]

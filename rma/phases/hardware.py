@@ -109,6 +109,7 @@ def compare_on_logs(
 
 
 def replay_and_assess(run: Run, log: Log) -> tuple[Trace, Assessment]:
+    controllers.require_log_reader(run)
     student = controllers.load_policy(run, "student")
     seen = clocked(log, run.config.task.control_dt, (run.robot.kp, run.robot.kd))
     seen.ends(student[0].source.history_length)

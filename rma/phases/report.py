@@ -59,6 +59,7 @@ def write_report(
     """
     config = override(config, {}, "eval")
     opened = open_run(run)
+    controllers.require_log_reader(opened)
     student = controllers.load_policy(opened, "student")
     readers = [opened, *([open_run(cotrained)] if cotrained else [])]
     path = public_walk(opened, "walk-b") if log == "public" else log

@@ -15,6 +15,7 @@ from tests.logs import samples
 FILE = ROOT / "experiments" / "latent.toml"
 ARMS = ("rma", "no-encoder", "knock-out", "teacher-without-payload", "student-without-imu")
 """One of each kind."""
+pytestmark = pytest.mark.timeout(2400)  # The first test waits for the whole study.
 
 
 @pytest.fixture(scope="module")

@@ -14,6 +14,7 @@ from tests.logs import samples
 
 MODIFIED, PUBLISHED = (ROOT / "experiments" / f"paper{end}.toml" for end in ("", "-published"))
 METHODS = {"robust", "sysid", "awr", "no-adapt", "rma", "expert", "robust-history"}
+pytestmark = pytest.mark.timeout(2400)  # The first test waits for the whole study.
 
 
 @pytest.fixture(scope="module")
