@@ -6,8 +6,9 @@ ENGINE ?= auto
 SEED   ?= 0
 LOGS   ?= runs/logs/orl-go2/walk-a runs/logs/orl-go2/walk-b
 SCALE  ?= cpu
-STUDY  ?= paper
 RECIPE ?= modified
+PAPER  := paper$(if $(filter published,$(RECIPE)),-published)
+STUDY  ?= $(PAPER)
 
 BIN       := .venv/bin
 INSTALLED := .venv/.installed
@@ -28,8 +29,8 @@ help: ## This list
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  %-16s %s\n", $$1, $$2 }' Makefile
 	@echo "Variables: RUN, ENGINE (auto, mjx, mujoco), SEED, LOGS, LAYOUT, PYTHON"
 	@echo "For teacher and student: STEPS"
-	@echo "For studies: SCALE (smoke, cpu, full), SEEDS, DIMS, ARMS, RECIPE=published, MISSING=1,"
-	@echo "  STALE (retrain, reuse), STUDY, JOBS='--jobs.on local'"
+	@echo "For studies: SCALE (smoke, cpu, full), SEEDS, DIMS, ARMS, MISSING=1,"
+	@echo "  STALE (retrain, reuse), STUDY, JOBS='--jobs.on local'; for paper, RECIPE=published"
 
 install: $(INSTALLED) ## Create .venv with the locked versions
 
@@ -48,12 +49,12 @@ logs: $(INSTALLED) ## Fetch the public logs of a real Go2
 eval-logs: $(INSTALLED) $(if $(filter file,$(origin LOGS)),logs) ## Phase 3: replay RUN's student over LOGS
 	@$(BIN)/python experiments/evaluate_logs.py --run "$(RUN)" $(if $(LAYOUT),--layout "$(LAYOUT)") --logs $(LOGS)
 
-shipped: $(INSTALLED) ## Train the shipped Go2 again, in MJX, into runs/go2-mjx
-	@$(BIN)/python experiments/shipped.py
+shipped: $(INSTALLED) ## Train the shipped ROBOT (go2, a1, go1) again, into runs/ROBOT-again
+	@$(BIN)/python experiments/shipped.py $(if $(ROBOT),--robot $(ROBOT))
 
 paper: $(INSTALLED) ## Study: the paper's Table II and figures
 	$(if $(filter modified published,$(RECIPE)),,$(error RECIPE is modified or published))
-	$(call RUN_STUDY,paper$(if $(filter published,$(RECIPE)),-published))
+	$(call RUN_STUDY,$(PAPER))
 
 ablate-latent: $(INSTALLED) ## Study: the size of z, what it carries, and the inputs that it needs
 	$(call RUN_STUDY,latent)
@@ -62,7 +63,8 @@ randomisation: $(INSTALLED) ## Study: what too little and too much randomisation
 	$(call RUN_STUDY,randomisation)
 
 publish-results: $(INSTALLED) ## Merge STUDY's rows so far into experiments/results/ and the docs
-	@$(BIN)/python experiments/publish_results.py --study experiments/$(STUDY).toml --scale $(SCALE)
+	@$(BIN)/python experiments/publish_results.py --scale $(SCALE) \
+		--study experiments/$(STUDY:ablate-%=%).toml
 
 methods: $(INSTALLED) ## Study: the later methods and the history baseline, beside RMA
 	$(call RUN_STUDY,methods)

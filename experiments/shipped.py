@@ -1,17 +1,25 @@
-"""How `checkpoints/go2` was made: a teacher trained in MJX, and A-RMA's student in C MuJoCo."""
+"""How the runs in `checkpoints/` were made."""
 
 from dataclasses import replace
 
 import rma
 
 
-def main(run: str = "runs/go2-mjx", publish_to: str | None = None) -> None:
+def go2() -> tuple[rma.TeacherConfig, rma.StudentConfig]:
+    """A teacher trained in MJX, and A-RMA's student in C MuJoCo."""
     base = rma.TeacherConfig(method="a-rma", steps=14_000_000, engine="mjx")
     # These two trade a little tracking for fewer falls.
     ppo = replace(base.ppo, retry_share=0.7)
     task = replace(base.task, rewards=replace(base.task.rewards, velocity_far=1.5))
-    rma.train_teacher(run, replace(base, ppo=ppo, task=task))
-    rma.train_student(run, rma.StudentConfig(steps=5_000_000, engine="mujoco"))
+    return replace(base, ppo=ppo, task=task), rma.StudentConfig(steps=5_000_000, engine="mujoco")
+
+
+def main(robot: str = "go2", run: str | None = None, publish_to: str | None = None) -> None:
+    """The other robots get the default recipe."""
+    teacher, student = go2() if robot == "go2" else (rma.TeacherConfig(robot), rma.StudentConfig())
+    run = run or f"runs/{robot}-again"
+    rma.train_teacher(run, teacher)
+    rma.train_student(run, student)
     if publish_to:
         print(rma.publish(run, publish_to))
 

@@ -78,11 +78,13 @@ def share_followed(estimated: np.ndarray, true: np.ndarray, at: int) -> np.ndarr
     return (estimated - estimated[before].mean(axis=0)) @ change / max(change @ change, 1e-12)
 
 
-def time_to_adapt(time: np.ndarray, followed: np.ndarray) -> tuple[float | None, float]:
+def time_to_adapt(time: np.ndarray, followed: np.ndarray) -> tuple[float | None, float | None]:
     """Seconds until the estimate first gets 90% of the way to where it settles, and that share.
 
     It is taken to settle at its mean over the last second. Below a tenth, it never adapted.
     """
+    if time[-1] < AT + 2:  # All fell before it could settle.
+        return None, None
     settled = float(followed[time > time[-1] - 1].mean())
     reached = time[(time >= AT) & (followed >= 0.9 * settled)]
     return (float(reached[0] - AT) if settled >= 0.1 and len(reached) else None), settled

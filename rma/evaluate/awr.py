@@ -4,29 +4,25 @@ from collections.abc import Callable
 
 import numpy as np
 
-ROUNDS = 5
+ROUNDS, CANDIDATES = 5, 8
 SAMPLES = 40_000
 """Control steps in all, as in the paper."""
-_TEMPERATURE = 1.0  # Of returns that are scaled to unit spread.
 
 
 def search(
-    returns: Callable[[np.ndarray, int], np.ndarray],
-    mean: np.ndarray,
-    spread: np.ndarray,
-    candidates: int,
-    seed: int,
+    gain: Callable[[np.ndarray, int], float], mean: np.ndarray, spread: np.ndarray, seed: int
 ) -> np.ndarray:
     """Advantage-weighted regression of a Gaussian over z, from the teacher's own mean and spread.
 
-    `returns` takes a row of z for each episode, and the round. The result is the last mean.
+    `gain` is the return of a z in a round. A round's candidates must all meet the same episodes,
+    and come in opposite pairs: with so few, luck would otherwise decide. It gives the last mean.
     """
     random = np.random.default_rng(seed)
     for number in range(ROUNDS):
-        tried = mean + spread * random.standard_normal((candidates, len(mean)))
-        gained = np.asarray(returns(tried.astype(np.float32), number), float)
-        advantage = (gained - gained.mean()) / (gained.std() + 1e-8)
-        weights = np.exp(advantage / _TEMPERATURE)
+        steps = spread * random.standard_normal((CANDIDATES // 2, len(mean)))
+        tried = np.vstack([mean + steps, mean - steps]).astype(np.float32)
+        gained = np.array([gain(z, number) for z in tried])
+        weights = np.exp((gained - gained.mean()) / (gained.std() + 1e-8))
         mean = np.average(tried, axis=0, weights=weights)
         spread = np.sqrt(np.average((tried - mean) ** 2, axis=0, weights=weights))
     return mean.astype(np.float32)

@@ -73,8 +73,7 @@ class MeanLatent:
     history_length = 0
 
     def __call__(self, params: Params, history: Array, truth: Signals) -> Estimates:
-        held = params["latent_mean"]  # One for all robots, or a row for each.
-        return Estimates(jnp.broadcast_to(held, (len(history), held.shape[-1])), {})
+        return Estimates(jnp.tile(params["latent_mean"], (len(history), 1)), {})
 
 
 @dataclass(frozen=True)

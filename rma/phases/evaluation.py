@@ -118,14 +118,14 @@ def _searched_latent(run: Run, world: World, config: EvalConfig) -> np.ndarray:
     task, key = evaluation_task(run, world, config.engine), jax.random.PRNGKey(0)
     truth = controllers.training_task(run, config.engine).reset(key, 1024).observation.truth
     spread = np.std(controllers.blueprint(run).teacher.latent(params, truth), axis=0)
-    count = min(awr.SAMPLES // (awr.ROUNDS * task.episode_steps), max(config.episodes, 2))
+    count = max(awr.SAMPLES // (awr.ROUNDS * awr.CANDIDATES * task.episode_steps), 1)
     try_out, first = player(task, controller, run.world, count), awr.ROUNDS * run.config.seed
 
-    def returns(latents: np.ndarray, number: int) -> np.ndarray:
+    def gain(latent: np.ndarray, number: int) -> float:
         seed = -1 - (first + number) % 2**31  # No evaluation's seed is negative.
-        return np.asarray(try_out(params | {"latent_mean": latents}, seed).metrics["reward"])
+        return float(try_out(params | {"latent_mean": latent}, seed).metrics["reward"].sum())
 
-    return awr.search(returns, params["latent_mean"], spread, count, run.config.seed)
+    return awr.search(gain, params["latent_mean"], spread, run.config.seed)
 
 
 def _readouts(run: Run, policy: str) -> tuple[Quantity, ...]:

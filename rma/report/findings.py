@@ -60,6 +60,8 @@ def panels(
 def write(folder: Path, title: str, found: Findings) -> Path:
     """report.html, tables.tex and figures/*.pdf. Returns the page."""
     write_text(folder / "tables.tex", latex(found))
+    for earlier in folder.glob("figures/*.pdf"):
+        earlier.unlink()
     for plot in found.plots:
         save(plot, folder / "figures" / f"{plot.name}.pdf")
     parts = [
@@ -81,6 +83,8 @@ def save(plot: Plot, path: Path) -> None:
 
 def latex(found: Findings) -> str:
     lines = [r"% Needs \usepackage{booktabs,adjustbox}."]
+    for caution in (part for part in found.parts if isinstance(part, Caution)):
+        lines += ["", rf"\textbf{{{' '.join(caution.translate(_LATEX).split())}}}"]
     for table in (part for part in found.parts if isinstance(part, Table)):
         header, *body = (
             " & ".join(f"{{{cell.translate(_LATEX)}}}" for cell in row) + r" \\"

@@ -25,7 +25,7 @@ def ablation(study: Measured) -> Findings:
     found += decoding(carried, label) + knock_out(study.rows("knock-out"), label)
     shown = {int(row["latent_dim"]) for row in study.rows("knock-out") or carried[:1]}
     found += shares([row for row in carried if int(row["latent_dim"]) in shown])
-    beside = Findings((scores(study),) if study.own and study.reference else ())
+    beside = Findings((scores(study),) if study.reference not in ({}, study.shown) else ())
     return found + inputs(rows, label) + on_logs(study) + beside
 
 
@@ -77,14 +77,15 @@ def size_table(sizes: Sizes, carried: Rows, label: str) -> Table:
                 size,
                 *(seeds.summary(rows, key, ".3f") for rows in each.values() for key in METRICS),
                 seeds.summary(each["student"], "action_error", ".3f"),
-                seeds.each_seed(each["student"]),
+                *map(seeds.each_seed, each.values()),
                 ", ".join(f"{count:.0f}" for count in used),
             ]
         )
     header = [
         f"{policy} {title}" for policy in ("teacher", "student") for title in METRICS.values()
     ]
-    header = ["z", *header, "action error, rad", "student success by seed", "dimensions used"]
+    by_seed = ["teacher success by seed", "student success by seed", "dimensions used"]
+    header = ["z", *header, "action error, rad", *by_seed]
     return Table(f"The size of z, in simulation; {INTERVALS}{label}", header, lines)
 
 
@@ -181,9 +182,8 @@ def shares(rows: Rows) -> Findings:
     for axes, ((seed,), each) in zip(grid, runs.items(), strict=True):
         dimensions = _dimensions(each[0])
         matrix = np.transpose([seeds.values(each, key) for key in dimensions])
-        image = axes.pcolormesh(
-            range(len(dimensions)), range(len(each)), matrix, vmin=0, vmax=1, cmap="Blues"
-        )
+        edges = (np.arange(count + 1) - 0.5 for count in matrix.shape[::-1])
+        image = axes.pcolormesh(*edges, matrix, vmin=0, vmax=1, cmap="Blues")
         axes.set_xticks(range(len(dimensions)))
         axes.set_xlabel("dimension" + f", seed {seed}" * bool(seed))
         name_rows(axes, [row["factor"] for row in each])

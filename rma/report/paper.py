@@ -50,16 +50,18 @@ def claim(methods: dict[str, list[seeds.Row]]) -> list[str]:
     if not {"rma", "robust", "no-adapt", "expert"} <= methods.keys():
         return []
     verdicts = []
-    for first, second in (("rma", "robust"), ("robust", "no-adapt")):
+    for first, second, bar, words in (
+        ("rma", "robust", 0, "above"),
+        ("robust", "no-adapt", 0, "above"),
+        ("rma", "expert", -_NEAR_EXPERT, f"within {_NEAR_EXPERT} of"),
+    ):
         gap, interval = seeds.difference(methods[first], methods[second])
-        sure = interval and (interval[0] > 0 or interval[1] < 0)
-        verdicts.append(
-            f"{NAMES[first]} above {NAMES[second]}: {'yes' if gap > 0 else 'no'} ({gap:+.3f}"
-            f"{'' if sure else ', which these seeds cannot tell from 0'})"
+        holds = round(gap, 9) >= bar if bar else round(gap, 9) > 0
+        doubt = (
+            "" if seeds.leaves_out(interval, bar) else f", which these seeds cannot tell from {bar}"
         )
-    gap, _ = seeds.difference(methods["rma"], methods["expert"])
-    near = "yes" if round(gap, 9) >= -_NEAR_EXPERT else "no"
-    verdicts.append(f"RMA within {_NEAR_EXPERT} of Expert: {near} ({gap:+.3f})")
+        verdict = f"{'yes' if holds else 'no'} ({gap:+.3f}{doubt})"
+        verdicts.append(f"{NAMES[first]} {words} {NAMES[second]}: {verdict}")
     return [f"The paper's claim, in mean success. {'. '.join(verdicts)}."]
 
 

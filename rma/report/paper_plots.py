@@ -5,7 +5,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from rma.evaluate import adaptation
-from rma.report import seeds
+from rma.report import seeds, tables
 from rma.report.findings import Findings, Plot, panels
 from rma.report.plots import ALERT, ESTIMATE, TRUTH
 from rma.report.seeds import Rows
@@ -44,7 +44,7 @@ _SEEDS = "Small dots are seeds, and lines join their means."
 def figures(study: Measured) -> Findings:
     found = Findings()
     if rows := study.rows("budget"):
-        found += Findings((budget(rows, study.rows()),))
+        found += Findings((budget(rows),))
     if rows := study.rows("sweeps"):
         found += Findings((sweeps(rows),))
     if rows := study.rows("adaptation"):
@@ -52,14 +52,13 @@ def figures(study: Measured) -> Findings:
     return found
 
 
-def budget(snapshots: Rows, scores: Rows) -> Plot:
+def budget(snapshots: Rows) -> Plot:
     figure, ((axes,),) = panels(1, 1, 2.8)
-    finals = [row for row in scores if row["method"] in _STYLES]
-    rows = [row | {"millions": float(row["total_steps"]) / 1e6} for row in (*snapshots, *finals)]
+    rows = [row | {"millions": float(row["total_steps"]) / 1e6} for row in snapshots]
     _by_method(axes, rows, "millions")
     axes.set(xlabel="steps trained, millions", ylabel="success", xlim=(0, None))
     _legend(figure, axes)
-    caption = "Success as training went on. The learning rate falls over its second half."
+    caption = f"Success as training went on, over the same {rows[0]['episodes']} episodes."
     return Plot("budget", f"{caption} {_SEEDS}", figure)
 
 
@@ -88,8 +87,8 @@ def time_to_adapt(rows: Rows, label: str) -> Table:
         time, followed = (np.array(seeds.values(each, key)) for key in ("time", "followed"))
         seconds, settled = adaptation.time_to_adapt(time, followed)
         upright = float(each[-1]["upright"]) if time[-1] > adaptation.SECONDS - 0.2 else 0
-        took = "never" if seconds is None else f"{seconds:.2f}"
-        lines.append([change, seed, took, f"{settled:.2f}", f"{upright:.2f}"])
+        took = "all fell" if settled is None else "never" if seconds is None else f"{seconds:.2f}"
+        lines.append([change, seed, took, tables.figure(settled), f"{upright:.2f}"])
     header = ["change", "seed", "time to adapt, s", "share of the true change in z", "stayed up"]
     return Table(f"How soon the student's z follows a change ({label})", header, lines)
 

@@ -49,31 +49,35 @@ def summary(rows: Rows, metric: str, style: str = ".2f") -> str:
 
 
 def each_seed(rows: Rows, metric: str = "success_rate") -> str:
-    in_order = sorted(rows, key=lambda row: int(row.get("seed", 0)))
-    return ", ".join(f"{value:.3f}" for value in values(in_order, metric))
+    """In order, and each by its number unless they are 0, 1, 2, ..."""
+    found = sorted((int(row.get("seed", 0)), x) for row in rows for x in values([row], metric))
+    plain = [seed for seed, _ in found] == list(range(len(found)))
+    return ", ".join(f"seed {seed}: " * (not plain) + f"{value:.3f}" for seed, value in found)
 
 
 def difference(first: Rows, second: Rows) -> tuple[float, Interval | None]:
-    """In success: paired where the two share their teachers, and otherwise Welch's."""
+    """In success: paired over the teachers that the two share, and Welch's if they share none.
+
+    Seeds that all agree exactly give no interval, rather than one of no width.
+    """
     a, b = ({row.get("teacher"): float(row["success_rate"]) for row in r} for r in (first, second))
-    gap = mean(first) - mean(second)
-    if a.keys() == b.keys() and len(a) == len(first) == len(second):
-        return gap, t_interval([a[teacher] - b[teacher] for teacher in a])
-    if min(len(first), len(second)) < 2:
+    if gaps := [a[teacher] - b[teacher] for teacher in a if teacher and teacher in b]:
+        return float(np.mean(gaps)), t_interval(gaps) if np.ptp(gaps) > 1e-9 else None
+    gap, samples = mean(first) - mean(second), [values(r, "success_rate") for r in (first, second)]
+    if min(map(len, samples)) < 2 or max(map(np.ptp, samples)) < 1e-9:
         return gap, None
-    samples = [values(rows, "success_rate") for rows in (first, second)]
     variances = np.array([stats.sem(each) ** 2 for each in samples])
-    if not variances.any():
-        return gap, (gap, gap)
     freedom = variances.sum() ** 2 / np.sum(variances**2 / [len(each) - 1 for each in samples])
     half = float(stats.t.ppf(0.975, freedom) * np.sqrt(variances.sum()))
     return gap, (gap - half, gap + half)
 
 
+def leaves_out(interval: Interval | None, value: float = 0) -> bool:
+    return interval is not None and not interval[0] <= value <= interval[1]
+
+
 def compared(first: Rows, second: Rows) -> list[str]:
     """The difference in success, and whether its interval tells the two apart."""
     gap, interval = difference(first, second)
-    if interval is None:
-        return [figure(gap, style="+.3f"), "too few seeds to say"]
-    apart = interval[0] > 0 or interval[1] < 0
-    return [figure(gap, interval, "+.3f"), "yes" if apart else "no"]
+    apart = "too few seeds to say" if interval is None else "yes" if leaves_out(interval) else "no"
+    return [figure(gap, interval, "+.3f"), apart]

@@ -18,12 +18,13 @@ class Measured(NamedTuple):
     label: str
     """The study, its scale, and what that is worth. Every table's title ends with it."""
     varied: Sequence[str]
+    shown: Tables
+    """What conclusions are drawn from: the user's rows, the published ones, or both."""
     own: Tables
     reference: Tables
 
     def rows(self, table: str = "scores") -> Rows:
-        """The user's, or the published ones if the user has measured nothing."""
-        return (self.own or self.reference).get(table, [])
+        return self.shown.get(table, [])
 
 
 def overview(study: Measured) -> Findings:
@@ -33,7 +34,8 @@ def overview(study: Measured) -> Findings:
 def scores(study: Measured) -> Table:
     keys = (*study.varied, "policy", "scored_in")
     shown = seeds.grouped(study.rows(), *keys)
-    beside = seeds.grouped(study.reference.get("scores", []), *keys) if study.own else {}
+    apart = study.shown != study.reference
+    beside = seeds.grouped(study.reference.get("scores", []), *keys) if apart else {}
     header = [*study.varied, "policy", "scored in", *METRICS.values(), "success by seed"]
     header += [f"published {label}" for label in METRICS.values()] if beside else []
     lines = []

@@ -69,7 +69,7 @@ def _steps_played(cell: Cell, measure: Measure) -> list[float]:
             length * cell.settings.eval.episodes,
             *[awr.SAMPLES] * (measure.policy == "awr"),
         ],
-        "budget": [brief * teacher.snapshots],
+        "budget": [brief * (teacher.snapshots + 1)],
         "sweeps": [brief] * sum(map(len, cell.scoring.sweeps.values())),
         "knock-out": [0, brief * (2 * teacher.latent_dim + 1)],
     }.get(measure.table, [0])

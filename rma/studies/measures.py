@@ -39,7 +39,8 @@ def _scores(cell: Cell, run: Run, policy: str, world: World) -> list[Row]:
 def _budget(cell: Cell, run: Run, policy: str, world: World) -> list[Row]:
     config, rows, play_with = _brief(cell), [], None
     task = evaluation_task(run, world, config.engine, cell.settings.student.readouts)
-    for steps, path in run.teacher.snapshots.items():
+    last = {run.teacher.trained_steps: run.teacher.weights_path}
+    for steps, path in (run.teacher.snapshots | last).items():
         controller, params = controllers.load_snapshot(run, path)
         play_with = play_with or player(task, controller, run.world, config.episodes)
         rows.append({"total_steps": steps} | _record(run, play_with(params, config.seed)))

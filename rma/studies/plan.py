@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Annotated, Any, Literal, NamedTuple
@@ -82,6 +82,7 @@ def read_plan(file: Path, scale: str, only: Selection) -> tuple[StudyFile, list[
     }
     keys = (key for arm in arms.values() for key in arm.grid if key not in ("seed", "teacher.seed"))
     varied = ["method"] * bool(study.arms) + list(dict.fromkeys(keys))
+    _require_fit(study.report, varied, arms.values(), file)
     grids = _selected({name: arm.grid for name, arm in arms.items()}, only, file)
     for grid in grids.values():
         _check(grid, file)
@@ -130,6 +131,19 @@ def _laid_over(base: Mapping[str, Any], over: Mapping[str, Any]) -> dict[str, An
     fixed = dict(flat(over))
     grid = {key: choices for key, choices in flat(base.get("grid", {})) if key not in fixed}
     return merge(base, over) | {"grid": grid | dict(flat(over.get("grid", {})))}
+
+
+def _require_fit(report: str, varied: list[str], arms: Collection[Arm], file: Path) -> None:
+    """These two reports take whatever else differs between an arm's rows for its seeds."""
+    worlds = {world for arm in arms for world in arm.score.worlds}
+    several = any(len(arm.score.policies) > 1 for arm in arms)
+    if report == "paper" and (varied != ["method"] or len(worlds) > 1 or several):
+        needs = "arms of one policy each, one world to score in, and a grid of seeds alone"
+    elif report == "latent" and (varied not in (["method"], ["method", SIZE]) or len(worlds) > 1):
+        needs = "arms, one world to score in, and a grid of seeds and sizes alone"
+    else:
+        return
+    raise InputError(f'{file}: the {report} report needs {needs}; or set report = "overview"')
 
 
 def _selected(

@@ -35,13 +35,20 @@ def publish_results(
     }
     if not found:
         raise InputError(f"{sources['scores']} has no rows yet; run the study first")
-    old = {table: results.read_rows(results.reference_file(file, table), table) for table in found}
+    counted, merged = results.reference(read_study(file, scale, "mujoco")), {}
     for table, new in found.items():
         header = [*new[0]]
         keys = [*header[: header.index("seed") + 1], "policy", "scored_in"]
-        replaced = {results.identity(row, keys) for row in new}
-        kept = [row for row in old[table] if results.identity(row, keys) not in replaced]
-        rows = [{k: v for k, v in row.items() if k != "run"} for row in (*kept, *new)]
+        recipes = {results.identity(row, keys): row["recipe"] for row in new}
+        for row in counted.get(table, []):
+            if recipes.get(results.identity(row, keys), row["recipe"]) != row["recipe"]:
+                raise InputError(
+                    f"{sources[table]} is of other settings than {file} has now; run it"
+                )
+        old = results.read_rows(results.reference_file(file, table), table)
+        kept = [row for row in old if results.identity(row, keys) not in recipes]
+        merged[table] = [{k: v for k, v in row.items() if k != "run"} for row in (*kept, *new)]
+    for table, rows in merged.items():
         write_records(results.reference_file(file, table), rows)
     for page in sorted(Path(docs).glob("*.md")) if docs else ():
         _rewrite(page, file, scale)
@@ -53,7 +60,7 @@ def block(file: Path, scale: str) -> tuple[str, Findings]:
     study = read_study(file, scale, "mujoco")
     published = results.reference(study)
     done = sum(results.is_published(study, cell, published) for cell in study.cells)
-    found = results.findings(study, {}, published) if published else Findings()
+    found = results.findings(study, None, published) if published else Findings()
     if done < len(study.cells):
         unfinished = f"Unfinished: {done} of this study's {len(study.cells)} cells are published."
         found = Findings((Caution(unfinished),)) + found

@@ -90,12 +90,35 @@ def is_published(study: Study, cell: Cell, published: Tables) -> bool:
 def cautions(study: Study, published: Tables) -> list[Caution]:
     if study.scale == "smoke":
         return [Caution("NO EVIDENCE: these runs are too short to learn. They prove that it runs.")]
+    said = []
     if study.scale == "full" and not published:
-        return [Caution("UNTRIED: no run at this scale has been published.")]
-    return []
+        said.append("UNTRIED: no run at this scale has been published.")
+    teachers = [cell.settings.teacher for cell in study.cells]
+    if any(teacher.steps < teacher.ppo.curriculum_steps for teacher in teachers):
+        said.append("TOO SHORT: at this scale, training ends before its curriculum does.")
+    return [Caution(each) for each in said]
 
 
-def findings(study: Study, own: Tables, published: Tables) -> Findings:
+def findings(
+    study: Study, own: Tables | None, published: Tables, missing: bool = False
+) -> Findings:
+    """Of the reference alone if `own` is None. With `missing`, it fills in what `own` lacks."""
     worth = "smoke: NO EVIDENCE" if study.scale == "smoke" else study.scale
-    label = ", ".join(filter(None, (study.label, f"scale {worth}")))
-    return _REPORTS[study.report](studies.Measured(label, study.varied, own, published))
+    notes = [study.label, f"scale {worth}"]
+    shown = dict(published if own is None else own)
+    if missing and published:
+        notes.append("with published rows")
+        keys = [*study.varied, "seed", "policy", "scored_in"]
+        for table, rows in published.items():
+            taken = {identity(row, keys) for row in shown.get(table, [])}
+            shown[table] = [
+                *(r for r in rows if identity(r, keys) not in taken),
+                *shown.get(table, []),
+            ]
+    label = ", ".join(filter(None, notes))
+    found = _REPORTS[study.report](
+        studies.Measured(label, study.varied, shown, own or {}, published)
+    )
+    for plot in found.plots:  # A figure travels without its page.
+        plot.figure.supxlabel(f"simulated; {label}", x=0.99, ha="right", size=6, parse_math=False)
+    return found

@@ -93,7 +93,7 @@ def run_study(
     write_records(files["scores"], tables.get("scores", []))
 
     cautions += [Caution(f"Failed: {cell}: {why}") for cell, why in failed.items()]
-    found = Findings(tuple(cautions)) + results.findings(study, tables, published)
+    found = Findings(tuple(cautions)) + results.findings(study, tables, published, missing)
     report = findings.write(folder, f"Study: {study.file.stem}", found)
     own, theirs = tables.get("scores", []), list(published.get("scores", []))
     return StudyResult(

@@ -30,11 +30,16 @@ def test_projections_hold_one_dimension_or_add_components_back_widest_first():
 def test_awr_climbs_towards_the_best_z():
     best = np.array([0.5, -0.4])
 
-    def returns(tried, _):
-        return -100 * np.sum((tried - best) ** 2, axis=1)
+    def gain(z, number):
+        return 1000 * number - 100 * np.sum((z - best) ** 2)
 
-    found = [awr.search(returns, np.zeros(2), np.full(2, 0.5), 16, seed) for seed in range(20)]
+    found = [awr.search(gain, np.zeros(2), np.full(2, 0.5), seed) for seed in range(20)]
     assert np.linalg.norm(found - best, axis=1).mean() < 0.15
+
+
+def test_awr_stays_at_the_mean_where_z_makes_no_difference():
+    found = awr.search(lambda z, number: number, np.full(8, 0.3), np.ones(8), 0)
+    np.testing.assert_allclose(found, 0.3, atol=1e-6)
 
 
 def test_the_time_to_adapt_of_an_exponential_is_its_constant_times_ln_10():
@@ -48,3 +53,4 @@ def test_the_time_to_adapt_of_an_exponential_is_its_constant_times_ln_10():
     assert seconds == pytest.approx(0.25 * np.log(10), abs=0.011)
     assert settled == pytest.approx(0.8, abs=1e-3)
     assert adaptation.time_to_adapt(time, 0 * time) == (None, 0)
+    assert adaptation.time_to_adapt(time[:240], time[:240]) == (None, None), "all fell too soon"

@@ -34,6 +34,13 @@ def test_methods_are_paired_only_if_they_share_their_teachers():
     assert seeds.compared(rows(0.9), rows(0.1)) == ["+0.800", "too few seeds to say"]
 
 
+def test_a_missing_seed_is_shown_and_does_not_break_the_pairing():
+    expert, student = rows(0.9, 0.5, 0.8), rows(0.84, 0, 0.75)[::2]
+    assert seeds.difference(student, expert)[0] == pytest.approx(-0.055)
+    assert seeds.each_seed(student) == "seed 0: 0.840, seed 2: 0.750"
+    assert seeds.difference(rows(1, 1, 1), rows(0.999, 0.999, 0.999, teacher="other"))[1] is None
+
+
 def test_the_claim_is_reported_as_it_fell():
     (said,) = paper.claim(
         {
@@ -44,7 +51,7 @@ def test_the_claim_is_reported_as_it_fell():
         }
     )
     assert "RMA above Robust: no (-0.010, which these seeds cannot tell from 0)" in said
-    assert "without adaptation: yes (+0.460)" in said and "of Expert: no (-0.050)" in said
+    assert "without adaptation: yes (+0.460)" in said and "of Expert: no (-0.050, which" in said
 
 
 def test_enough_is_the_smallest_size_within_three_points_of_the_best():

@@ -49,7 +49,9 @@ def test_it_writes_tables_and_figures_for_a_paper(smoke):
     snapshots = read_rows(folder / "budget.csv", "budget")
     assert [(row["method"], row["total_steps"]) for row in snapshots] == [
         ("expert", "256"),
+        ("expert", "512"),
         ("robust-history", "768"),
+        ("robust-history", "1280"),
     ]
 
 
@@ -83,6 +85,17 @@ def test_the_published_recipe_has_the_papers_budget_and_its_17_privileged_values
     vector = pack(cell.run.record.privileged, {k: np.array([v]) for k, v in truth.items()})
     expected = [(2.5 / size - 6) / 3.5, 0, 0, *[0.2] * 12, 1, 0.5]
     np.testing.assert_allclose(vector, [expected], atol=1e-5)
+
+
+@pytest.mark.parametrize(
+    "more",
+    ["[arms.mine]", "score.worlds = ['paper-test', 'paper-train']", "grid.eval.seed = [0, 1]"],
+)
+def test_rows_that_table_two_would_take_for_seeds_are_refused(more):
+    Path("paper.toml").write_bytes(MODIFIED.read_bytes())
+    Path("mine.toml").write_text(f"extends = 'paper.toml'\n{more}")
+    with pytest.raises(rma.InputError, match="the paper report"):
+        read_study(Path("mine.toml"), "cpu")
 
 
 @pytest.mark.parametrize("file", [MODIFIED, PUBLISHED])

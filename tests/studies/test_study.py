@@ -143,6 +143,20 @@ def test_publishing_writes_the_manuals_block_from_the_rows(moved):
     assert (moved / "figures" / "study-cpu-scores-0.png").is_file()
 
 
+def test_rows_of_a_trial_do_not_replace_published_ones_nor_do_those_stand_in_for_failures(moved):
+    table = Path(rma.run_study("study.toml").table)
+    before = rma.publish_results("study.toml").read_text()
+    table.write_text(table.read_text().replace(rows(table)[0]["recipe"], "trial"))
+    with pytest.raises(rma.InputError, match="of other settings"):
+        rma.publish_results("study.toml")
+    assert (moved / "results" / "study.csv").read_text() == before
+    assert "with published rows" in str(rma.run_study("study.toml", missing=True))
+    shutil.rmtree("runs/studies/cells")
+    failed = rma.run_study("study.toml")
+    assert "Failed: " in str(failed) and "Differences" not in str(failed)
+    assert "Failed: " in table.with_name("tables.tex").read_text()
+
+
 def test_published_rows_of_other_settings_are_kept_but_do_not_count(moved):
     rma.run_study("study.toml")
     rma.publish_results("study.toml")
