@@ -6,6 +6,7 @@ import jax
 import pytest
 
 from rma.cli import main
+from rma.cli.commands import COMMANDS
 from rma.runs.run import SHIPPED
 
 MISTAKES = {
@@ -85,3 +86,14 @@ def test_flags_override_a_config_file_which_overrides_defaults(tmp_path, monkeyp
     (config,) = given
     assert (config.seed, config.latent_dim, config.steps) == (5, 2, 2_000_000)
     assert (config.ppo.epochs, config.ppo.clip) == (9, 0.2)
+
+
+@pytest.mark.parametrize("name", COMMANDS)
+def test_every_flag_that_the_help_lists_is_known(name, capsys):
+    with pytest.raises(SystemExit):
+        main([*name.split(), "--help"])
+    listed = re.findall(r"^│ (--[\w.-]+)", capsys.readouterr().out, re.MULTILINE)
+    assert listed
+    with pytest.raises(SystemExit) as ended:
+        main([*name.split(), "--help", *listed])
+    assert "unknown flag" not in capsys.readouterr().err, ended

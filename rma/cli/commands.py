@@ -22,7 +22,7 @@ from rma.cli.flags import (
     with_config_file,
 )
 from rma.cli.logs import Layout
-from rma.cli.process import Hosts
+from rma.cli.process import Hosts, round_alike_on_any_number_of_cores
 from rma.config import (
     KNOCK_OUT_EPISODES,
     PRESETS,
@@ -194,6 +194,7 @@ class Study(Command):
     layout: Layout = None
 
     def run(self) -> Any:
+        round_alike_on_any_number_of_cores()
         return rma.run_study(
             self.file,
             self.scale,

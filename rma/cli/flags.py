@@ -4,7 +4,7 @@ import argparse
 import dataclasses
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Annotated, Any, Self, TypeVar
+from typing import Annotated, Any, Self, TypeVar, get_args
 
 import tyro
 
@@ -12,7 +12,8 @@ from envs.errors import InputError, unknown
 from envs.settings import override, read_toml
 
 Settings = TypeVar("Settings")
-Unprefixed = Annotated[Settings, tyro.conf.arg(name="")]
+_NO_PREFIX = tyro.conf.arg(name="")
+Unprefixed = Annotated[Settings, _NO_PREFIX]
 RunArgument = Annotated[
     tyro.conf.Positional[str],
     tyro.conf.arg(
@@ -70,7 +71,8 @@ def _flag_names(values: Any, prefix: str = "--") -> Iterator[str]:
     for field in dataclasses.fields(values):
         name, value = field.name.replace("_", "-"), getattr(values, field.name)
         if dataclasses.is_dataclass(value):
-            yield from _flag_names(value, prefix if name == "settings" else f"{prefix}{name}.")
+            unprefixed = _NO_PREFIX in get_args(field.type)
+            yield from _flag_names(value, prefix if unprefixed else f"{prefix}{name}.")
         elif not field.metadata.get("positional"):
             yield prefix + name
             if field.type is bool:

@@ -1,4 +1,4 @@
-"""What a command sets up for its whole process. The Python functions leave both to their caller."""
+"""What a command sets up for its whole process. The Python functions leave it to their caller."""
 
 import os
 from dataclasses import dataclass
@@ -13,6 +13,11 @@ def keep_compiled_programs() -> None:
     folder = platformdirs.user_cache_path("rma") / "jax"
     os.environ.setdefault("JAX_COMPILATION_CACHE_DIR", str(folder))
     os.environ.setdefault("JAX_COMPILATION_CACHE_MAX_SIZE", str(2 * 10**9))
+
+
+def round_alike_on_any_number_of_cores() -> None:
+    """XLA splits its sums by its count of threads, which it reads when JAX first computes."""
+    os.environ.setdefault("PJRT_NPROC", "2")
 
 
 @dataclass(frozen=True)
