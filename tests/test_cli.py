@@ -92,7 +92,7 @@ def test_flags_override_a_config_file_which_overrides_defaults(tmp_path, monkeyp
 def test_every_flag_that_the_help_lists_is_known(name, capsys):
     with pytest.raises(SystemExit):
         main([*name.split(), "--help"])
-    listed = re.findall(r"^\W{0,2}(--[\w.-]+)", capsys.readouterr().out, re.MULTILINE)
+    listed = re.findall(r"^\W{0,2}(--\w[\w.-]*)", capsys.readouterr().out, re.MULTILINE)
     assert listed
     with pytest.raises(SystemExit) as ended:
         main([*name.split(), "--help", *listed])
