@@ -9,7 +9,7 @@ import mujoco
 import numpy as np
 from jax import Array
 
-from envs import geometry
+from envs import actuator, geometry
 from envs.config import CORE_FACTORS
 from envs.engines import make_engine
 from envs.engines.base import Fields, Forces, Physics, Readings
@@ -51,7 +51,7 @@ class SimState(NamedTuple):
     trail: Array
     """Clean readings by physics step, as far back as the longest sensor delay."""
     memories: Memories
-    """By factor."""
+    """By factor, and an actuator network's."""
     readings: Readings
     torque: Array
     sensors: Signals
@@ -96,6 +96,12 @@ class Simulator:
         latency = world.physics_steps(extent["delay"][1] + extent["jitter"][1], "delay")
         self._messages = -(-latency // self._substeps) + 1
         self._oldest_reading = world.physics_steps(extent["sensor_delay"][1], "sensor_delay")
+        if (network := world.actuator) and abs(robot.kp / network.kp - 1) > actuator.SAME_GAINS:
+            raise InputError(
+                f"the world's actuator network was trained at kp {network.kp:g} and kd "
+                f"{network.kd:g}, and this robot has kp {robot.kp:g}; set its overrides"
+            )
+        self._sample_spacing = round(network.spacing / world.physics_dt) if network else 0
         self.engine = make_engine(engine, self.model)
 
     def start(
@@ -121,6 +127,10 @@ class Simulator:
         outbox = Outbox.holding(targets, self._messages)
         steps, torque = jnp.zeros(count, int), jnp.zeros((count, 12))
         state = SimState(physics, drawn, steps, outbox, trail, {}, readings, torque, {})
+        if self.world.actuator:
+            now = jnp.stack([targets - qpos[:, self._angles], qvel[:, self._dofs]], axis=-1)
+            length = (actuator.SAMPLES - 1) * self._sample_spacing + 1
+            state.memories["actuator"] = jnp.repeat(now[:, :, None], length, axis=2)
         return self._sense(key, state, clean, self.factors(state))
 
     def step(self, key: Array, state: SimState, targets: Array) -> SimState:
@@ -208,7 +218,14 @@ class Simulator:
     ) -> SimState:
         angle, speed = self.joints(state.physics)
         error = state.outbox.arrived() - angle - plant.encoder_error
-        asked = jnp.clip(plant.kp * error - plant.kd * speed, -plant.max_torque, plant.max_torque)
+        asked = plant.kp * error - plant.kd * speed
+        if network := self.world.actuator:
+            now = jnp.stack([error, speed], axis=-1)[:, :, None]
+            recent = jnp.concatenate([now, state.memories["actuator"][:, :, :-1]], axis=2)
+            state = state._replace(memories=state.memories | {"actuator": recent})
+            beyond = network.beyond_pd(recent[:, :, :: self._sample_spacing])
+            asked += plant.kp / self.robot.kp * beyond  # A weaker motor gives less of it too.
+        asked = jnp.clip(asked, -plant.max_torque, plant.max_torque)
         drive, memories = self._run_hooks("drive", Drive(plant, speed, asked), state, values)
         on_joints = drive.torque + implicit_kd * speed
         torque = jnp.zeros_like(state.physics.qvel).at[:, self._dofs].set(on_joints)

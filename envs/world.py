@@ -1,7 +1,8 @@
 """A world: the ranges that factors are drawn from, scripted events, noise and the physics step."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from typing import Literal
+from typing import Any, Literal
 
 import jax
 import jax.numpy as jnp
@@ -10,10 +11,11 @@ from jax import Array
 from jax.typing import ArrayLike
 from pydantic import FiniteFloat
 
+from envs.actuator import ActuatorNetwork
 from envs.errors import InputError, unknown
 from envs.factors import FACTORS
 from envs.factors.row import Bounds, Factor, Values
-from envs.joints import JOINTS
+from envs.joints import JOINTS, PARTS
 from envs.robot import Robot, mass_ratio
 from envs.settings import Chance, NonNegative, Positive
 
@@ -23,15 +25,32 @@ _MOST_FRICTION_IN_A_PYRAMID = 2.6
 at 2.6, and at 4.5 the robot goes through the floor. In its elliptic cone they sink 1 mm at any."""
 
 
+Range = tuple[FiniteFloat, FiniteFloat]
+
+
 @dataclass(frozen=True)
 class Draw:
-    range: tuple[FiniteFloat, FiniteFloat]
+    range: Range
     redraw: Chance = 0.0
     """The chance, each control step, of a new value within the episode."""
     for_mass: Positive | None = None
     """The mass of the robot that the range is meant for. Any other gets it to scale."""
     log: Literal[False] | None = None
     """False draws uniformly what is otherwise drawn log-uniformly."""
+    hip: Range | None = None
+    """For a factor that each joint has: the part of the range that these joints draw from."""
+    thigh: Range | None = None
+    calf: Range | None = None
+
+    @property
+    def parts(self) -> dict[str, Range]:
+        return {part: own for part in PARTS if (own := getattr(self, part))}
+
+    def moved(self, move: Callable[[float], float]) -> "Draw":
+        """With every end of its ranges passed through `move`."""
+        ranges = {"range": self.range} | self.parts
+        ends: dict[str, Any] = {name: tuple(map(move, own)) for name, own in ranges.items()}
+        return replace(self, **ends)
 
 
 @dataclass(frozen=True)
@@ -93,6 +112,8 @@ class World:
     """In place of the task's own rule."""
     cone: Literal["elliptic"] | None = None
     """Without it, friction is MuJoCo's pyramid wherever that can carry the robot."""
+    actuator: ActuatorNetwork | None = None
+    """In place of the PD law."""
 
     def __post_init__(self) -> None:
         if self.physics_dt < _FINEST_STEP:
@@ -101,6 +122,8 @@ class World:
             self._check_draw(f"factors.{name}", name, draw)
         for index, event in enumerate(self.events):
             self._check_event(f"events.{index}", event)
+        if self.actuator:
+            self.physics_steps(self.actuator.spacing, "actuator.spacing")
 
     @property
     def active(self) -> list[str]:
@@ -131,9 +154,7 @@ class World:
 
         def scaled(name: str, draw: Draw) -> Draw:
             ratio = mass_ratio(mass, draw.for_mass or mass) ** FACTORS[name].mass_power
-            return replace(
-                draw, range=(ratio * draw.range[0], ratio * draw.range[1]), for_mass=None
-            )
+            return replace(draw.moved(lambda end: ratio * end), for_mass=None)
 
         return replace(self, factors={name: scaled(name, d) for name, d in self.factors.items()})
 
@@ -213,6 +234,8 @@ class World:
             choices = self.physics_steps(high - low, factor.name) + 1
             steps = round(low / self.physics_dt) + jnp.floor(uniform * choices)
             return jnp.round(steps * difficulty) * self.physics_dt
+        if parts := self.factors[factor.name].parts:
+            low, high = np.float32([parts.get(part, (low, high)) for part in PARTS * 4]).T
         value = nominal + difficulty * (low + (high - low) * uniform - nominal)
         if factor.planar:
             angle = 2 * jnp.pi * uniform[:, 1]
@@ -224,6 +247,11 @@ class World:
         if low > high:
             raise InputError(f"{key}.range: [{low:g}, {high:g}] is reversed; write [low, high]")
         self._check_values(f"{key}.range", factor, low, high)
+        for part, (least, most) in draw.parts.items():
+            if factor.size != len(JOINTS):
+                raise InputError(f"{key}.{part}: {name} is not a factor that each joint has")
+            if not low <= least <= most <= high:
+                raise InputError(f"{key}.{part}: write [low, high], within [{low:g}, {high:g}]")
         if draw.redraw and factor.ground:
             raise InputError(f"{key}.redraw: the ground cannot change within an episode")
         if draw.for_mass and not factor.mass_power:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Annotated, Literal, get_args
 
-from annotated_types import Ge, Lt, MinLen
+from annotated_types import Ge, Gt, Le, Lt, MinLen
 
 from envs.config import CORE_FACTORS, RobotOverrides, TaskConfig
 from rma.learn.config import (
@@ -27,6 +27,7 @@ STALE_CHOICES = get_args(StaleChoice)
 SWEEP_EPISODES = 200
 KNOCK_OUT_EPISODES = 64
 GAP_TWINS = 32
+SELECTION_ROBOTS = 64
 
 
 @dataclass(frozen=True)
@@ -77,6 +78,8 @@ class StudentConfig:
     seed: Seed = 0
     engine: EngineName = "auto"
     """auto is mjx on an accelerator, and mujoco on a CPU."""
+    init_from: str | None = None
+    """A run whose student's weights to start from."""
     readouts: Names = (*CORE_FACTORS, "velocity")
     """What the student estimates in physical units, beside z."""
     network: StudentNetwork = StudentNetwork()
@@ -109,6 +112,59 @@ class EvalConfig:
 @dataclass(frozen=True)
 class RecordConfig:
     seconds: Positive = 20.0
+    seed: Seed = 0
+    engine: EngineName = "auto"
+    """auto is mjx on an accelerator, and mujoco on a CPU."""
+
+
+@dataclass(frozen=True)
+class ChirpConfig:
+    seconds: Annotated[float, Ge(6), Le(600)] = 24.0
+    highest_hz: Annotated[float, Ge(1), Le(15)] = 10.0
+    amplitude: Positive = 0.3
+    """The widest swing either way, in radians. Joint limits may leave less."""
+    speed: Positive = 3.0
+    """The fastest that a target moves, in rad/s."""
+
+
+@dataclass(frozen=True)
+class FitConfig:
+    run: str | None = None
+    """The run whose robot was logged, and whose training world is the one to build on."""
+    robot: str | None = None
+    """Without a run: a shipped robot, or an MJCF or URDF file. By default go2, in train."""
+    held_out: Annotated[float, Gt(0), Le(0.9)] = 1 / 3
+    """The share at each log's end that is left out of the fit, and scored."""
+
+    def __post_init__(self) -> None:
+        if self.run and self.robot:
+            raise ValueError("a run has its own robot; give one or the other")
+
+
+@dataclass(frozen=True)
+class FinetuneConfig:
+    command_bound: Positive = 0.4
+    """The most that the policy is asked for beyond the command, in m/s and rad/s."""
+    target_bound: Positive = 0.2
+    """The most that a joint's target differs from the frozen policy's, in radians."""
+    rounds: Count = 3
+    """On a stand-in, as are the settings below."""
+    trials: Annotated[int, Ge(4)] = 15
+    """Of 10 s each, for the frozen policy and then in each round."""
+    seed: Seed = 0
+
+
+@dataclass(frozen=True)
+class LoopConfig:
+    rounds: Count = 1
+    """On a stand-in. On logs, each call with new ones is a round."""
+    trials: Count = 12
+    """Of 10 s each, before and after each round on a stand-in."""
+    teacher_steps: Count = 1_500_000
+    student_steps: Count = 300_000
+    cotrain: CotrainConfig = CotrainConfig(steps=150_000, replay=ReplayConfig(steps=150_000))
+    control: bool = True
+    """On a stand-in, also train on for as long without calibration."""
     seed: Seed = 0
     engine: EngineName = "auto"
     """auto is mjx on an accelerator, and mujoco on a CPU."""

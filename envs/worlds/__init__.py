@@ -1,10 +1,12 @@
 """World files: ours, which lie beside this one, and the user's. docs/worlds.md has the format."""
 
+import json
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from envs.errors import InputError, unknown
+from envs.joints import PARTS
 from envs.settings import locate, parse, read_toml, to_dict
 from envs.world import World
 
@@ -25,10 +27,30 @@ class _WorldFile:
     command: Any = None
     fall: Any = None
     cone: Any = None
+    actuator: Any = None
 
 
 def load_world(name_or_file: str | Path) -> World:
     return _load(locate("world", name_or_file, WORLDS, ".toml"), heirs=())
+
+
+def world_text(world: World) -> str:
+    """A file for people to edit, with a line for each factor."""
+
+    def inline(value: Any) -> str:
+        if isinstance(value, dict):
+            own = {key: part for key, part in value.items() if (key, part) != ("redraw", 0)}
+            return "{ " + ", ".join(f"{key} = {inline(part)}" for key, part in own.items()) + " }"
+        if isinstance(value, tuple | list):
+            return f"[{', '.join(map(inline, value))}]"
+        return json.dumps(value)
+
+    values = to_dict(world)
+    lines = [f"{k} = {inline(v)}" for k, v in values.items() if v and not isinstance(v, dict)]
+    for name, table in values.items():
+        if isinstance(table, dict):
+            lines += ["", f"[{name}]", *(f"{key} = {inline(v)}" for key, v in table.items())]
+    return "\n".join(lines) + "\n"
 
 
 def _load(path: Path, heirs: tuple[Path, ...]) -> World:
@@ -62,7 +84,14 @@ def _load(path: Path, heirs: tuple[Path, ...]) -> World:
 
 
 def _spelt_out(draw: Any) -> Any:
-    """A factor's line may be just its range, or just its one value."""
-    if isinstance(draw, dict):
-        return draw
-    return {"range": draw if isinstance(draw, list) else [draw, draw]}
+    """A factor's line may be just its range or its one value, or just those of each part."""
+    if not isinstance(draw, dict):
+        return {"range": _as_range(draw)}
+    parts = {part: _as_range(draw[part]) for part in PARTS if part in draw}
+    ends = [end for own in parts.values() for end in own if isinstance(end, int | float)]
+    whole = {"range": [min(ends), max(ends)]} if len(parts) == len(PARTS) and ends else {}
+    return whole | draw | parts
+
+
+def _as_range(ends: Any) -> Any:
+    return ends if isinstance(ends, list) else [ends, ends]

@@ -37,12 +37,9 @@ def replay_world(trained_in: World, mass: float, config: ReplayConfig) -> World:
 
     def narrowed(name: str, draw: Draw) -> Draw:
         nominal, spread = FACTORS[name].nominal, 1 if FACTORS[name].whole_steps else config.spread
-        return Draw(
-            (
-                nominal + spread * (draw.range[0] - nominal),
-                nominal + spread * (draw.range[1] - nominal),
-            )
-        )
+        if draw.parts or not draw.range[0] <= nominal <= draw.range[1]:  # It was measured.
+            spread = 1
+        return replace(draw.moved(lambda end: nominal + spread * (end - nominal)), redraw=0.0)
 
     kept = {
         name: narrowed(name, draw)

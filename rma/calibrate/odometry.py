@@ -58,6 +58,13 @@ def odometry(robot: Robot, log: Clocked) -> dict[str, np.ndarray]:
     return whole
 
 
+def load_on_feet(robot: Robot, log: Clocked) -> np.ndarray:
+    """Along the trunk's up, in newtons, for each row without a gap."""
+    signals = {name: values[log.ends(1)] for name, values in log.signals.items()}
+    up = np.tile([0.0, 0, 1], (len(signals["gyro"]), 1))
+    return np.nansum([load for _, load in _by_leg(robot, signals, up)], axis=0)
+
+
 def _by_leg(
     robot: Robot, signals: dict[str, np.ndarray], up: np.ndarray
 ) -> Iterator[tuple[np.ndarray, np.ndarray]]:

@@ -46,12 +46,12 @@ def pick_starts(
         possible = own.ends(steps + 1) - steps
         rows = random.choice(possible, -(-count // len(logs)))
         targets = _varied(own, rows, steps, config, random)
-        parts.append((*_states(own, rows, robot), targets, np.tile(gains, (len(rows), 1))))
+        parts.append((*states(own, rows, robot), targets, np.tile(gains, (len(rows), 1))))
     order = random.permutation(sum(len(part[0]) for part in parts))[:count]
     return Starts(*(np.concatenate(p)[order].astype(np.float32) for p in zip(*parts, strict=True)))
 
 
-def _states(log: Clocked, rows: np.ndarray, robot: Robot) -> tuple[np.ndarray, np.ndarray]:
+def states(log: Clocked, rows: np.ndarray, robot: Robot) -> tuple[np.ndarray, np.ndarray]:
     """The logged pose and speeds, facing along x, with the lowest foot on the ground."""
     at = {name: values[rows] for name, values in log.signals.items()}
     velocity = [*odometry.odometry(robot, log).values()][-1][rows]

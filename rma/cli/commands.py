@@ -11,7 +11,7 @@ import rma
 from envs.config import RobotOverrides
 from envs.errors import InputError, unknown
 from envs.settings import override
-from rma.cli import logs
+from rma.cli import calibration, logs
 from rma.cli.flags import (
     POSITIONAL,
     Command,
@@ -263,4 +263,10 @@ COMMANDS: dict[str, type[Command]] = {
     "record": logs.Record,
     "cotrain": logs.Cotrain,
     "gap": logs.Gap,
+    "excite": calibration.Excite,
+    "sysid": calibration.Sysid,
+    "actuator": calibration.Actuator,
+    "finetune": calibration.Finetune,
+    "select": calibration.Select,
+    "real2sim": calibration.Real2Sim,
 }

@@ -1,6 +1,7 @@
 """Walks of any length with no restarts, recorded as a robot's logger would."""
 
 from collections.abc import Iterator
+from functools import partial
 from typing import Any
 
 import jax
@@ -20,7 +21,7 @@ class Walks:
     """Compiled once for a number of robots, whatever the walks' lengths."""
 
     def __init__(self, task: WalkTask, controller: Controller, params: Params, count: int) -> None:
-        def step(carry: Any, moment: tuple[Array, Array]) -> tuple[Any, Any]:
+        def step(params: Params, carry: Any, moment: tuple[Array, Array]) -> tuple[Any, Any]:
             (state, memory, down), (key, given) = carry, moment
             command = jnp.where(jnp.isnan(given), state.observation.command, given)
             seen = state.observation._replace(command=command)
@@ -36,13 +37,17 @@ class Walks:
         self._start = jax.jit(
             lambda key: (task.reset(key, count), controller.start(count), jnp.zeros(count, bool))
         )
-        self._chunk = jax.jit(lambda carry, *moments: jax.lax.scan(step, carry, moments))
+        self._chunk = jax.jit(
+            lambda params, carry, *moments: jax.lax.scan(partial(step, params), carry, moments)
+        )
+        self._params = params
 
     def __call__(
-        self, commands: np.ndarray, seed: int
+        self, commands: np.ndarray, seed: int, params: Params | None = None
     ) -> Iterator[tuple[dict[str, np.ndarray], np.ndarray]]:
         """A step for each command, where NaN leaves it to the task. It ends once all have fallen.
 
+        Commands are (steps, 3), or (steps, robots, 3).
         Yields (steps, robots, ...) signals, and which robots had fallen by each step's end.
         """
         key = jax.random.PRNGKey(seed)
@@ -50,8 +55,15 @@ class Walks:
         for first in range(0, len(commands), _CHUNK):
             given = commands[first : first + _CHUNK].astype(np.float32)
             keys = jax.random.split(jax.random.fold_in(key, first), _CHUNK)
-            carry, rows = self._chunk(carry, keys, np.resize(given, (_CHUNK, 3)))
+            whole = np.resize(given, (_CHUNK, *given.shape[1:]))
+            carry, rows = self._chunk(params or self._params, carry, keys, whole)
             signals, down = jax.tree.map(lambda x, n=len(given): np.asarray(x)[:n], rows)
             yield signals, down
             if down[-1].all():
                 return
+
+    def whole(
+        self, commands: np.ndarray, seed: int, params: Params | None = None
+    ) -> tuple[dict[str, np.ndarray], np.ndarray]:
+        """All of it at once."""
+        return jax.tree.map(lambda *parts: np.concatenate(parts), *self(commands, seed, params))

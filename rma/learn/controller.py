@@ -56,6 +56,11 @@ class Controller:
         estimates = self.source(params, history, truth or {})
         policy_input = body.policy_input(sensors, command, state.previous_action, state.phase)
         mean, std = self.action_moments(params, policy_input, estimates.latent)
+        if "residual" in params and "velocity" in estimates.readouts:
+            asked = params["residual"].command(command, estimates.readouts["velocity"])
+            other = body.policy_input(sensors, asked, state.previous_action, state.phase)
+            wanted = self.action_moments(params, other, estimates.latent)[0]
+            mean = params["residual"].action(mean, wanted)
         action = mean if explore is None else self.distribution.sample((mean, std), explore)
         state = ControllerState(history, action, (state.phase + body.phase_step) % 1)
         return Control(body.targets(action), estimates, action, mean, std), state

@@ -48,6 +48,8 @@ class Log:
     """The hash of the policy that drove the robot, if it was one of ours."""
     outcome: Outcome | None = None
     note: str = ""
+    target_shift: float = 0.0
+    """Seconds that the checks added to the stamps of the commands, to match the torque."""
     derived: Mapping[str, str] = field(default_factory=dict)
     """For each signal that was not logged as such, what it was worked out from."""
     assumed: tuple[str, ...] = ()

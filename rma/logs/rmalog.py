@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any, BinaryIO
 
 import numpy as np
+from pydantic import FiniteFloat
 
 from envs.errors import InputError
 from envs.settings import NonNegative, Positive, parse
@@ -31,6 +32,7 @@ class _Facts:
     policy: str | None = None
     outcome: Outcome | None = None
     note: str = ""
+    target_shift: FiniteFloat = 0.0
     derived: dict[str, str] = field(default_factory=dict)
     assumed: tuple[str, ...] = ()
     warnings: tuple[str, ...] = ()

@@ -8,6 +8,7 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 
 from envs.embodiment import Quadruped
 from envs.errors import InputError, unknown
@@ -21,10 +22,11 @@ from rma.learn.controller import Controller
 from rma.learn.networks import Odometer
 from rma.learn.protocol import Params
 from rma.learn.quantities import Quantity
+from rma.learn.residual import Residual
 from rma.learn.sources import EstimatedLatent, LatentSource, MeanLatent
 from rma.runs import arrays
 from rma.runs.phase import PhaseFolder
-from rma.runs.run import Run, Student
+from rma.runs.run import ResidualRecord, Run, Student
 
 POLICIES = ("teacher", "student", "no-adapt")
 
@@ -104,7 +106,18 @@ def require_log_reader(run: Run) -> None:
 def policy_hash(params: Params, policy: str = "student") -> str:
     """Of just those weights that decide how the robot moves."""
     source = {"teacher": "encoder", "student": "student", "no-adapt": "latent_mean"}[policy]
-    return arrays.fingerprint({name: params[name] for name in ("policy", source)})
+    names = ["policy", source]
+    if policy == "student" and "residual" in params:  # It acts on the velocity that is read out.
+        names += [name for name in ("residual", "odometer") if name in params]
+    return arrays.fingerprint({name: params[name] for name in names})
+
+
+def with_residual(run: Run, weights: Params, record: ResidualRecord | None) -> Params:
+    frozen = {name: own for name, own in weights.items() if name != "residual"}
+    if record is None:
+        return frozen
+    bounds = record.command_bound, record.target_bound / run.config.task.action_scale
+    return frozen | {"residual": Residual(*(np.float32(x) for x in (record.gains, *bounds)))}
 
 
 def teacher_weights(run: Run) -> Params:
@@ -128,7 +141,7 @@ def student_weights(run: Run) -> Params:
             f"new one with rma student {run.path}, or name the old pair as "
             f"{run.path}:{student.folder.path.name}"
         )
-    return weights
+    return with_residual(run, weights, student.record.residual)
 
 
 def load_weights(folder: PhaseFolder, like: Any) -> Params:

@@ -61,6 +61,8 @@ def cotrain(
         raise InputError("co-training needs a log")
     if not parent.method.has_teacher:
         raise InputError(f"co-training needs a teacher's z, and {parent.config.method} has none")
+    if parent.student().record.residual:
+        raise InputError(f"{parent.name} is fine-tuned; co-train first, and fine-tune the result")
     for path in logs:
         require_outside(out, Path(path))
     weights, recordings = (

@@ -54,8 +54,13 @@ def train_student(
     if opened.method.tuning_share:
         devices.require_fit(config.engine, opened.config.ppo.environments)
     readouts = controllers.quantities("read-out", config.readouts, opened.robot.mass)
+    record = StudentRecord(arrays.fingerprint(teacher), readouts)
+    if config.init_from and not folder.trained_steps:
+        source = open_run(config.init_from).student()
+        like = controllers.student_shapes(opened, Student(folder, config, record))
+        teacher |= controllers.load_weights(source.folder, {"student": like["student"]})
+        record = replace(record, seen_logs=source.record.seen_logs)
     with folder.locked():
-        record = StudentRecord(arrays.fingerprint(teacher), readouts)
         with leader_first():
             student = _create_or_resume(Student(folder, config, record))
         if opened.method.tuning_share:

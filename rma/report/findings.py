@@ -64,6 +64,14 @@ def write(folder: Path, title: str, found: Findings) -> Path:
         earlier.unlink()
     for plot in found.plots:
         save(plot, folder / "figures" / f"{plot.name}.pdf")
+    note = (
+        "Scores are from simulation, and are not validated on hardware. Beside this page lie its "
+        "rows as CSV, its tables in tables.tex, and its plots as PDF in figures/."
+    )
+    return write_page(folder / "report.html", title, found, note)
+
+
+def write_page(path: Path, title: str, found: Findings, note: str) -> Path:
     parts = [
         (
             type(part).__name__,
@@ -71,8 +79,8 @@ def write(folder: Path, title: str, found: Findings) -> Path:
         )
         for part in found.parts
     ]
-    page.write(folder / "report.html", "findings.html", title=title, parts=parts)
-    return folder / "report.html"
+    page.write(path, "findings.html", title=title, parts=parts, note=note)
+    return path
 
 
 def save(plot: Plot, path: Path) -> None:

@@ -7,12 +7,15 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from importlib import resources
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
+
+from annotated_types import Len
+from pydantic import FiniteFloat
 
 from envs.errors import InputError, unknown
 from envs.robot import Robot
 from envs.robots import load_stored_robot
-from envs.settings import parse, read_toml, to_dict
+from envs.settings import Positive, parse, read_toml, to_dict
 from envs.world import World
 from envs.worlds import load_world
 from rma.config import CotrainConfig, StudentConfig, TeacherConfig
@@ -49,12 +52,20 @@ class CotrainRecord:
 
 
 @dataclass(frozen=True)
+class ResidualRecord:
+    gains: Annotated[tuple[tuple[FiniteFloat, FiniteFloat, FiniteFloat], ...], Len(6, 6)]
+    command_bound: Positive
+    target_bound: Positive
+
+
+@dataclass(frozen=True)
 class StudentRecord:
     teacher_hash: str
     readouts: tuple[Quantity, ...]
     cotraining: CotrainRecord | None = None
     seen_logs: tuple[str, ...] = ()
     """The fingerprints of all that it or its forebears were co-trained on."""
+    residual: ResidualRecord | None = None
 
 
 @dataclass(frozen=True)

@@ -25,7 +25,8 @@ class GainFit(NamedTuple):
 
 def pd_law(log: Log) -> Log:
     log = _with_logged_gains(log)
-    if (unshifted := fit_gains(log)) is None or log.simulated:
+    # Under one of our policies the stamps are ours, and any lag is the robot's own.
+    if (unshifted := fit_gains(log)) is None or log.simulated or log.policy:
         return log
     period = max(log.signals["torque"].period, log.signals["applied_target"].period)
     period = max(
@@ -39,7 +40,7 @@ def pd_law(log: Log) -> Log:
         moved = {
             n: s._replace(time=s.time + shift) for n, s in log.signals.items() if n in COMMANDED
         }
-        log = log.having(**moved).warn(
+        log = replace(log.having(**moved), target_shift=log.target_shift + shift).warn(
             f"applied_target is shifted against the joints; it was moved {shift * 1e3:+.0f} ms: "
             f"the torque then fits to {fit.rms:.2f} N·m, not {unshifted.rms:.2f}"
         )

@@ -1,0 +1,202 @@
+"""Logs cut into short windows, each of which can be replayed from its own first row."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+from scipy import ndimage
+
+from envs.actuator import SAME_GAINS
+from envs.errors import InputError
+from envs.robot import Robot
+from envs.scene import GRAVITY
+from rma.calibrate import odometry
+from rma.calibrate.clocked import Clocked, Gains, clocked
+from rma.calibrate.starts import states
+from rma.logs.log import Log, Signal, require, sample
+
+STEP = 0.005
+"""Seconds of a replay's physics step."""
+LONGEST_DELAY = 0.06
+RECORD_INSTEAD = "Hang the robot up, and log it playing the chirp that rma excite writes"
+_LEAST_MOTION = 0.02  # rad
+_COARSE = 0.0099  # Seconds between rows, from which on a row stands for a whole control step.
+_SLOWEST = 0.02
+_FINE = 0.0005  # Seconds between the moments at which targets are looked up.
+
+
+class Shape(NamedTuple):
+    """In seconds. The lead-in is not scored, as the state that it starts from is noisy."""
+
+    lead_in: float
+    scored: float
+
+    @property
+    def steps(self) -> int:
+        return round((self.lead_in + self.scored) / STEP)
+
+
+IN_AIR, WALKING = Shape(0.2, 0.8), Shape(0.06, 0.14)
+"""With no feedback, a walking robot soon leaves its log."""
+
+
+class Windows(NamedTuple):
+    """A row for each window."""
+
+    qpos: np.ndarray
+    qvel: np.ndarray
+    gains: np.ndarray
+    """(2, 12): kp and kd."""
+    friction: np.ndarray
+    impulse: np.ndarray
+    """The targets' running integral, from well before the start. See `targets`."""
+    moments: np.ndarray
+    """Of the rows that are scored, in steps from the start."""
+    angles: np.ndarray
+    """What was logged then."""
+    held_out: np.ndarray
+
+    def rows(self, chosen: np.ndarray) -> "Windows":
+        return Windows(*(part[chosen] for part in self))
+
+    def at_most(self, count: int) -> "Windows":
+        return self.rows(np.unique(np.linspace(0, len(self.qpos) - 1, count).round().astype(int)))
+
+    def targets(self, delay: float, steps: int) -> np.ndarray:
+        """Each step's mean target, centred on its start, which makes any delay act smoothly."""
+        edges = ((np.arange(steps + 1) - 0.5) * STEP - delay + LONGEST_DELAY + STEP) / _FINE
+        return np.diff(between(self.impulse, edges[None]), axis=1) / STEP
+
+
+def between(rows: np.ndarray, places: np.ndarray) -> np.ndarray:
+    """(windows, rows, 12), interpolated at (windows, places)."""
+    low = np.clip(np.floor(places).astype(int), 0, rows.shape[1] - 2)[..., None]
+    share = places[..., None] - low
+    early, late = (np.take_along_axis(rows, low + step, axis=1) for step in (0, 1))
+    return early + share * (late - early)
+
+
+def replayable(log: Log, robot: Robot) -> Log:
+    """With gains. One that cannot be replayed is refused."""
+    if not log.has("applied_target"):
+        raise InputError(
+            f"{log.name} has no joint targets, so there is nothing to replay. {RECORD_INSTEAD}"
+        )
+    require(log, ["joint_pos", "joint_vel", "applied_target"], _SLOWEST, "identification")
+    if (motion := log.signals["joint_pos"].values.std(axis=0).max()) < _LEAST_MOTION:
+        raise InputError(
+            f"{log.name} has too little motion: no joint strays more than {motion:.3f} rad from "
+            f"its mean, and {_LEAST_MOTION} is the least. {RECORD_INSTEAD}"
+        )
+    if log.gains and "gains" in log.derived and abs(log.gains[0] / robot.kp - 1) < SAME_GAINS:
+        # What the torque implies is then the motors' answer to the robot's usual gains.
+        log = replace(log, gains=(robot.kp, robot.kd))
+    if not (log.gains or log.has("kp")):
+        log = replace(log, gains=(robot.kp, robot.kd)).warn(
+            f"its gains are not known, so kp {robot.kp:g} and kd {robot.kd:g} are assumed, and the "
+            "motor strength makes up for any others. A layout's gains gives them"
+        )
+    return log
+
+
+def has_exact_stamps(log: Log) -> bool:
+    """Another controller's row does not say whether its target came before or after its angles."""
+    return bool(log.policy) or log.signals["joint_pos"].period < _COARSE
+
+
+def joints_on_clock(log: Log, dt: float, gains: Gains) -> Clocked:
+    """Whether or not it has an IMU."""
+    level = np.tile([1.0, 0, 0, 0], (len(time := log.signals["joint_pos"].time), 1))
+    return clocked(log.having(quat=Signal(time, level), gyro=Signal(time, level[:, 1:])), dt, gains)
+
+
+def is_in_air(log: Log, robot: Robot) -> bool:
+    """By the load that the motors' torques imply on the feet."""
+    load = odometry.load_on_feet(robot, joints_on_clock(log, _SLOWEST, (robot.kp, robot.kd)))
+    in_air = np.median(load) < 0.35 * robot.mass * GRAVITY
+    if not (in_air or log.has("quat", "gyro")):
+        raise InputError(
+            f"{log.name} is of a robot on its feet, which cannot be replayed without the IMU's "
+            f"quat and gyro. Log those too. Or: {RECORD_INSTEAD.lower()}"
+        )
+    return bool(in_air)
+
+
+def cut(log: Log, robot: Robot, in_air: bool, held_out: float) -> Windows | None:
+    """`held_out` is the share at the log's end that no fit may see."""
+    shape, (stamps, angles) = IN_AIR if in_air else WALKING, log.signals["joint_pos"]
+    seen = None if in_air else clocked(log, _SLOWEST, log.gains or (robot.kp, robot.kd))
+    split, length = stamps[-1] - held_out * np.ptp(stamps), shape.lead_in + shape.scored
+    spans = [(stamps[0] + LONGEST_DELAY + 2 * _SLOWEST, split), (split, stamps[-1])]
+    starts = np.concatenate([np.arange(a, b - length, shape.scored) for a, b in spans])
+    starts = starts[:: len(starts) // 2000 + 1]  # More than any fit uses.
+    clock = stamps if seen is None else seen.time
+    rows = np.searchsorted(clock, starts)
+    whole = [
+        (row, window)
+        for row in rows
+        if (seen is None or seen.unbroken[row]) and (window := _window(log, clock[row], shape))
+    ]
+    if not whole:
+        return None
+    rows, windows = np.array([row for row, _ in whole]), [window for _, window in whole]
+    gains, impulse, scored = map(np.array, zip(*windows, strict=True))
+    qpos, qvel = _hung(log, rows) if seen is None else states(seen, rows, robot)
+    floor = sample(log, "friction", clock[rows], STEP) if log.has("friction") else np.nan
+    moments = (stamps[scored] - clock[rows, None]) / STEP
+    friction = np.broadcast_to(floor, (len(rows), 1))
+    held = clock[rows] >= split
+    return Windows(qpos, qvel, gains, friction, impulse, moments, angles[scored], held)
+
+
+def _window(log: Log, start: float, shape: Shape) -> tuple[np.ndarray, ...] | None:
+    """Its gains, its targets' integral and its scored rows. None if it has a gap, or gains vary."""
+    end, stamps = start + shape.lead_in + shape.scored, log.signals["joint_pos"].time
+    count = round((shape.steps * STEP + LONGEST_DELAY + STEP) / _FINE)
+    moments = start - LONGEST_DELAY - STEP + _FINE * (np.arange(count) + 0.5)
+    wanted = np.linspace(start + shape.lead_in, end, round(shape.scored / STEP), endpoint=False)
+    near = slice(*np.searchsorted(stamps, [start - 0.1, end + 0.1]))
+    if np.diff(stamps[near], append=min(end, stamps[-1])).max() > 0.05 or stamps[near][-1] < end:
+        return None
+
+    def sent(name: str, otherwise: float) -> np.ndarray:
+        if not log.has(name):
+            return np.full((count, 12), otherwise)
+        time, values = log.signals[name]
+        rows = np.searchsorted(time, moments + _sent_before_its_stamp(log), "right") - 1
+        stale = (rows < 0) | (moments + _sent_before_its_stamp(log) - time[rows] > 0.05)
+        return np.where(stale[:, None], np.nan, values[rows])
+
+    kp, kd = (sent(name, gain) for name, gain in zip(("kp", "kd"), log.gains or (0, 0), strict=True))
+    if not (kp > 0).all() or np.ptp(kp, axis=0).any() or np.ptp(kd, axis=0).any():
+        return None
+    targets = sent("applied_target", 0) + (sent("feedforward", 0) + kd * sent("target_vel", 0)) / kp
+    if not np.isfinite(targets).all():
+        return None
+    impulse = np.cumulative_sum(targets * _FINE, axis=0, include_initial=True)
+    scored = np.searchsorted(stamps, wanted - 1e-6)
+    return np.stack([kp[0], kd[0]]), impulse, np.minimum(scored, len(stamps) - 1)
+
+
+def _sent_before_its_stamp(log: Log) -> float:
+    """A row of a control step holds the target that the motors had, sent at the row before.
+
+    In a faster log, what the checks took for a shift against the torque is the delay itself.
+    """
+    if has_exact_stamps(log) and not log.policy:
+        return max(log.target_shift, 0.0)
+    return log.signals["applied_target"].period if log.policy or log.has("torque") else 0.0
+
+
+def _hung(log: Log, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Level, unless an IMU says otherwise."""
+    stamps, angles = log.signals["joint_pos"]
+    speed = log.signals["joint_vel"]
+    smooth = ndimage.uniform_filter1d(speed.values, max(round(0.01 / speed.period), 1) | 1, axis=0)
+    calm = log.having(joint_vel=speed._replace(values=smooth))
+    qpos, qvel = np.zeros((len(rows), 19)), np.zeros((len(rows), 18))
+    qpos[:, 7:] = angles[rows]
+    qvel[:, 6:] = np.nan_to_num(sample(calm, "joint_vel", stamps[rows], _SLOWEST))
+    quat = sample(log, "quat", stamps[rows], _SLOWEST) if log.has("quat") else np.nan
+    qpos[:, 3:7] = np.where(np.isnan(quat), [1, 0, 0, 0], quat)
+    return qpos, qvel

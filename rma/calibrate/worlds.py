@@ -1,0 +1,93 @@
+"""From a fit to worlds: one to train in, and one that is the fitted robot and no more."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import replace
+
+import numpy as np
+
+from envs.factors import FACTORS
+from envs.joints import PARTS
+from envs.world import Draw, World
+from rma.calibrate.identify import UNKNOWNS, Estimate, from_flat
+from rma.calibrate.playback import as_factors
+from rma.calibrate.windows import STEP
+
+LEAST_SPREAD = 0.1
+"""The share of a value by which its range reaches either way, at least. An interval is of the mean
+over four legs on one day, and knows nothing of the effects that the model lacks."""
+_EARLY = 0.5  # Steps. A simulated joint answers a new target so much sooner than a real one.
+_FACTORS = ("armature", "damping", "joint_friction", "motor_strength", "delay", "payload")
+_FACTOR_OF = dict(
+    zip((u.name for u in UNKNOWNS), [*np.repeat(_FACTORS[:3], 3), *_FACTORS[3:]], strict=True)
+)
+
+Estimates = Mapping[str, Estimate]
+
+
+def calibrated(base: World, found: Estimates) -> World:
+    """What the logs could not tell keeps the range that it has in `base`, if it has one."""
+    ranges = []
+    for unknown, estimate in zip(UNKNOWNS, found.values(), strict=True):
+        value, (low, high) = estimate.value, estimate.interval
+        if estimate.undetermined:  # Its interval may span all that was searched.
+            near = sorted([value, estimate.nominal])
+            reach = max(estimate.nominal, unknown.usual) / 2
+            ranges.append((max(low, near[0] - reach), min(high, near[1] + reach)))
+        else:
+            reach = max(value - low, high - value, LEAST_SPREAD * abs(value))
+            ranges.append((value - reach, value + reach))
+    dt = STEP if base.physics_dt > STEP else base.physics_dt
+    unknown_factors = {_FACTOR_OF[name] for name, e in found.items() if e.undetermined}
+    measured = {
+        name: replace(draw, redraw=base.factors.get(name, draw).redraw)
+        for name, draw in _draws(np.array(ranges), found, dt).items()
+        if name not in unknown_factors or (name not in base.factors and name != "payload")
+    }
+    factors = base.factors | measured
+    if "payload" in measured and (heaviest := base.bounds["payload"][1]) > 0:
+        # A world's heaviest load gives the whole shift of the centre of mass.
+        share = float(np.clip(measured["payload"].range[1] / heaviest, 0.1, 1))
+        for name in {"com_forward", "com_left"} & factors.keys():
+            factors[name] = factors[name].moved(lambda end: round(share * end, 4))
+    return replace(base, factors=factors, physics_dt=dt)
+
+
+def fitted(found: Estimates) -> World:
+    """On a level floor, for measuring a gap in."""
+    values = np.array([[e.value, e.value] for e in found.values()])
+    delay = round(STEP * round(found["delay"].value / STEP + _EARLY), 4)
+    return World(_draws(values, found, STEP) | {"delay": Draw((delay, delay))}, physics_dt=STEP)
+
+
+def outside(world: World, found: Estimates) -> list[str]:
+    """The determined parameters whose fitted values this world never draws."""
+    own, values = (
+        from_flat(np.array([getattr(e, name) for e in found.values()]))
+        for name in ("nominal", "value")
+    )
+    as_drawn, names = np.concatenate([*as_factors(values, own).values()]), []
+    for (name, estimate), value in zip(found.items(), as_drawn, strict=True):
+        factor = _FACTOR_OF[name]
+        parts = world.factors[factor].parts if factor in world.factors else {}
+        low, high = parts.get(name.rpartition("_")[2], world.extent[factor])
+        as_nominal = estimate.interval[0] <= estimate.nominal <= estimate.interval[1]
+        trained = low <= value <= high or (low == high == FACTORS[factor].nominal and as_nominal)
+        if not (trained or estimate.undetermined):
+            names.append(name)
+    return names
+
+
+def _draws(ranges: np.ndarray, found: Estimates, dt: float) -> dict[str, Draw]:
+    own = from_flat(np.array([estimate.nominal for estimate in found.values()]))
+    lows, highs = (as_factors(from_flat(ends), own) for ends in ranges.T)
+    draws = {}
+    for name in _FACTORS:
+        ends = np.column_stack([lows[name], highs[name]]).clip(*FACTORS[name].limits)
+        if name == "delay":
+            ends = dt * np.array([[ends[0, 0] // dt, math.ceil(ends[0, 1] / dt + _EARLY)]])
+        own_ranges = [(low, high) for low, high in ends.round(4).tolist()]
+        whole = min(low for low, _ in own_ranges), max(high for _, high in own_ranges)
+        parts = dict(zip(PARTS, own_ranges, strict=True)) if len(ends) > 1 else {}
+        draws[name] = replace(Draw(whole), **parts)  # type: ignore[arg-type]
+    return draws

@@ -1,0 +1,220 @@
+"""Rounds of trials and updates of a residual. The run's student is always the last one kept."""
+
+import json
+import shutil
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+
+import filelock
+import numpy as np
+
+from envs.errors import InputError
+from envs.settings import override, parse, to_dict
+from envs.worlds import load_world
+from rma.calibrate import finetune as residuals
+from rma.calibrate import standin
+from rma.calibrate.clocked import Clocked, clocked
+from rma.calibrate.finetune import Verdict
+from rma.config import FinetuneConfig
+from rma.evaluate.walk import Walks
+from rma.files import staged, write_json, write_toml
+from rma.learn.protocol import Params
+from rma.learn.residual import FEATURES
+from rma.logs import rmalog
+from rma.logs.log import Log, require
+from rma.logs.read import read_log
+from rma.phases import controllers
+from rma.phases.evaluation import evaluation_task
+from rma.phases.publish import copy_run
+from rma.report import calibration
+from rma.runs.run import (
+    DEFAULT_STUDENT,
+    ResidualRecord,
+    Run,
+    open_run,
+    require_same,
+    require_writable,
+)
+from rma.terminal import say
+
+CANDIDATE = "candidate"
+_STATE = "finetune.json"
+
+
+@dataclass(frozen=True)
+class Version:
+    policy: str
+    residual: ResidualRecord | None
+    verdict: Verdict | None = None
+    """The first has none, and neither has one that awaits its trials."""
+
+
+@dataclass(frozen=True)
+class _State:
+    stand_in: str | None
+    config: FinetuneConfig
+    versions: tuple[Version, ...]
+
+    @property
+    def kept(self) -> Version:
+        return [self.versions[0], *(v for v in self.versions if v.verdict and v.verdict.kept)][-1]
+
+
+@dataclass(frozen=True)
+class Finetuned:
+    run: str
+    policy: str
+    """The hash of the one that is kept."""
+    simulated: bool
+    robot_minutes: float
+    rounds: list[Verdict]
+    next_trials: str
+
+    def __str__(self) -> str:
+        return "\n\n".join(filter(None, [str(calibration.rounds(self)), self.next_trials]))
+
+
+@controllers.full_precision()
+def finetune(
+    run: str | Path,
+    out: str | Path,
+    logs: Sequence[str | Path] = (),
+    stand_in: str | Path | None = None,
+    config: FinetuneConfig = FinetuneConfig(),
+) -> Finetuned:
+    """One round on new `logs`, or all rounds on a simulated `stand_in`. The same call resumes."""
+    config, parent, out = override(config, {}, "finetune"), open_run(run), Path(out)
+    controllers.require_log_reader(parent)
+    require_writable(out)
+    if bool(logs) == bool(stand_in):
+        raise InputError("give either --logs of this policy's trials, or a --stand-in world")
+    controller, weights = controllers.load_policy(parent, "student")
+    first = Version(controllers.policy_hash(weights), parent.student().record.residual)
+    state = _resumed(out, _State(str(stand_in) if stand_in else None, config, (first,)))
+    world, new = load_world(stand_in) if stand_in else None, [read_log(path) for path in logs]
+    for log in new:
+        _require_trial(log, parent, state)
+    if not (out / _STATE).exists():
+        _create(parent, out, state)
+
+    with filelock.FileLock(out / ".lock"):
+        state = _read(out)
+        if world is None:
+            state = _advance(parent, weights, _keep(out, new), state)
+        else:
+            task = evaluation_task(parent, world, "auto")
+            walks, dt = Walks(task, controller, weights, config.trials), task.config.control_dt
+            commands = standin.scripts(config.trials, dt, config.seed)
+            while (number := len(state.versions) - 1) <= config.rounds:
+                latest, gains = state.versions[-1], (parent.robot.kp, parent.robot.kd)
+                like = Log(f"round-{number}", {}, True, gains, latest.policy)
+                # Zero gains change nothing, and spare a second compilation.
+                own = controllers.with_residual(parent, weights, latest.residual or _zero(config))
+                new = standin.walk_logs(walks, own, commands, 100 * config.seed + number, dt, like)
+                _write(out, state := _advance(parent, weights, _keep(out, new), state))
+                say(f"fine-tuning: {number} of {config.rounds} rounds done")
+        _write(out, state)
+    trials = _keep(out, [])
+    return Finetuned(
+        run=str(out),
+        policy=state.kept.policy,
+        simulated=any(log.simulated for log in trials),
+        robot_minutes=sum(float(np.ptp(log.signals["joint_pos"].time)) for log in trials) / 60,
+        rounds=[version.verdict for version in state.versions if version.verdict],
+        next_trials=""
+        if stand_in
+        else f"Next, run {out}:{CANDIDATE} through the same trials, {residuals.FEWEST_PAIRS} or "
+        f"more, and repeat this command with their logs. {out} changes only if they are better.",
+    )
+
+
+def _advance(run: Run, weights: Params, logs: list[Log], state: _State) -> _State:
+    """Judge the candidate on its trials, which its fit never saw. Then fit the next to all."""
+    robot, dt, latest = run.robot, run.config.task.control_dt, state.versions[-1]
+
+    def trials_of(version: Version) -> list[Clocked]:
+        own = [log for log in logs if log.policy == version.policy]
+        return [clocked(log, dt, (robot.kp, robot.kd)) for log in own]
+
+    if len(state.versions) > 1:
+        walked = ([residuals.measure(robot, t) for t in trials_of(v)] for v in (state.kept, latest))
+        if (verdict := residuals.judge(*walked)) is None:
+            return state
+        state = replace(state, versions=(*state.versions[:-1], replace(latest, verdict=verdict)))
+    controller, seen = controllers.load_policy(run, "student")[0], []
+    for version in state.versions:
+        own = controllers.with_residual(run, weights, version.residual)
+        seen += residuals.experiences(robot, controller, own, trials_of(version))
+    bounds = _zero(state.config)
+    kept = replace(bounds, gains=(state.kept.residual or bounds).gains)
+    start = controllers.with_residual(run, weights, kept)["residual"]
+    # Each candidate that was dropped since halves the step.
+    share = 0.5 ** (len(state.versions) - 1 - state.versions.index(state.kept))
+    gains = start.gains + share * (residuals.improved(start, seen, dt).gains - start.gains)
+    record = replace(bounds, gains=tuple(map(tuple, gains.astype(float).round(4).tolist())))
+    policy = controllers.policy_hash(controllers.with_residual(run, weights, record))
+    return replace(state, versions=(*state.versions, Version(policy, record)))
+
+
+def _zero(config: FinetuneConfig) -> ResidualRecord:
+    return ResidualRecord(((0, 0, 0),) * FEATURES, config.command_bound, config.target_bound)
+
+
+def _require_trial(log: Log, run: Run, state: _State) -> None:
+    if log.policy not in {version.policy for version in state.versions}:
+        raise InputError(
+            f"{log.name} was not recorded under {run.name} or a candidate of its fine-tuning. "
+            "Record trials of it with rma deploy, which puts the policy's hash in each log"
+        )
+    require(log, ["command", "applied_target"], run.config.task.control_dt, "fine-tuning")
+    if np.abs(log.signals["command"].values).max() < 0.1:
+        raise InputError(
+            f"{log.name} has too little motion: the robot was never told to walk. Record trials "
+            "of several commands each, forwards, sideways and turning"
+        )
+
+
+def _resumed(out: Path, fresh: _State) -> _State:
+    if not (out / _STATE).exists():
+        if out.exists() and (out.is_file() or any(out.iterdir())):
+            raise InputError(f"{out} exists, and fine-tuning writes a new run; choose another --out")
+        return fresh
+    ours, theirs = (
+        to_dict(s.config) | {"rounds": 0, "stand_in": s.stand_in, "policy": s.versions[0].policy}
+        for s in (fresh, _read(out))
+    )
+    require_same(out, ours, theirs, "--out")
+    return _read(out)
+
+
+def _create(parent: Run, out: Path, state: _State) -> None:
+    with staged(out) as folder:
+        student = parent.student().folder
+        copy_run(parent, [parent.teacher, student], folder)
+        own = (folder / "students" / student.path.name).rename(folder / "students" / CANDIDATE)
+        shutil.copytree(own, own.with_name(DEFAULT_STUDENT))
+        write_json(folder / _STATE, asdict(state))
+
+
+def _keep(out: Path, new: Sequence[Log]) -> list[Log]:
+    """Every trial so far."""
+    for log in new:
+        if not (path := out / "trials" / f"{log.fingerprint}{rmalog.SUFFIX}").exists():
+            rmalog.write_log(path, log)
+    return [read_log(path) for path in sorted(out.glob(f"trials/*{rmalog.SUFFIX}"))]
+
+
+def _read(out: Path) -> _State:
+    try:
+        return parse(_State, json.loads((out / _STATE).read_bytes()), out / _STATE)
+    except json.JSONDecodeError as error:
+        raise InputError(f"{out / _STATE} is damaged ({error})") from error
+
+
+def _write(out: Path, state: _State) -> None:
+    write_json(out / _STATE, asdict(state))
+    for name, version in ((DEFAULT_STUDENT, state.kept), (CANDIDATE, state.versions[-1])):
+        student = open_run(f"{out}:{name}").student()
+        record = replace(student.record, residual=version.residual)
+        write_toml(student.folder.path / "student.toml", to_dict(record))

@@ -1,0 +1,245 @@
+"""The loop: trials, identification, a calibrated world, retraining, co-training, and trials again.
+
+Each step leaves a file or a run in its round's folder, and is not done twice.
+"""
+
+import json
+from collections.abc import Callable, Sequence
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from envs.errors import InputError
+from envs.settings import override, read_toml, to_dict
+from envs.worlds import load_world
+from rma.calibrate import chirp, standin, windows
+from rma.config import ChirpConfig, EvalConfig, FitConfig, LoopConfig
+from rma.evaluate.walk import Walks
+from rma.files import staged, write_json, write_records, write_toml
+from rma.logs import rmalog
+from rma.logs.log import Log
+from rma.logs.read import read_log
+from rma.phases import controllers
+from rma.phases.cotrain import cotrain
+from rma.phases.evaluation import evaluation_task
+from rma.phases.gap import measure_gap
+from rma.phases.student import train_student
+from rma.phases.sysid import IN_AIR, WALKING, identify_robot
+from rma.phases.teacher import train_teacher
+from rma.report import calibration, findings
+from rma.runs.run import open_run, require_same, require_writable
+from rma.terminal import say
+
+_TWINS = 8
+
+
+@dataclass(frozen=True)
+class Point:
+    """A policy's trials, against the simulator that was believed in when it was trained."""
+
+    robot: str
+    calibrated: bool
+    round: int
+    robot_minutes: float
+    """Of the logs that it was made from."""
+    trials: int
+    success_rate: float | None
+    tracking_error: float | None
+    simulated_tracking_error: float | None
+    gap: float | None
+
+
+@dataclass(frozen=True)
+class Loop:
+    simulated: bool
+    runs: dict[str, str]
+    """The newest policy for each robot."""
+    points: list[Point]
+    next_trials: list[str]
+    report: str
+
+    def __str__(self) -> str:
+        runs = [f"The newest policy for {robot}: {run}" for robot, run in self.runs.items()]
+        return "\n".join([str(calibration.loop(self)), "", *runs, self.report])
+
+
+@controllers.full_precision()
+def close_loop(
+    run: str | Path,
+    out: str | Path,
+    logs: Sequence[str | Path] = (),
+    stand_ins: Sequence[str | Path] = (),
+    layout: str | Path | None = None,
+    rate: float | None = None,
+    config: LoopConfig = LoopConfig(),
+) -> Loop:
+    """A round on any new `logs`, or all rounds on each simulated stand-in. The same call resumes."""
+    config, parent, out = override(config, {}, "real2sim"), open_run(run), Path(out)
+    if bool(logs) == bool(stand_ins):
+        raise InputError("give either --logs of a robot, or --stand-ins to simulate")
+    controllers.require_log_reader(parent)
+    for world in stand_ins:
+        load_world(world)
+    given = [windows.replayable(read_log(path, layout, rate), parent.robot) for path in logs]
+    _begin(out, _hash(str(run)), config)
+
+    runs, points, advice = {}, list[Point](), list[str]()
+    if logs:
+        runs["the robot"], points, advice = _on_logs(str(run), out / "robot", given, config)
+    for world in stand_ins:
+        name = Path(world).stem
+        runs[name], found = _on_stand_in(str(run), out, world, config)
+        points += found
+    simulated = bool(stand_ins) or any(log.simulated for log in given)
+    result = Loop(simulated, runs, points, advice, str(out / "report.html"))
+    write_records(out / "gap.csv", [asdict(point) for point in points])
+    shown = calibration.loop(result) + calibration.gap_by_round(points)
+    findings.write_page(Path(result.report), "Closing the loop", shown, calibration.LOOP_NOTE)
+    return result
+
+
+def _on_stand_in(
+    run: str, out: Path, world: str | Path, config: LoopConfig
+) -> tuple[str, list[Point]]:
+    folder, control, points = out / Path(world).stem, run, []
+    for number in range(config.rounds + 1):
+        if number:
+            run = _round(run, folder, number, config)
+        trials = folder / f"round-{number}" / "trials"
+        _record(run, world, trials, number, config)
+        points += _gap(run, trials, folder, number, calibrated=True)
+        if number and config.control:
+            # It never meets a log, so all stand-ins share it.
+            longer = replace(config, student_steps=config.student_steps + config.cotrain.steps)
+            control = _retrain(control, None, out / "control" / f"round-{number}", longer)
+            trials = folder / f"round-{number}" / "control" / "trials"
+            _record(control, world, trials, number, config)
+            points += _gap(control, trials, folder, number, calibrated=False)
+    return run, points
+
+
+def _on_logs(
+    run: str, folder: Path, logs: list[Log], config: LoopConfig
+) -> tuple[str, list[Point], list[str]]:
+    known = {path.stem.rpartition("-")[2] for path in folder.glob("round-*/trials/*")}
+    count, points = len([*folder.glob("round-*/trials")]), []
+    if new := [log for log in logs if log.fingerprint not in known]:
+        _store(folder / f"round-{count}" / "trials", new)
+    for number in range(count + bool(new)):
+        trials = folder / f"round-{number}" / "trials"
+        points += _gap(run, trials, folder, number, calibrated=True)
+        try:
+            run = _round(run, folder, number + 1, config)
+        except InputError:
+            if number == count:  # Logs that are refused must not stand in the next call's way.
+                trials.rename(trials.with_name(f"refused-{new[0].fingerprint}"))
+            raise
+    found = json.loads((folder / f"round-{number + 1}" / "identified.json").read_bytes())
+    advice = [f"trials of {run}, with motion capture if there is any, to measure the new gap"]
+    if joints := [name for name in found["undetermined"] if name != "added_mass"]:
+        again = "a longer or faster one" if IN_AIR in found["logs"].values() else "it"
+        advice.append(f"the chirp of rma excite, hung up: {again} can tell {', '.join(joints)}")
+    if "added_mass" in found["undetermined"]:
+        advice.append("a minute of walking with the IMU logged, which can tell the added mass")
+    return run, points, advice
+
+
+def _round(run: str, folder: Path, number: int, config: LoopConfig) -> str:
+    """From the trials of all earlier rounds to a new policy."""
+    own, logs = folder / f"round-{number}", _logs_before(folder, number)
+    say(f"{folder.name}, round {number}")
+
+    def identified() -> Any:
+        (own / "calibrated.toml").unlink(missing_ok=True)
+        return identify_robot(logs, own / "calibrated.toml", config=FitConfig(run=run))
+
+    kinds = _once(own / "identified.json", identified)["logs"]
+    retrained = _retrain(run, own / "calibrated.toml", own / "retrained", config)
+    walks = [path for path in logs if kinds.get(path.stem) == WALKING]
+    if not (walks and open_run(run).method.has_teacher):
+        return retrained
+    settings = replace(config.cotrain, seed=config.seed, engine=config.engine)
+    return cotrain(retrained, walks, own / "cotrained", config=settings).run
+
+
+def _retrain(run: str, world: Path | None, out: Path, config: LoopConfig) -> str:
+    parent = open_run(run)
+    shared: dict[str, Any] = {"init_from": run, "seed": config.seed, "engine": config.engine}
+    teacher = replace(
+        parent.config,
+        world=str(world or parent.path / "world.toml"),
+        steps=config.teacher_steps,
+        ppo=replace(parent.config.ppo, curriculum_steps=0),
+        **shared,
+    )
+    train_teacher(out, teacher)
+    train_student(out, replace(parent.student().config, steps=config.student_steps, **shared))
+    return str(out)
+
+
+def _record(run: str, world: str | Path, folder: Path, number: int, config: LoopConfig) -> None:
+    """Every round has the same commands. The first also has the chirp."""
+    if folder.exists():
+        return
+    opened, hidden = open_run(run), load_world(world)
+    robot, dt = opened.robot, opened.config.task.control_dt
+    controller, params = controllers.load_policy(opened, "student")
+    walks = Walks(evaluation_task(opened, hidden, config.engine), controller, params, config.trials)
+    commands, seed = standin.scripts(config.trials, dt, config.seed), 100 * config.seed + number
+    like = Log("walk", {}, True, (robot.kp, robot.kd), _hash(run))
+    logs = standin.walk_logs(walks, params, commands, seed, dt, like)
+    if not number:
+        logs += standin.chirp_logs(robot, hidden, chirp.chirp(robot, **vars(ChirpConfig())), seed)
+    _store(folder, logs)
+
+
+def _gap(run: str, trials: Path, folder: Path, number: int, calibrated: bool) -> list[Point]:
+    """None, if no log is of this policy."""
+    policy = _hash(run)
+    if not (own := [path for path in sorted(trials.iterdir()) if read_log(path).policy == policy]):
+        return []
+    informed = calibrated and number > 0
+    world = folder / f"round-{number}" / "calibrated.fitted.toml" if informed else "nominal"
+    gap = _once(
+        trials.with_name("gap.json"),
+        lambda: measure_gap(run, own, world=world, config=EvalConfig(episodes=_TWINS)),
+    )
+    used = [read_log(path) for path in _logs_before(folder, number * informed)]
+    minutes = sum(float(np.ptp(log.signals["joint_pos"].time)) for log in used) / 60
+    errors = (gap[side].get("tracking_error") for side in ("real", "simulation", "sim2real_gap"))
+    success = gap["real"].get("success_rate")
+    return [Point(folder.name, calibrated, number, minutes, len(own), success, *errors)]
+
+
+def _begin(out: Path, policy: str, config: LoopConfig) -> None:
+    require_writable(out)
+    free = {"rounds": 0, "control": True}
+    settings, file = to_dict(config) | free | {"policy": policy}, out / "loop.toml"
+    if file.exists():
+        require_same(out, json.loads(json.dumps(settings)), read_toml(file), "--out")
+    elif out.exists() and (out.is_file() or any(out.iterdir())):
+        raise InputError(f"{out} exists and holds no loop; choose another --out")
+    else:
+        write_toml(file, settings)
+
+
+def _logs_before(folder: Path, number: int) -> list[Path]:
+    return [path for n in range(number) for path in sorted(folder.glob(f"round-{n}/trials/*"))]
+
+
+def _store(folder: Path, logs: Sequence[Log]) -> None:
+    with staged(folder) as scratch:
+        for key, log in {log.fingerprint: log for log in logs}.items():
+            rmalog.write_log(scratch / f"{log.name}-{key}{rmalog.SUFFIX}", log)
+
+
+def _once(file: Path, work: Callable[[], Any]) -> dict[str, Any]:
+    if not file.exists():
+        write_json(file, asdict(work()))
+    return json.loads(file.read_bytes())
+
+
+def _hash(run: str) -> str:
+    return controllers.policy_hash(controllers.student_weights(open_run(run)))

@@ -1,0 +1,189 @@
+"""Identification: from logs to a robot's parameters, and to a world around them."""
+
+import itertools
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from envs.errors import InputError
+from envs.robot import Robot
+from envs.robots import load_robot
+from envs.settings import override
+from envs.world import World
+from envs.worlds import load_world, world_text
+from rma.calibrate import windows, worlds
+from rma.calibrate.identify import Estimate, Evidence, identify
+from rma.calibrate.playback import Parameters, Playback, nominal
+from rma.calibrate.windows import Windows
+from rma.config import FitConfig
+from rma.files import write_text
+from rma.logs.inspect import require_outside
+from rma.logs.log import Log
+from rma.logs.read import read_log
+from rma.phases import controllers
+from rma.report import calibration, findings
+from rma.runs.run import open_run, require_writable
+from rma.terminal import progress
+
+IN_AIR, WALKING = "in the air", "walking"
+_MOST_WINDOWS = {IN_AIR: 40, WALKING: 192}
+_FEWEST_WINDOWS = {IN_AIR: 4, WALKING: 20}
+
+
+@dataclass(frozen=True)
+class Identification:
+    logs: dict[str, str]
+    """Whether each is in the air or walking."""
+    simulated: bool
+    heldout_rmse: dict[str, float]
+    """Of the joints' angles, nominal and fitted."""
+    heldout_rmse_by_kind: dict[str, dict[str, float]]
+    parameters: dict[str, Estimate]
+    undetermined: list[str]
+    trained_in: str
+    outside_training: list[str]
+    warnings: list[str]
+    world: str
+    fitted_world: str
+    report: str
+
+    def __str__(self) -> str:
+        return "\n".join([
+            str(calibration.identification(self)),
+            "",
+            f"To train in: rma teacher --out NEW --init-from RUN --world {self.world}",
+            f"The fitted robot alone, for rma gap --world: {self.fitted_world}",
+            self.report,
+        ])  # fmt: skip
+
+
+class Fit(NamedTuple):
+    parameters: Parameters
+    estimates: dict[str, Estimate]
+    kinds: list[str]
+    """Of each log."""
+    held_out: dict[str, Evidence]
+    """By kind."""
+
+
+@controllers.full_precision()
+def identify_robot(
+    logs: Sequence[str | Path],
+    out: str | Path | None = None,
+    layout: str | Path | None = None,
+    rate: float | None = None,
+    config: FitConfig = FitConfig(),
+) -> Identification:
+    """`out` is a new TOML file for the calibrated world. By default it goes in runs/sysid."""
+    config = override(config, {}, "sysid")
+    robot, base, base_name = robot_and_world(config)
+    recordings, file = read_for_fit(logs, layout, rate, robot, out, "sysid")
+    fit = fit_logs(recordings, robot, config.held_out)
+
+    errors = {
+        kind: own.playback.errors(own.windows, [nominal(robot), fit.parameters])
+        for kind, own in fit.held_out.items()
+    }
+    names = ("nominal", "fitted")
+    result = Identification(
+        logs={log.name: kind for log, kind in zip(recordings, fit.kinds, strict=True)},
+        simulated=any(log.simulated for log in recordings),
+        heldout_rmse=rms(names, np.hstack([own.reshape(2, -1) for own in errors.values()])),
+        heldout_rmse_by_kind={kind: rms(names, own) for kind, own in errors.items()},
+        parameters=fit.estimates,
+        undetermined=[name for name, estimate in fit.estimates.items() if estimate.undetermined],
+        trained_in=base_name,
+        outside_training=worlds.outside(base, fit.estimates),
+        warnings=[f"{log.name}: {warning}" for log in recordings for warning in log.warnings],
+        world=str(file),
+        fitted_world=str(file.with_suffix(".fitted.toml")),
+        report=str(file.with_suffix(".html")),
+    )
+    shown = calibration.identification(result) + calibration.replays(fit.held_out, errors)
+    findings.write_page(Path(result.report), "Identification", shown, calibration.REPLAY_NOTE)
+    header = [
+        f"Fitted to {'SIMULATED logs' if result.simulated else 'logs'} {[*result.logs]}.",
+        f"Not determined by them: {', '.join(result.undetermined) or 'none'}.",
+        f"Outside the ranges of {base_name!r}: {', '.join(result.outside_training) or 'none'}.",
+    ]
+    write_world(Path(result.fitted_world), worlds.fitted(fit.estimates), header[:2])
+    write_world(file, worlds.calibrated(base, fit.estimates), header)
+    return result
+
+
+def robot_and_world(config: FitConfig) -> tuple[Robot, World, str]:
+    if config.run:
+        run = open_run(config.run)
+        return run.robot, run.world, run.name
+    robot = load_robot(config.robot or "go2")
+    return robot, load_world("train").for_mass(robot.mass), "train"
+
+
+def read_for_fit(
+    paths: Sequence[str | Path],
+    layout: str | Path | None,
+    rate: float | None,
+    robot: Robot,
+    out: str | Path | None,
+    folder: str,
+) -> tuple[list[Log], Path]:
+    """The distinct logs, and the world's file. None is replaced, as it may have been edited."""
+    if not paths:
+        raise InputError("give one log or more")
+    if out and (Path(out).suffix != ".toml" or Path(out).exists()):
+        raise InputError(f"{out} must be a new file that ends in .toml")
+    read = [windows.replayable(read_log(path, layout, rate), robot) for path in paths]
+    logs = [*{log.fingerprint: log for log in read}.values()]
+    names = (f"{logs[0].name}{f'-{n}' * (n > 1)}.toml" for n in itertools.count(1))
+    free = (path for name in names if not (path := Path("runs", folder, name)).exists())
+    file = Path(out) if out else next(free)
+    require_writable(file)
+    for path in paths:
+        require_outside(file, Path(path))
+    return logs, file
+
+
+def fit_logs(logs: Sequence[Log], robot: Robot, held_out: float) -> Fit:
+    kinds = [IN_AIR if windows.is_in_air(log, robot) else WALKING for log in logs]
+    fitted, scored = {}, {}
+    for kind in dict.fromkeys(kinds):
+        own = [log for log, each in zip(logs, kinds, strict=True) if each == kind]
+        parts = _windows(own, robot, kind, held_out)
+        playback = Playback(robot, kind == IN_AIR)
+        fitted[kind], scored[kind] = (Evidence(playback, part) for part in parts)
+    joints_from = IN_AIR if IN_AIR in kinds else WALKING
+    exact = all(
+        windows.has_exact_stamps(log)
+        for log, kind in zip(logs, kinds, strict=True)
+        if kind == joints_from
+    )
+    done = itertools.count(1)
+    with progress("fitting", 0, 20) as advance:
+        found = identify(
+            robot, fitted.get(IN_AIR), fitted.get(WALKING), exact, lambda: advance(next(done), "")
+        )
+    return Fit(*found, kinds, scored)
+
+
+def rms(names: Sequence[str], errors: Sequence[np.ndarray] | np.ndarray) -> dict[str, float]:
+    return {n: float(np.sqrt(np.mean(own**2))) for n, own in zip(names, errors, strict=True)}
+
+
+def write_world(file: Path, world: World, header: Sequence[str]) -> None:
+    write_text(file, "".join(f"# {line}\n" for line in header) + world_text(world))
+
+
+def _windows(logs: list[Log], robot: Robot, kind: str, held_out: float) -> list[Windows]:
+    """Those to fit, and those held out."""
+    cuts = [found for log in logs if (found := windows.cut(log, robot, kind == IN_AIR, held_out))]
+    held = np.concatenate([[], *(found.held_out for found in cuts)]) > 0
+    if (~held).sum() < _FEWEST_WINDOWS[kind] or not held.any():
+        raise InputError(
+            f"{', '.join(log.name for log in logs)}: too little time {kind} with targets, steady "
+            f"gains and no gap. It takes about 10 s. {windows.RECORD_INSTEAD}"
+        )
+    whole = Windows(*map(np.concatenate, zip(*cuts, strict=True)))
+    return [whole.rows(chosen).at_most(_MOST_WINDOWS[kind]) for chosen in (~held, held)]
