@@ -39,7 +39,8 @@ def world_text(world: World) -> str:
 
     def inline(value: Any) -> str:
         if isinstance(value, dict):
-            own = {key: part for key, part in value.items() if (key, part) != ("redraw", 0)}
+            implied = ["range"] if all(part in value for part in PARTS) else []
+            own = {k: v for k, v in value.items() if k not in implied and (k, v) != ("redraw", 0)}
             return "{ " + ", ".join(f"{key} = {inline(part)}" for key, part in own.items()) + " }"
         if isinstance(value, tuple | list):
             return f"[{', '.join(map(inline, value))}]"

@@ -1,12 +1,9 @@
 """Joint targets for a hung robot that bring out its inertia, damping, friction and delay."""
 
-import jax
 import mujoco
 import numpy as np
 
 from envs.robot import Robot
-from envs.simulator import Simulator
-from envs.world import World
 
 DT = 0.02
 SWEEPS = 3
@@ -37,27 +34,3 @@ def chirp(
         for size, phases in ((1, (0, 1.5, 3)), (0.5, (0, 4.5, 4.5)), (0.8, (0, 3, 1.5)))
     ]
     return robot.home + np.concatenate(sweeps)
-
-
-def play_hung(
-    robot: Robot, world: World, targets: np.ndarray, seed: int, count: int = 1, rows_a_step: int = 4
-) -> tuple[np.ndarray, dict[str, np.ndarray]]:
-    """Simulated robots in the air: the times, and their (rows, robots, ...) sensors then."""
-    dt = DT / (rows_a_step := min(rows_a_step, world.physics_steps(DT, "the chirp's step")))
-    simulator = Simulator(robot, world, "mujoco", dt, hung=True)
-    sent = np.tile(np.repeat(targets, rows_a_step, axis=0)[:, None], (1, count, 1))
-
-    @jax.jit
-    def run(key: jax.Array, sent: jax.Array) -> dict[str, jax.Array]:
-        keys = jax.random.split(key, len(sent) + 2)
-        qpos = np.tile(np.r_[0, 0, 0, 1, 0, 0, 0, targets[0]], (count, 1))
-        drawn = simulator.world.draw(keys[0], count)
-        state = simulator.start(keys[1], jax.numpy.array(qpos), np.zeros((count, 18)), sent[0], drawn)
-        return jax.lax.scan(
-            lambda state, now: (simulator.step(now[0], state, now[1]), state.sensors),
-            state,
-            (keys[2:], sent),
-        )[1]
-
-    sensors = jax.device_get(run(jax.random.PRNGKey(seed), sent))
-    return dt * np.arange(len(sent)), sensors | {"applied_target": sent}

@@ -66,7 +66,9 @@ def measure(robot: Robot, log: Clocked) -> Walk:
     rows = _first_stretch(log)
     velocity = [*odometry.odometry(robot, log).values()][-1]
     measured = np.column_stack([velocity[:, :2], log.signals["gyro"][:, 2]])
-    return Walk(np.nan_to_num(log.signals["command"])[rows], measured[rows], log.log.outcome == "fall")
+    return Walk(
+        np.nan_to_num(log.signals["command"])[rows], measured[rows], log.log.outcome == "fall"
+    )
 
 
 def experiences(
@@ -133,7 +135,10 @@ def judge(before: Sequence[Walk], after: Sequence[Walk]) -> Verdict | None:
     if len(pairs) < FEWEST_PAIRS:
         return None
     costs = np.array([[np.mean([w.cost for w in old]), new.cost] for old, new in pairs])
-    falls = round(sum(np.mean([w.fell for w in old]) for old, _ in pairs)), sum(w.fell for w in after)
+    falls = (
+        round(sum(np.mean([w.fell for w in old]) for old, _ in pairs)),
+        sum(w.fell for w in after),
+    )
     better = stats.ttest_rel(costs[:, 1], costs[:, 0], alternative="less").pvalue < 1 - _CONFIDENCE
     first, second = costs.mean(axis=0).tolist()
     return Verdict(len(pairs), first, second, *falls, bool(better and falls[1] <= falls[0]))

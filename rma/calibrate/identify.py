@@ -13,7 +13,8 @@ from rma.calibrate.playback import Parameters, Playback, nominal
 from rma.calibrate.windows import LONGEST_DELAY, Windows
 
 LEVEL = 0.9
-_MOST_EVALUATIONS = 20
+_UNSEEN = np.array([0.01, 0.2, 0.2, 0.3])  # How far off a start's height and velocity may well be.
+_COST_OF_A_SHIFT = 0.09  # In radians of error.
 
 
 class Unknown(NamedTuple):
@@ -35,8 +36,10 @@ UNKNOWNS = (
     Unknown("added_mass", "kg", 4, 25, -2),
 )
 _STRENGTH, _DELAY, _MASS = 9, 10, 11
-_REPLAY_ERROR = 0.01
-"""The share of each value by which replays at 5 ms can be off, with no noise at all."""
+# Shares of a value by which a replay can be off however long the log, as measured on stand-ins.
+_IN_AIR_ERROR = np.array([0.03] * 3 + [0.01] * 7 + [0.02])
+_WALKING_ERROR = np.array([1.0] * 9 + [0, 0.3])
+_WEIGHT_ERROR = 0.06
 
 
 @dataclass(frozen=True)
@@ -68,7 +71,8 @@ def identify(
     size[:_STRENGTH], size[_MASS] = robot.leverage, robot.mass / GO2_MASS
     usual, most, least = np.array([unknown[2:] for unknown in UNKNOWNS]).T * size
     least[_MASS] = UNKNOWNS[_MASS].least * min(size[_MASS], 1)
-    stages = [(in_air, range(_MASS)), (walking, [_MASS] if in_air else range(_MASS + 1))]
+    on_feet = [_MASS] if in_air else [*range(_STRENGTH), _DELAY, _MASS]
+    stages = [(in_air, range(_MASS)), (walking, on_feet)]
 
     values, margin, beyond = start.copy(), np.full(len(start), np.inf), np.zeros(len(start))
     for evidence, free in stages:
@@ -76,10 +80,11 @@ def identify(
             rows = np.array(free)
             fit = _fit(evidence, values, rows, usual[rows], (least[rows], most[rows]), advance)
             values[rows], margin[rows], beyond[rows] = fit
-    if in_air and walking:  # Weaker motors would sag as far under less weight.
-        weight = robot.mass + values[_MASS]
-        margin[_MASS] = np.hypot(margin[_MASS], weight * margin[_STRENGTH] / values[_STRENGTH])
-    margin = np.hypot(margin, _REPLAY_ERROR * np.maximum(np.abs(values), usual))
+    error = (_IN_AIR_ERROR if in_air else _WALKING_ERROR) * np.maximum(values, usual)[:_MASS]
+    margin[:_MASS] = np.hypot(margin[:_MASS], error)
+    # Weaker motors would sag as far under less weight.
+    share = np.hypot(_WEIGHT_ERROR, margin[_STRENGTH] / values[_STRENGTH] if in_air else 0)
+    margin[_MASS] = np.hypot(margin[_MASS], share * (robot.mass + values[_MASS]))
 
     reasons: list[str | None] = [None] * len(values)
     tolerance = 0.5 * np.where(np.arange(len(values)) < _STRENGTH, np.maximum(values, usual), usual)
@@ -87,6 +92,9 @@ def identify(
         reasons[row] = "other values fit as well"
     for row in np.flatnonzero(beyond > 0.5 * usual):
         reasons[row] = "the fit presses against its bound"
+    if not in_air:
+        reasons[:_STRENGTH] = ["walking mixes it up with the contacts"] * _STRENGTH
+        reasons[_STRENGTH] = "held at 1, as on their feet weak motors look like a load"
     if not exact_stamps:
         reasons[_DELAY] = "the rows are too far apart to say when a target was sent"
     if not walking:
@@ -110,12 +118,19 @@ def _fit(
     advance: Callable[[], None],
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The free values, their intervals' half-widths, and how far past a bound they would go."""
+    playback, logged = evidence
+    (low, high), count = (bound / usual for bound in bounds), len(logged.qpos)
+    starts = _Starts(np.zeros((count, len(_UNSEEN))), np.zeros(0))
+
+    def parameters(x: np.ndarray) -> Parameters:
+        whole = values.copy()
+        whole[free] = x * usual
+        return from_flat(whole)
 
     def errors(trials: np.ndarray) -> np.ndarray:
-        whole = np.tile(values, (len(trials), 1))
-        whole[:, free] = trials * usual
-        found = evidence.playback.errors(evidence.windows, [from_flat(row) for row in whole])
-        return found.reshape(len(trials), -1)
+        found = playback.errors(starts.of(logged), [*map(parameters, trials)])
+        found = found.reshape(len(trials), count, -1)
+        return (found if playback.in_air else starts.unexplained(found)).reshape(len(trials), -1)
 
     def jacobian(x: np.ndarray) -> np.ndarray:
         """In one batch, by steps that stand well clear of float32's rounding."""
@@ -123,21 +138,57 @@ def _fit(
         advance()
         return (found[1:] - found[0]).T / 0.05
 
-    low, high = (bound / usual for bound in bounds)
-    fit = optimize.least_squares(
-        lambda x: errors(x[None])[0],
-        np.clip(values[free] / usual, low + 1, high - 1),  # It creeps away from a bound.
-        jacobian,
-        (low, high),
-        ftol=3e-4,
-        max_nfev=_MOST_EVALUATIONS,
-    )
-    count = len(evidence.windows.qpos)
+    x = np.clip(values[free] / usual, low + 0.5, high - 0.5)  # It would creep away from a bound.
+    for evaluations in [20] if playback.in_air else [3] * 5:
+        if not playback.in_air:
+            starts = starts.refined(evidence, parameters(x))
+        fit = optimize.least_squares(
+            lambda x: errors(x[None])[0], x, jacobian, (low, high), ftol=1e-3, max_nfev=evaluations
+        )
+        x = fit.x
     step, margin = _jackknife(fit.jac.reshape(count, -1, len(free)), fit.fun.reshape(count, -1))
-    beyond = np.maximum(low - fit.x - step, fit.x + step - high) * (
-        np.minimum(fit.x - low, high - fit.x) < 0.1
-    )
-    return fit.x * usual, margin * usual, beyond * usual
+    beyond = np.maximum(low - x - step, x + step - high) * (np.minimum(x - low, high - x) < 0.1)
+    return x * usual, margin * usual, beyond * usual
+
+
+class _Starts(NamedTuple):
+    """No sensor gives a walking trunk's height and velocity, so each window's are fitted too.
+
+    Left as odometry has them, a bouncing gait reads as kilograms of load.
+    """
+
+    shifts: np.ndarray
+    """(windows, 4), in units of `_UNSEEN`."""
+    slopes: np.ndarray
+    """(windows, errors, 4)."""
+
+    def of(self, windows: Windows) -> Windows:
+        qpos, qvel, shifts = windows.qpos.copy(), windows.qvel.copy(), self.shifts * _UNSEEN
+        qpos[:, 2] += shifts[:, 0]
+        qvel[:, :3] += shifts[:, 1:]
+        return windows._replace(qpos=qpos, qvel=qvel)
+
+    def refined(self, evidence: Evidence, parameters: Parameters) -> "_Starts":
+        here, *beside = (
+            evidence.playback.errors(moved.of(evidence.windows), [parameters])[0].reshape(
+                len(self.shifts), -1
+            )
+            for step in np.vstack([np.zeros(4), 0.2 * np.eye(4)])
+            for moved in [self._replace(shifts=self.shifts + step)]
+        )
+        sloped = self._replace(slopes=np.stack(beside - here, axis=-1) / 0.2)
+        return sloped._replace(shifts=self.shifts + sloped._step(here))
+
+    def unexplained(self, errors: np.ndarray) -> np.ndarray:
+        """What is left of (..., windows, errors) under the best starts, and what those cost."""
+        step = self._step(errors)
+        left = errors + (self.slopes @ step[..., None])[..., 0]
+        return np.concatenate([left, _COST_OF_A_SHIFT * (self.shifts + step)], axis=-1)
+
+    def _step(self, errors: np.ndarray) -> np.ndarray:
+        curvature = self.slopes.mT @ self.slopes + _COST_OF_A_SHIFT**2 * np.eye(4)
+        slope = self.slopes.mT @ errors[..., None] + _COST_OF_A_SHIFT**2 * self.shifts[..., None]
+        return -np.linalg.solve(curvature, slope)[..., 0]
 
 
 def _jackknife(jacobian: np.ndarray, errors: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

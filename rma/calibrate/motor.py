@@ -35,6 +35,12 @@ def samples(log: Clocked, held_out: float) -> Samples:
     return Samples(recent, signals["torque"][rows], rows >= (1 - held_out) * len(log.time))
 
 
+def fitted_gains(found: Samples) -> Gains:
+    now, torque = found.recent[~found.held_out, :, 0], found.torque[~found.held_out]
+    kp, kd = np.linalg.lstsq(now.reshape(-1, 2) * [1, -1], torque.ravel())[0]
+    return float(kp), float(kd)
+
+
 def train_network(found: Samples, gains: Gains, seed: int) -> ActuatorNetwork:
     recent = jnp.asarray(found.recent[~found.held_out])
     wanted = jnp.asarray((found.torque - found.pd(gains))[~found.held_out])

@@ -18,7 +18,16 @@ from envs.world import Draw, Noise, World
 from rma.calibrate.windows import IN_AIR, STEP, WALKING, Windows, between
 
 _BATCH = 48
-_SET = ("kp", "kd", "armature", "damping", "joint_friction", "motor_strength", "payload", "friction")
+_SET = (
+    "kp",
+    "kd",
+    "armature",
+    "damping",
+    "joint_friction",
+    "motor_strength",
+    "payload",
+    "friction",
+)
 
 ByPart = tuple[float, float, float]
 
@@ -60,6 +69,7 @@ class Playback:
 
     def __init__(self, robot: Robot, in_air: bool, network: ActuatorNetwork | None = None) -> None:
         self._own, self._steps = nominal(robot), (IN_AIR if in_air else WALKING).steps
+        self.in_air = in_air
         self._gains = np.array([[network.kp if network else robot.kp], [1.0]])
         factors = {name: Draw((FACTORS[name].nominal,) * 2) for name in _SET}
         world = World(factors, Noise(0, 0, 0, 0, 0), STEP, actuator=network)

@@ -1,10 +1,15 @@
 """A simulated robot in place of a real one. It gives up only what a robot's logger would."""
 
+import math
+
+import jax
+import jax.numpy as jnp
 import numpy as np
 
 from envs.robot import Robot
+from envs.simulator import Signals, Simulator
 from envs.world import World
-from rma.calibrate.chirp import play_hung
+from rma.calibrate import chirp
 from rma.calibrate.clocked import SENSORS
 from rma.evaluate.walk import Walks
 from rma.learn.protocol import Params
@@ -28,6 +33,7 @@ def walk_logs(
 ) -> list[Log]:
     """A log for each script, which ends at a fall. `like` gives their name and facts."""
     signals, down = walks.whole(commands, seed, params)
+    signals["quat"] = signals["quat"] * np.sign(signals["quat"][..., :1])
     logs = []
     for trial, fallen in enumerate(down.T):
         time = dt * np.arange(max(min(np.sum(~fallen) + 1, len(fallen)), 2))
@@ -37,16 +43,24 @@ def walk_logs(
     return logs
 
 
-def chirp_logs(
-    robot: Robot, world: World, targets: np.ndarray, seed: int, count: int = 1
-) -> list[Log]:
-    time, sensors = play_hung(robot, world, targets, seed, count)
-    return [
-        Log(
-            "chirp",
-            {name: Signal(time, sensors[name][:, row]) for name in SENSORS},
-            simulated=True,
-            gains=(robot.kp, robot.kd),
-        )
-        for row in range(count)
-    ]
+def chirp_log(robot: Robot, world: World, targets: np.ndarray, seed: int) -> Log:
+    """Hung in the air, and logged at 200 Hz if the world's step allows."""
+    rows_a_target = math.gcd(4, world.physics_steps(chirp.DT, "the chirp's step"))
+    simulator = Simulator(robot, world, "mujoco", chirp.DT / rows_a_target, hung=True)
+    sent = np.repeat(targets, rows_a_target, axis=0).astype(np.float32)
+
+    @jax.jit
+    def run(keys: jax.Array, sent: jax.Array) -> Signals:
+        qpos, drawn = jnp.r_[0, 0, 0, 1, 0, 0, 0, sent[0, 0]], simulator.world.draw(keys[0], 1)
+        state = simulator.start(keys[1], qpos[None], jnp.zeros((1, 18)), sent[0], drawn)
+        return jax.lax.scan(
+            lambda state, now: (simulator.step(now[0], state, now[1]), state.sensors),
+            state,
+            (keys[2:], sent),
+        )[1]
+
+    sensors = run(jax.random.split(jax.random.PRNGKey(seed), len(sent) + 2), sent[:, None])
+    time = simulator.control_dt * np.arange(len(sent))
+    rows = {name: np.asarray(sensors[name][:, 0]) for name in SENSORS} | {"applied_target": sent}
+    signals = {name: Signal(time, values) for name, values in rows.items()}
+    return Log("chirp", signals, simulated=True, gains=(robot.kp, robot.kd))

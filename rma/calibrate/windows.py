@@ -36,7 +36,7 @@ class Shape(NamedTuple):
         return round((self.lead_in + self.scored) / STEP)
 
 
-IN_AIR, WALKING = Shape(0.2, 0.8), Shape(0.06, 0.14)
+IN_AIR, WALKING = Shape(0.2, 0.8), Shape(0.02, 0.18)
 """With no feedback, a walking robot soon leaves its log."""
 
 
@@ -167,7 +167,9 @@ def _window(log: Log, start: float, shape: Shape) -> tuple[np.ndarray, ...] | No
         stale = (rows < 0) | (moments + _sent_before_its_stamp(log) - time[rows] > 0.05)
         return np.where(stale[:, None], np.nan, values[rows])
 
-    kp, kd = (sent(name, gain) for name, gain in zip(("kp", "kd"), log.gains or (0, 0), strict=True))
+    kp, kd = (
+        sent(name, gain) for name, gain in zip(("kp", "kd"), log.gains or (0, 0), strict=True)
+    )
     if not (kp > 0).all() or np.ptp(kp, axis=0).any() or np.ptp(kd, axis=0).any():
         return None
     targets = sent("applied_target", 0) + (sent("feedforward", 0) + kd * sent("target_vel", 0)) / kp

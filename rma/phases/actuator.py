@@ -61,7 +61,7 @@ def train_actuator(
     network = motor.train_network(found, gains, seed=0)
 
     pd = found.pd(gains)
-    torques = [pd, fit.parameters.motor_strength * pd, pd + network.beyond_pd(found.recent)]
+    torques = [pd, found.pd(motor.fitted_gains(found)), pd + network.beyond_pd(found.recent)]
     # The robot's delay and load are no part of its motors, so all three have the fitted ones.
     plain = replace(
         nominal(robot), delay=fit.parameters.delay, added_mass=fit.parameters.added_mass
@@ -75,9 +75,11 @@ def train_actuator(
         logs=[log.name for log in recordings],
         simulated=any(log.simulated for log in recordings),
         gains=gains,
-        heldout_torque_rmse=sysid.rms(MODELS, (np.array(torques) - found.torque)[:, found.held_out]),
+        heldout_torque_rmse=sysid.rms(
+            MODELS, (np.array(torques) - found.torque)[:, found.held_out]
+        ),
         heldout_motion_rmse=sysid.rms(MODELS, np.hstack(motions)),
-        warnings=[f"{log.name}: {warning}" for log in recordings for warning in log.warnings],
+        warnings=sysid.warnings_of(recordings),
         world=str(file),
     )
     source = "SIMULATED logs" if result.simulated else "logs"

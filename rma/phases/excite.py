@@ -1,5 +1,6 @@
 """The chirp as a file, and as a simulated robot's log."""
 
+import zlib
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -47,12 +48,16 @@ def write_chirp(
     targets = chirp.chirp(body, **vars(config))
     if stand_in:
         rmalog.require_new(out)
-        rmalog.write_log(out, standin.chirp_logs(body, load_world(stand_in), targets, seed=0)[0])
+        world = load_world(stand_in)
+        seed = zlib.crc32(repr(world).encode())  # Two robots do not share their noise.
+        rmalog.write_log(out, standin.chirp_log(body, world, targets, seed))
     elif out.suffix != ".csv" or out.exists():
         raise InputError(f"{out} must be a new file that ends in .csv")
     else:
         columns = {f"{name}_target": own for name, own in zip(JOINTS, targets.T, strict=True)}
         timed = {"time": chirp.DT * np.arange(len(targets))} | columns
         write_columns(out, {name: values.round(5) for name, values in timed.items()})
-    ends = (dict(zip(JOINTS, end(targets, axis=0).tolist(), strict=True)) for end in (np.min, np.max))
+    ends = (
+        dict(zip(JOINTS, end(targets, axis=0).tolist(), strict=True)) for end in (np.min, np.max)
+    )
     return Chirp(str(out), bool(stand_in), len(targets) * chirp.DT, 1 / chirp.DT, *ends)

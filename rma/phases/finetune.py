@@ -178,7 +178,9 @@ def _require_trial(log: Log, run: Run, state: _State) -> None:
 def _resumed(out: Path, fresh: _State) -> _State:
     if not (out / _STATE).exists():
         if out.exists() and (out.is_file() or any(out.iterdir())):
-            raise InputError(f"{out} exists, and fine-tuning writes a new run; choose another --out")
+            raise InputError(
+                f"{out} exists, and fine-tuning writes a new run; choose another --out"
+            )
         return fresh
     ours, theirs = (
         to_dict(s.config) | {"rounds": 0, "stand_in": s.stand_in, "policy": s.versions[0].policy}

@@ -191,7 +191,8 @@ def _record(run: str, world: str | Path, folder: Path, number: int, config: Loop
     like = Log("walk", {}, True, (robot.kp, robot.kd), _hash(run))
     logs = standin.walk_logs(walks, params, commands, seed, dt, like)
     if not number:
-        logs += standin.chirp_logs(robot, hidden, chirp.chirp(robot, **vars(ChirpConfig())), seed)
+        targets = chirp.chirp(robot, **vars(ChirpConfig()))
+        logs.append(standin.chirp_log(robot, hidden, targets, seed))
     _store(folder, logs)
 
 

@@ -64,7 +64,11 @@ def select_policy(
     config: EvalConfig = EvalConfig(episodes=SELECTION_ROBOTS),
 ) -> Choice:
     """All trials follow the same commands, and so do `config.episodes` robots of `world`."""
-    config, opened, where = override(config, {}, "select"), [*map(open_run, runs)], load_world(world)
+    config, opened, where = (
+        override(config, {}, "select"),
+        [*map(open_run, runs)],
+        load_world(world),
+    )
     hashes = [controllers.policy_hash(controllers.student_weights(run)) for run in opened]
     if len(set(hashes)) < max(len(hashes), 2) or config.episodes < 2:
         raise InputError("give two candidates or more, each a policy of its own, and two episodes")
@@ -88,7 +92,9 @@ def select_policy(
     before, margins = np.exp(np.log(simulated).mean(axis=1)), _Z * np.diag(belief.covariance) ** 0.5
     rows = zip(runs, before, np.exp(belief.mean), np.exp(margins), belief.chances(), strict=True)
     candidates = [
-        Candidate(str(name), tried.count(row), sim, real, (real / by, real * by), sim - real, chance)
+        Candidate(
+            str(name), tried.count(row), sim, real, (real / by, real * by), sim - real, chance
+        )
         for row, (name, sim, real, by, chance) in enumerate(rows)
     ]
     best, following = (str(runs[row]) for row in (belief.best, belief.next_trial()))
@@ -97,7 +103,10 @@ def select_policy(
 
 def simulated_costs(run: Run, world: World, commands: np.ndarray, config: EvalConfig) -> np.ndarray:
     """Equal seeds give every candidate the same robots."""
-    task, student = evaluation_task(run, world, config.engine), controllers.load_policy(run, "student")
+    task, student = (
+        evaluation_task(run, world, config.engine),
+        controllers.load_policy(run, "student"),
+    )
     signals, down = Walks(task, *student, config.episodes).whole(commands, config.seed)
     error = np.linalg.norm((signals["velocity"] - signals["command"])[..., :2], axis=-1)
     return selection.trial_cost(np.where(down, np.nan, error), len(commands))
@@ -130,7 +139,9 @@ def _costs(trials: list[Clocked], run: Run, dt: float) -> tuple[np.ndarray, list
                 "compared on one trial, repeated"
             )
         signals = trial.signals
-        error = signals["velocity"] - signals["command"] if referenced else walk.measured - walk.command
+        error = (
+            signals["velocity"] - signals["command"] if referenced else walk.measured - walk.command
+        )
         sizes = np.linalg.norm(error[:, :2], axis=1)
         sizes = sizes[np.isfinite(sizes)]
         costs.append(float(selection.trial_cost(sizes, steps if walk.fell else len(sizes))))

@@ -29,7 +29,7 @@ from rma.runs.run import open_run, require_writable
 from rma.terminal import progress
 
 IN_AIR, WALKING = "in the air", "walking"
-_MOST_WINDOWS = {IN_AIR: 40, WALKING: 192}
+_MOST_WINDOWS = {IN_AIR: 40, WALKING: 96}
 _FEWEST_WINDOWS = {IN_AIR: 4, WALKING: 20}
 
 
@@ -97,7 +97,7 @@ def identify_robot(
         undetermined=[name for name, estimate in fit.estimates.items() if estimate.undetermined],
         trained_in=base_name,
         outside_training=worlds.outside(base, fit.estimates),
-        warnings=[f"{log.name}: {warning}" for log in recordings for warning in log.warnings],
+        warnings=warnings_of(recordings),
         world=str(file),
         fitted_world=str(file.with_suffix(".fitted.toml")),
         report=str(file.with_suffix(".html")),
@@ -161,11 +161,15 @@ def fit_logs(logs: Sequence[Log], robot: Robot, held_out: float) -> Fit:
         if kind == joints_from
     )
     done = itertools.count(1)
-    with progress("fitting", 0, 20) as advance:
+    with progress("fitting", 0, 15 * len(fitted)) as advance:
         found = identify(
             robot, fitted.get(IN_AIR), fitted.get(WALKING), exact, lambda: advance(next(done), "")
         )
     return Fit(*found, kinds, scored)
+
+
+def warnings_of(logs: Sequence[Log]) -> list[str]:
+    return [f"{log.name}: {warning}" for log in logs for warning in log.warnings]
 
 
 def rms(names: Sequence[str], errors: Sequence[np.ndarray] | np.ndarray) -> dict[str, float]:

@@ -83,7 +83,9 @@ def rounds(result: Any) -> Findings:
         ]
         for number, v in enumerate(result.rounds, start=1)
     ]
-    title = f"Velocity error by leg odometry, plus {YAW_WEIGHT} × yaw rate error, on held-out trials"
+    title = (
+        f"Velocity error by leg odometry, plus {YAW_WEIGHT} × yaw rate error, on held-out trials"
+    )
     table = Table(title, ["round", "trials", "error", "falls", ""], rows)
     changed = any(verdict.kept for verdict in result.rounds)
     state = "has the last residual that was kept" if changed else "is exactly the base policy"
@@ -117,7 +119,10 @@ def loop(result: Any) -> Findings:
             "as it came" if not p.round else "calibrated" if p.calibrated else "trained on",
             f"{p.robot_minutes:.1f}",
             f"{figure(p.success_rate)} of {p.trials}",
-            *(figure(x, style=".3f") for x in (p.tracking_error, p.simulated_tracking_error, p.gap)),
+            *(
+                figure(x, style=".3f")
+                for x in (p.tracking_error, p.simulated_tracking_error, p.gap)
+            ),
         ]
         for p in result.points
     ]

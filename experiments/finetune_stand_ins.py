@@ -1,0 +1,26 @@
+"""What a residual gains on each simulated stand-in, by the truth, under commands that it never met."""
+
+from pathlib import Path
+
+import rma
+
+
+def main(
+    run: str = "go2",
+    out: Path = Path("runs/finetune"),
+    stand_ins: tuple[str, ...] = ("stand-in-a", "stand-in-b"),
+    seeds: int = 3,
+    episodes: int = 64,
+) -> None:
+    scoring = rma.EvalConfig(episodes=episodes, seed=1000)
+    for world in stand_ins:
+        tuned = [out / f"{Path(world).stem}-{seed}" for seed in range(seeds)]
+        for seed, folder in enumerate(tuned):
+            print(rma.finetune(run, folder, stand_in=world, config=rma.FinetuneConfig(seed=seed)))
+        for each in (run, *tuned):
+            score = rma.evaluate_policy(each, "student", world, scoring)
+            print(f"{each} in {world}: {score.tracking_error:.3f} m/s, {score.success_rate:.3f} up")
+
+
+if __name__ == "__main__":
+    rma.script(main)
