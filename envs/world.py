@@ -235,7 +235,7 @@ class World:
             steps = round(low / self.physics_dt) + jnp.floor(uniform * choices)
             return jnp.round(steps * difficulty) * self.physics_dt
         if parts := self.factors[factor.name].parts:
-            low, high = np.float32([parts.get(part, (low, high)) for part in PARTS * 4]).T
+            low, high = np.array([parts.get(part, (low, high)) for part in PARTS * 4]).T
         value = nominal + difficulty * (low + (high - low) * uniform - nominal)
         if factor.planar:
             angle = 2 * jnp.pi * uniform[:, 1]

@@ -1,4 +1,4 @@
-"""What a residual gains on each simulated stand-in, by the truth, under commands that it never met."""
+"""What a residual gains on simulated stand-ins, by the truth, under commands that it never met."""
 
 from pathlib import Path
 
@@ -17,7 +17,7 @@ def main(
         tuned = [out / f"{Path(world).stem}-{seed}" for seed in range(seeds)]
         for seed, folder in enumerate(tuned):
             print(rma.finetune(run, folder, stand_in=world, config=rma.FinetuneConfig(seed=seed)))
-        for each in (run, *tuned):
+        for each in (run, *map(str, tuned)):
             score = rma.evaluate_policy(each, "student", world, scoring)
             print(f"{each} in {world}: {score.tracking_error:.3f} m/s, {score.success_rate:.3f} up")
 

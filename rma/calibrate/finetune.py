@@ -6,7 +6,7 @@ reads a reference velocity: the reward is of leg odometry and the gyro.
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -26,7 +26,7 @@ YAW_WEIGHT = 0.25
 """Metres: how much an error in yaw rate counts beside one in velocity."""
 _CONFIDENCE = 0.9
 _SAME_COMMANDS = 0.05
-_COST_OF_CHANGE = 0.15
+_COST_OF_CHANGE = 0.4  # Odometry reads a bouncing gait as slower than it is, so ask for less.
 _CHUNK = 250
 
 
@@ -84,8 +84,8 @@ def experiences(
 
     for log in logs:
         walk, rows = measure(robot, log), _first_stretch(log)
-        frames = controller.embodiment.frame({n: log.signals[n][rows] for n in SENSORS})
-        frames = np.pad(frames, ((length - 1, _CHUNK), (0, 0)))
+        own = controller.embodiment.frame({n: log.signals[n][rows] for n in SENSORS})
+        frames = np.pad(own, ((length - 1, _CHUNK), (0, 0)))
         chunks = [frames[at : at + _CHUNK + length - 1] for at in range(0, len(rows), _CHUNK)]
         estimated = np.concatenate([estimate(chunk) for chunk in chunks])[: len(rows)]
         residual = params.get("residual")
@@ -106,7 +106,7 @@ def improved(start: Residual, seen: Sequence[Experience], dt: float) -> Residual
     fresh = np.concatenate([np.arange(len(e.asked)) == 0 for e in seen])
 
     def loss(gains: Array) -> Array:
-        def step(state: Array, row: tuple[Array, ...]) -> tuple[Array, Array]:
+        def step(state: Array, row: Any) -> tuple[Array, Array]:
             command, noise, begins = row
             state = jnp.where(begins, 0, state)
             velocity = jnp.append(state @ response, 1) @ belief

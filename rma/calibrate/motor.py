@@ -59,5 +59,5 @@ def train_network(found: Samples, gains: Gains, seed: int) -> ActuatorNetwork:
     layers = [jnp.asarray(layer) for layer in (*hidden, np.zeros((_HIDDEN[-1], 3)))]
     keys = jax.random.split(jax.random.PRNGKey(seed), _UPDATES)
     (layers, _), _ = jax.lax.scan(update, (layers, optimiser.init(layers)), keys)  # type: ignore[arg-type]
-    rounded = (np.float64(layer).round(5).tolist() for layer in layers)
+    rounded = (np.array(layer, float).round(5).tolist() for layer in layers)
     return ActuatorNetwork(*gains, SPACING, tuple(tuple(map(tuple, rows)) for rows in rounded))

@@ -49,7 +49,8 @@ def nominal(robot: Robot) -> Parameters:
     joints = np.array([model.dof_armature, model.dof_damping, model.dof_frictionloss])[:, 6:]
     if not joints[:2].all():
         raise InputError("a world scales armature and damping, so the robot's must be above 0")
-    return Parameters(*map(tuple, joints.reshape(3, 4, 3).mean(axis=1).tolist()))
+    armature, damping, friction = map(tuple, joints.reshape(3, 4, 3).mean(axis=1).tolist())
+    return Parameters(armature, damping, friction)
 
 
 def as_factors(found: Parameters, own: Parameters) -> dict[str, np.ndarray]:

@@ -1,6 +1,7 @@
 """A simulated robot in place of a real one. It gives up only what a robot's logger would."""
 
 import math
+from dataclasses import replace
 
 import jax
 import jax.numpy as jnp
@@ -13,7 +14,7 @@ from rma.calibrate import chirp
 from rma.calibrate.clocked import SENSORS
 from rma.evaluate.walk import Walks
 from rma.learn.protocol import Params
-from rma.logs.log import Log, Signal
+from rma.logs.log import Log, Outcome, Signal
 
 TRIAL_SECONDS = 10.0
 _LOGGED = (*SENSORS, "accel", "torque", "command", "velocity")
@@ -38,8 +39,8 @@ def walk_logs(
     for trial, fallen in enumerate(down.T):
         time = dt * np.arange(max(min(np.sum(~fallen) + 1, len(fallen)), 2))
         own = {name: Signal(time, signals[name][: len(time), trial]) for name in _LOGGED}
-        outcome = {"outcome": "fall" if fallen.any() else "success"}
-        logs.append(Log(**vars(like) | outcome | {"name": f"{like.name}-{trial}", "signals": own}))
+        outcome: Outcome = "fall" if fallen.any() else "success"
+        logs.append(replace(like, name=f"{like.name}-{trial}", signals=own, outcome=outcome))
     return logs
 
 

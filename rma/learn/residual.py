@@ -15,7 +15,7 @@ class Residual(NamedTuple):
     action_bound: Array
 
     def command(self, command: Array, velocity: Array) -> Array:
-        """Linear in the command and in its estimated shortfall. A robot told to stand is left so."""
+        """Linear in the command and its estimated shortfall. A robot told to stand is left so."""
         shortfall = command[..., :2] - velocity[..., :2]
         features = jnp.concatenate([jnp.ones_like(command[..., :1]), command, shortfall], axis=-1)
         change = self.command_bound * jnp.tanh(features @ self.gains / self.command_bound)

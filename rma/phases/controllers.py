@@ -8,7 +8,6 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
-import numpy as np
 
 from envs.embodiment import Quadruped
 from envs.errors import InputError, unknown
@@ -117,7 +116,7 @@ def with_residual(run: Run, weights: Params, record: ResidualRecord | None) -> P
     if record is None:
         return frozen
     bounds = record.command_bound, record.target_bound / run.config.task.action_scale
-    return frozen | {"residual": Residual(*(np.float32(x) for x in (record.gains, *bounds)))}
+    return frozen | {"residual": Residual(*(jnp.array(x, float) for x in (record.gains, *bounds)))}
 
 
 def teacher_weights(run: Run) -> Params:

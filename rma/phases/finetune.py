@@ -152,7 +152,7 @@ def _advance(run: Run, weights: Params, logs: list[Log], state: _State) -> _Stat
     # Each candidate that was dropped since halves the step.
     share = 0.5 ** (len(state.versions) - 1 - state.versions.index(state.kept))
     gains = start.gains + share * (residuals.improved(start, seen, dt).gains - start.gains)
-    record = replace(bounds, gains=tuple(map(tuple, gains.astype(float).round(4).tolist())))
+    record = replace(bounds, gains=tuple(map(tuple, np.array(gains, float).round(4).tolist())))
     policy = controllers.policy_hash(controllers.with_residual(run, weights, record))
     return replace(state, versions=(*state.versions, Version(policy, record)))
 

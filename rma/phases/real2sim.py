@@ -75,7 +75,7 @@ def close_loop(
     rate: float | None = None,
     config: LoopConfig = LoopConfig(),
 ) -> Loop:
-    """A round on any new `logs`, or all rounds on each simulated stand-in. The same call resumes."""
+    """A round on any new `logs`, or all rounds on each stand-in. The same call resumes."""
     config, parent, out = override(config, {}, "real2sim"), open_run(run), Path(out)
     if bool(logs) == bool(stand_ins):
         raise InputError("give either --logs of a robot, or --stand-ins to simulate")

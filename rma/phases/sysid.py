@@ -141,8 +141,8 @@ def read_for_fit(
     free = (path for name in names if not (path := Path("runs", folder, name)).exists())
     file = Path(out) if out else next(free)
     require_writable(file)
-    for path in paths:
-        require_outside(file, Path(path))
+    for given in paths:
+        require_outside(file, Path(given))
     return logs, file
 
 
