@@ -1,6 +1,8 @@
 """The one error that stands for a mistake in what a user gave us."""
 
 from collections.abc import Iterable
+from importlib import import_module
+from types import ModuleType
 
 
 class InputError(ValueError):
@@ -9,3 +11,15 @@ class InputError(ValueError):
 
 def unknown(kind: str, name: str, choices: Iterable[str]) -> InputError:
     return InputError(f"unknown {kind} {name!r}; choose from: {', '.join(choices)}")
+
+
+def import_extra(module: str, extra: str) -> ModuleType:
+    try:
+        return import_module(module)
+    except ModuleNotFoundError as error:
+        raise InputError(f"this needs {error.name}: {how_to_install(extra)}") from error
+
+
+def how_to_install(extra: str) -> str:
+    """By path, as on PyPI the name rma is somebody else's."""
+    return f"in a checkout of rma, run pip install '.[{extra}]'"

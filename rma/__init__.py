@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from rma.config import BenchConfig as BenchConfig
     from rma.config import ChirpConfig as ChirpConfig
     from rma.config import CotrainConfig as CotrainConfig
+    from rma.config import DeployConfig as DeployConfig
     from rma.config import EngineName as EngineName
     from rma.config import EvalConfig as EvalConfig
     from rma.config import FinetuneConfig as FinetuneConfig
@@ -20,8 +21,11 @@ if TYPE_CHECKING:
     from rma.config import Preset as Preset
     from rma.config import RecordConfig as RecordConfig
     from rma.config import Selection as Selection
+    from rma.config import SimulatedRobotConfig as SimulatedRobotConfig
     from rma.config import StudentConfig as StudentConfig
     from rma.config import TeacherConfig as TeacherConfig
+    from rma.deploy.launch import deploy_policy as deploy_policy
+    from rma.deploy.simulated import simulate_robot as simulate_robot
     from rma.learn.methods import Method as Method
     from rma.logs.fetch import fetch_logs as fetch_logs
     from rma.logs.inspect import convert_log as convert_log
@@ -35,10 +39,13 @@ if TYPE_CHECKING:
     from rma.phases.cotrain import cotrain as cotrain
     from rma.phases.evaluation import evaluate_policy as evaluate_policy
     from rma.phases.excite import write_chirp as write_chirp
+    from rma.phases.export import export_policy as export_policy
+    from rma.phases.export import preflight as preflight
     from rma.phases.finetune import finetune as finetune
     from rma.phases.gap import measure_gap as measure_gap
     from rma.phases.hardware import compare_on_logs as compare_on_logs
     from rma.phases.hardware import evaluate_log as evaluate_log
+    from rma.phases.on_robot import evaluate_on_robot as evaluate_on_robot
     from rma.phases.publish import publish as publish
     from rma.phases.real2sim import close_loop as close_loop
     from rma.phases.record import record_log as record_log
@@ -56,6 +63,7 @@ _HOMES = {
     "BenchConfig": "rma.config",
     "ChirpConfig": "rma.config",
     "CotrainConfig": "rma.config",
+    "DeployConfig": "rma.config",
     "EngineName": "rma.config",
     "EvalConfig": "rma.config",
     "FinetuneConfig": "rma.config",
@@ -68,6 +76,7 @@ _HOMES = {
     "RecordConfig": "rma.config",
     "RobotOverrides": "envs.config",
     "Selection": "rma.config",
+    "SimulatedRobotConfig": "rma.config",
     "StudentConfig": "rma.config",
     "TeacherConfig": "rma.config",
     "ablate_latent": "rma.phases.ablate",
@@ -76,15 +85,19 @@ _HOMES = {
     "compare_on_logs": "rma.phases.hardware",
     "convert_log": "rma.logs.inspect",
     "cotrain": "rma.phases.cotrain",
+    "deploy_policy": "rma.deploy.launch",
     "describe_robot": "rma.phases.catalogue",
     "describe_worlds": "rma.phases.catalogue",
     "evaluate_log": "rma.phases.hardware",
+    "evaluate_on_robot": "rma.phases.on_robot",
     "evaluate_policy": "rma.phases.evaluation",
+    "export_policy": "rma.phases.export",
     "fetch_logs": "rma.logs.fetch",
     "finetune": "rma.phases.finetune",
     "identify_robot": "rma.phases.sysid",
     "inspect_log": "rma.logs.inspect",
     "measure_gap": "rma.phases.gap",
+    "preflight": "rma.phases.export",
     "publish": "rma.phases.publish",
     "publish_results": "rma.studies.publish",
     "rank_effects": "rma.phases.sweep",
@@ -94,6 +107,7 @@ _HOMES = {
     "run_study": "rma.studies.study",
     "script": "rma.cli",
     "select_policy": "rma.phases.select",
+    "simulate_robot": "rma.deploy.simulated",
     "sweep_factor": "rma.phases.sweep",
     "train_actuator": "rma.phases.actuator",
     "train_student": "rma.phases.student",

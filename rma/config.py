@@ -9,6 +9,7 @@ from envs.config import CORE_FACTORS, RobotOverrides, TaskConfig
 from rma.learn.config import (
     Count,
     DistilConfig,
+    NonNegative,
     Positive,
     PPOConfig,
     RegressionConfig,
@@ -20,6 +21,11 @@ from rma.learn.config import (
 EngineName = Literal["auto", "mjx", "mujoco"]
 PolicyName = Literal["teacher", "student", "no-adapt"]
 StaleChoice = Literal["refuse", "retrain", "reuse"]
+StageName = Literal["gantry", "tethered", "free"]
+FaultName = Literal["stale", "tilt", "joint-limit", "heat", "battery", "nan", "stop", "remote", "vendor"]
+Domain = Annotated[int, Ge(1), Le(101)]
+"""Of DDS. A real robot has 0."""
+Slowdown = Annotated[float, Ge(1), Le(100)]
 Seed = Annotated[int, Ge(0), Lt(2**31)]
 Names = Annotated[tuple[str, ...], MinLen(1)]
 
@@ -168,6 +174,50 @@ class LoopConfig:
     seed: Seed = 0
     engine: EngineName = "auto"
     """auto is mjx on an accelerator, and mujoco on a CPU."""
+
+
+@dataclass(frozen=True)
+class DeployConfig:
+    stage: StageName = "gantry"
+    """How much torque and speed are allowed. Go through them in order."""
+    interface: str | None = None
+    """The network interface to a real robot. Without it, nothing leaves this machine."""
+    release: bool = False
+    """Switch off the vendor's controller first. The robot goes limp."""
+    remote: bool = True
+    """Stop if the remote is lost. Without it, the keyboard is the only stop button."""
+    only: tuple[str, ...] = ()
+    """Only the trials of these names."""
+    wait: Positive = 10.0
+    """Seconds to wait for the robot."""
+    domain: Domain = 1
+    """On loopback, as is the setting below: the simulated robot's own."""
+    slowdown: Slowdown = 1.0
+
+    def __post_init__(self) -> None:
+        if self.interface is not None and (self.slowdown, self.domain) != (1, 1):
+            raise ValueError("slowdown and domain are for the simulated robot, on loopback")
+
+
+@dataclass(frozen=True)
+class SimulatedRobotConfig:
+    payload: NonNegative | None = None
+    """In place of the world's, as is the friction."""
+    friction: Positive | None = None
+    hung: bool = False
+    """In the air, for a chirp."""
+    operator: bool = False
+    """Its remote presses start and A by itself."""
+    vendor_active: bool = False
+    """The vendor's controller is on until it is released."""
+    fault: FaultName | None = None
+    fault_after: NonNegative = 5.0
+    """Seconds after it starts to stand up."""
+    seconds: Annotated[float, Ge(0.1), Le(86_400)] = 3600.0
+    slowdown: Slowdown = 1.0
+    """Run so many times slower than life, on a busy machine. Give the runner the same."""
+    domain: Domain = 1
+    seed: Seed = 0
 
 
 @dataclass(frozen=True)

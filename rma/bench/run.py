@@ -13,6 +13,7 @@ import numpy as np
 from jax.experimental.compilation_cache import compilation_cache
 
 from envs.errors import InputError
+from envs.errors import how_to_install
 from envs.settings import override
 from rma.bench import peer
 from rma.bench.clock import Solver, Spread, Work, compile_seconds, steps_per_second
@@ -53,7 +54,7 @@ def benchmark(config: BenchConfig = BenchConfig()) -> Benchmark:
                 add("bare physics", count, training.bare_physics())
                 add("bare learner", count, training.bare_learner())
         if not peer.is_installed():
-            say("the peer is left out, as it needs: pip install 'rma-locomotion[peer]'")
+            say(f"the peer is left out; {how_to_install('peer')}")
         for count in dict.fromkeys(counts):
             work, solvers["MJX task"] = mjx_stepping(teacher, count)
             add("MJX task", count, work)

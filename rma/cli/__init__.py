@@ -50,7 +50,7 @@ def _dispatch(words: list[str]) -> None:
     if not words or words[0].removeprefix("logs").strip() in ("", "help", "-h", "--help"):
         print("usage: rma COMMAND [--help] [--json]\n")
         for name, kind in COMMANDS.items():
-            print(f"  {name:<14}{kind.__doc__}")
+            print(f"  {name:<16}{kind.__doc__}")
         return
     name, *flags = words
     if name not in COMMANDS:

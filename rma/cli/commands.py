@@ -11,7 +11,7 @@ import rma
 from envs.config import RobotOverrides
 from envs.errors import InputError, unknown
 from envs.settings import override
-from rma.cli import calibration, logs
+from rma.cli import calibration, logs, robot
 from rma.cli.flags import (
     POSITIONAL,
     Command,
@@ -269,4 +269,9 @@ COMMANDS: dict[str, type[Command]] = {
     "finetune": calibration.Finetune,
     "select": calibration.Select,
     "real2sim": calibration.Real2Sim,
+    "export": robot.Export,
+    "preflight": robot.Preflight,
+    "deploy": robot.Deploy,
+    "simulate-robot": robot.SimulateRobot,
+    "eval-hardware": robot.EvalHardware,
 }

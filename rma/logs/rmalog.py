@@ -15,12 +15,12 @@ from pydantic import FiniteFloat
 from envs.errors import InputError
 from envs.settings import NonNegative, Positive, parse
 from rma.files import staged
+from rma.logs import append
+from rma.logs.append import FORMAT_VERSION, SUFFIX
 from rma.logs.formats.table import require_within_limits
 from rma.logs.layout import ENTRIES
 from rma.logs.log import Log, Outcome, Signal
 
-SUFFIX = ".rmalog"
-FORMAT_VERSION = 1
 _LONGEST_LINE = 1 << 20
 _BLOCK_ROWS = 10_000
 
@@ -41,8 +41,8 @@ class _Facts:
 def write_log(path: Path, log: Log) -> None:
     require_new(path)
     with staged(path) as scratch, scratch.open("wb") as file:
-        _write_line(file, {"format": "rmalog", "version": FORMAT_VERSION})
-        _write_line(file, {"facts": {name: getattr(log, name) for name in vars(_Facts())}})
+        append.begin(file)
+        append.facts(file, {name: getattr(log, name) for name in vars(_Facts())})
         # In order of time, as a recorder would: what is left of a cut file then has every signal.
         blocks = [
             (signal.time[start], name, slice(start, start + _BLOCK_ROWS))
@@ -50,9 +50,7 @@ def write_log(path: Path, log: Log) -> None:
             for start in range(0, len(signal.time), _BLOCK_ROWS)
         ]
         for _, name, rows in sorted(blocks, key=lambda block: block[0]):
-            time, values = (part[rows] for part in log.signals[name])
-            _write_line(file, {"signal": name, "rows": len(time), "size": values.shape[1]})
-            file.write(time.astype("<f8").tobytes() + values.astype("<f4").tobytes())
+            append.block(file, name, *(part[rows] for part in log.signals[name]))
 
 
 def require_new(path: Path) -> None:
@@ -116,7 +114,3 @@ def _read_block(file: BinaryIO, record: dict[str, Any], path: Path) -> Signal:
         raise EOFError
     values = np.frombuffer(data, "<f4", offset=8 * rows).reshape(rows, size)
     return Signal(np.frombuffer(data, "<f8", rows), values)
-
-
-def _write_line(file: BinaryIO, record: dict[str, Any]) -> None:
-    file.write(json.dumps(record, allow_nan=False).encode() + b"\n")

@@ -6,7 +6,7 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
-from envs.errors import InputError
+from envs.errors import InputError, how_to_install
 from rma.config import Jobs
 from rma.studies.cells import Outcome, Shelf, code_fingerprint
 from rma.studies.grid import Cell
@@ -48,7 +48,7 @@ def _work(group: list[Cell], shelf: Shelf) -> list[tuple[Cell, Outcome]]:
 
 def _executor(config: Jobs, logs: Path) -> Any:
     if not find_spec("submitit"):
-        raise InputError("jobs need submitit: pip install 'rma-locomotion[cluster]'")
+        raise InputError(f"jobs need submitit: {how_to_install('cluster')}")
     import submitit
 
     try:

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from pathlib import Path
 
-from envs.errors import InputError
+from envs.errors import InputError, how_to_install
 from rma.logs.formats.arrays import read_hdf5, read_npz, read_parquet
 from rma.logs.formats.bags import read_bag
 from rma.logs.formats.table import Table
@@ -43,6 +43,6 @@ def read_tables(path: Path) -> list[Table]:
     except (InputError, MemoryError):
         raise
     except ModuleNotFoundError as error:
-        raise InputError(f"{path} needs {error.name}: pip install 'rma[formats]'") from error
+        raise InputError(f"{path} needs {error.name}: {how_to_install('formats')}") from error
     except Exception as error:  # Each library has errors of its own for a damaged file.
         raise InputError(f"cannot read {path}: {str(error) or type(error).__name__}") from error

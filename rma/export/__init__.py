@@ -1,0 +1,1 @@
+"""The controller as an ONNX file, and the check of that file before it meets a robot."""

@@ -1,0 +1,27 @@
+"""Writing our own format, a record at a time. A robot's computer needs only NumPy for it."""
+
+import json
+from typing import Any, BinaryIO
+
+import numpy as np
+
+SUFFIX = ".rmalog"
+FORMAT_VERSION = 1
+
+
+def begin(file: BinaryIO) -> None:
+    _line(file, {"format": "rmalog", "version": FORMAT_VERSION})
+
+
+def facts(file: BinaryIO, values: dict[str, Any]) -> None:
+    """They replace any earlier ones of the same names."""
+    _line(file, {"facts": values})
+
+
+def block(file: BinaryIO, signal: str, time: np.ndarray, values: np.ndarray) -> None:
+    _line(file, {"signal": signal, "rows": len(time), "size": values.shape[1]})
+    file.write(time.astype("<f8").tobytes() + values.astype("<f4").tobytes())
+
+
+def _line(file: BinaryIO, record: dict[str, Any]) -> None:
+    file.write(json.dumps(record, allow_nan=False).encode() + b"\n")
