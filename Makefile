@@ -9,6 +9,9 @@ SCALE  ?= cpu
 RECIPE ?= modified
 PAPER  := paper$(if $(filter published,$(RECIPE)),-published)
 STUDY  ?= $(PAPER)
+# These targets take the shipped Go2, unless RUN is given.
+POLICY := $(if $(filter file,$(origin RUN)),go2,$(RUN))
+OWN_LOGS := $(if $(filter file,$(origin LOGS)),,$(LOGS))
 
 BIN       := .venv/bin
 INSTALLED := .venv/.installed
@@ -16,11 +19,11 @@ TRAINING  := --run "$(RUN)" --engine $(ENGINE) --seed $(SEED)
 RUN_STUDY  = @$(BIN)/rma study experiments/$(1).toml --scale $(SCALE) $(JOBS) \
 	$(if $(filter-out 0,$(MISSING)),--missing) $(if $(STALE),--stale $(STALE)) \
 	$(if $(SEEDS),--seeds $(SEEDS)) $(if $(DIMS),--dims $(DIMS)) $(if $(ARMS),--arms $(ARMS)) \
-	$(if $(filter file,$(origin LOGS)),,$(if $(LOGS),--logs $(LOGS))) \
+	$(if $(OWN_LOGS),--logs $(OWN_LOGS)) \
 	$(if $(LAYOUT),--layout "$(LAYOUT)")
 
 .PHONY: quickstart help install teacher student eval logs eval-logs shipped paper ablate-latent \
-	randomisation methods publish-results bench bench-logs test check lock
+	randomisation methods publish-results real2sim eval-hardware bench bench-logs test check lock
 
 quickstart: $(INSTALLED) ## The default: teacher, student, real logs, evaluation and the report
 	@$(BIN)/python experiments/quickstart.py $(TRAINING)
@@ -28,6 +31,7 @@ quickstart: $(INSTALLED) ## The default: teacher, student, real logs, evaluation
 help: ## This list
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  %-16s %s\n", $$1, $$2 }' Makefile
 	@echo "Variables: RUN, ENGINE (auto, mjx, mujoco), SEED, LOGS, LAYOUT, PYTHON"
+	@echo "For eval-hardware: TRIALS, INTERFACE, STAGE. For real2sim: OUT, ROUNDS, STAND_INS"
 	@echo "For teacher and student: STEPS"
 	@echo "For studies: SCALE (smoke, cpu, full), SEEDS, DIMS, ARMS, MISSING=1,"
 	@echo "  STALE (retrain, reuse), STUDY, JOBS='--jobs.on local'; for paper, RECIPE=published"
@@ -48,6 +52,16 @@ logs: $(INSTALLED) ## Fetch the public logs of a real Go2
 
 eval-logs: $(INSTALLED) $(if $(filter file,$(origin LOGS)),logs) ## Phase 3: replay RUN's student over LOGS
 	@$(BIN)/python experiments/evaluate_logs.py --run "$(RUN)" $(if $(LAYOUT),--layout "$(LAYOUT)") --logs $(LOGS)
+
+real2sim: $(INSTALLED) ## Calibrate and retrain RUN: a round on LOGS, or on simulated stand-ins
+	@$(BIN)/rma real2sim "$(POLICY)" --engine $(ENGINE) --seed $(SEED) $(if $(OUT),--out "$(OUT)") \
+		$(if $(ROUNDS),--rounds $(ROUNDS)) $(if $(LAYOUT),--layout "$(LAYOUT)") \
+		$(if $(OWN_LOGS),--logs $(OWN_LOGS),--stand-ins $(or $(STAND_INS),stand-in-a stand-in-b))
+
+eval-hardware: $(INSTALLED) ## Export RUN, check it, run its trials, report the gap. Simulated without INTERFACE
+	@$(BIN)/rma eval-hardware "$(POLICY)" $(if $(TRIALS),--trials "$(TRIALS)") \
+		$(if $(filter command line,$(origin INTERFACE)),--interface "$(INTERFACE)") \
+		$(if $(filter command line,$(origin STAGE)),--stage "$(STAGE)")
 
 shipped: $(INSTALLED) ## Train the shipped ROBOT (go2, a1, go1) again, into runs/ROBOT-again
 	@$(BIN)/python experiments/shipped.py $(if $(ROBOT),--robot $(ROBOT))

@@ -22,7 +22,9 @@ EngineName = Literal["auto", "mjx", "mujoco"]
 PolicyName = Literal["teacher", "student", "no-adapt"]
 StaleChoice = Literal["refuse", "retrain", "reuse"]
 StageName = Literal["gantry", "tethered", "free"]
-FaultName = Literal["stale", "tilt", "joint-limit", "heat", "battery", "nan", "stop", "remote", "vendor"]
+FaultName = Literal[
+    "stale", "tilt", "joint-limit", "heat", "battery", "nan", "stop", "remote", "vendor"
+]
 Domain = Annotated[int, Ge(1), Le(101)]
 """Of DDS. A real robot has 0."""
 Slowdown = Annotated[float, Ge(1), Le(100)]

@@ -61,6 +61,22 @@ MISTAKES = {
     "record go2 --seconds 1e9": "4 hours at most",
     "cotrain go2 --logs nowhere --out new": "no log at nowhere",
     "gap go2 nowhere": "no log at nowhere",
+    "sysid nowhere": "no log at nowhere",
+    "sysid a --out typo.toml": "must be a new file",
+    "sysid a --run go2 --robot a1": "a run has its own robot",
+    "sysid a --held-out 0": "held_out.*greater than 0",
+    "excite --out chirp.txt": r"ends in \.csv",
+    "excite --highest-hz 40": "highest_hz.*less than or equal to 15",
+    "finetune go2 --out new": "either --logs.*or a --stand-in",
+    "finetune go2 --out . --stand-in nominal": "exists, and fine-tuning writes a new run",
+    "select go2 go2": "each a policy of its own",
+    "real2sim go2 --stand-ins moon": "unknown world 'moon'",
+    "export go2 --out policy.pt": r"must end in \.onnx",
+    "preflight typo.toml": "is no ONNX file",
+    "deploy p.onnx --interface eth0 --slowdown 2": "for the simulated robot",
+    "deploy p.onnx --domain 0": "domain.*greater than or equal to 1",
+    "eval-hardware go2 --interface lo": "unknown network interface 'lo'",
+    "eval-hardware go2 --trials typo.toml": r"typo\.toml: unknown key 'ppo'",
 }
 
 

@@ -17,10 +17,12 @@ MAY_IMPORT = {
     "rma.evaluate": {"envs", "rma.learn"},
     "rma.logs": PLAIN | {"envs.joints"},
     "rma.calibrate": {"envs", "rma.learn", "rma.evaluate", "rma.logs"},
+    "rma.deploy": {"envs", "rma.logs.append"} | PLAIN | SETTINGS,
+    "rma.export": {"envs", "rma.learn", "rma.deploy.policy", "rma.deploy.safety"},
     "rma.runs": {"envs", "rma.learn"} | PLAIN | SETTINGS,
-    "rma.report": {"rma.evaluate", "rma.calibrate", "rma.runs"} | PLAIN,
+    "rma.report": {"rma.evaluate", "rma.calibrate", "rma.runs", "envs.joints"} | PLAIN,
     "rma.phases": {"envs", "rma.learn", "rma.evaluate", "rma.logs", "rma.calibrate"}
-    | {"rma.runs", "rma.report"}
+    | {"rma.runs", "rma.report", "rma.export", "rma.deploy"}
     | PLAIN
     | SETTINGS,
     "rma.studies": {"envs", "rma.evaluate", "rma.logs", "rma.runs", "rma.report", "rma.phases"}

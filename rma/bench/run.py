@@ -12,8 +12,7 @@ import jax
 import numpy as np
 from jax.experimental.compilation_cache import compilation_cache
 
-from envs.errors import InputError
-from envs.errors import how_to_install
+from envs.errors import InputError, how_to_install
 from envs.settings import override
 from rma.bench import peer
 from rma.bench.clock import Solver, Spread, Work, compile_seconds, steps_per_second

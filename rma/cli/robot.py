@@ -75,4 +75,6 @@ class EvalHardware(Command):
     """Of the simulated robot."""
 
     def run(self) -> Any:
-        return rma.evaluate_on_robot(self.folder, self.trials, self.interface, self.stage, self.world)
+        return rma.evaluate_on_robot(
+            self.folder, self.trials, self.interface, self.stage, self.world
+        )

@@ -72,7 +72,8 @@ def deploy_policy(
         operator.confirm(
             f"This drives a REAL robot on {config.interface}, at stage {config.stage}. It must lie "
             "on the floor or hang, with everyone clear and the stop button in hand."
-            + " Its own controller will be switched off, and it will go limp." * config.release,
+            + " Its own controller will be switched off, and it will go limp."
+            * config.release,
             config.interface,
         )
     out.mkdir(parents=True, exist_ok=True)
@@ -115,7 +116,9 @@ def pending_trials(trials: str | Path | None, out: Path, only: tuple[str, ...] =
 
 def _require_go2(policy: Policy, file: str | Path) -> None:
     info = policy.metadata
-    if not np.allclose([info.lowest_angle, info.highest_angle], [go2.LOWEST, go2.HIGHEST], atol=0.02):
+    if not np.allclose(
+        [info.lowest_angle, info.highest_angle], [go2.LOWEST, go2.HIGHEST], atol=0.02
+    ):
         raise InputError(f"{file} is not for a Go2: its joints have other ranges")
     if not np.isclose(info.control_dt / TICK, max(round(info.control_dt / TICK), 1)):
         raise InputError(f"{file} has a control period that is no multiple of {TICK} s")
@@ -137,6 +140,8 @@ def _first_state(robot: _Go2, config: DeployConfig) -> go2.State:
         advice = "it would not be released" if config.release else "lay it down, and add --release"
         raise InputError(f"the vendor's controller {name!r} is driving the robot; {advice}")
     if messages:
-        raise InputError("the robot does not say whether its own controller is on, so it is left be")
+        raise InputError(
+            "the robot does not say whether its own controller is on, so it is left be"
+        )
     hint = "check the cable and the address" if config.interface else "start rma simulate-robot"
     raise InputError(f"no robot is heard on {config.interface or 'loopback'}; {hint}")

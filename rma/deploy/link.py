@@ -57,7 +57,9 @@ def types() -> dict[str, Any]:
     policy = api("RequestPolicy", priority=kinds.int32, noreply=bool)
     header = api("RequestHeader", identity=identity, lease=lease, policy=policy)
     api("Request", header=header, parameter=str, binary=binary)
-    header = api("ResponseHeader", identity=identity, status=api("ResponseStatus", code=kinds.int32))
+    header = api(
+        "ResponseHeader", identity=identity, status=api("ResponseStatus", code=kinds.int32)
+    )
     api("Response", header=header, data=str, binary=binary)
     return known
 

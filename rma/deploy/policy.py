@@ -14,7 +14,14 @@ from envs.joints import JOINTS
 from envs.settings import NonNegative, Positive, parse
 
 FORMAT_VERSION = 1
-INPUTS = {"joint_pos": 12, "joint_vel": 12, "gyro": 3, "quat": 4, "command": 3, "applied_target": 12}
+INPUTS = {
+    "joint_pos": 12,
+    "joint_vel": 12,
+    "gyro": 3,
+    "quat": 4,
+    "command": 3,
+    "applied_target": 12,
+}
 OUTPUTS = ("joint_target", "next_state", "latent", "estimates")
 
 Joints = Annotated[tuple[FiniteFloat, ...], Len(12, 12)]

@@ -129,11 +129,9 @@ class Runner:
 
     def _step_policy(self, state: State) -> None:
         stage, wanted = safety.STAGES[self._stage], self._wanted_command(state)
-        most = stage.command * np.array(self._info.max_command)
-        change = stage.acceleration * self._info.control_dt
-        self._command += np.clip(wanted.clip(-most, most) - self._command, -change, change)
+        self._command = stage.eased(self._command, wanted, self._info)
         if self.mode == Mode.TRIAL:
-            self._record(state, self._applied, command=self._command.copy())
+            self._record(state, self._applied, command=self._command)
         elif self._command.any():
             self._ticks = 0
         elif self._ticks * TICK >= _SETTLE_SECONDS:
@@ -180,12 +178,16 @@ class Runner:
     def _record(self, state: State, target: np.ndarray, **more: np.ndarray) -> None:
         names = "joint_pos", "joint_vel", "torque", "gyro", "quat", "accel"
         sensors = {name: getattr(state, name) for name in names}
-        self._recorder.add(self._ticks * TICK, **sensors, applied_target=target, **more, **self._labels)
+        self._recorder.add(
+            self._ticks * TICK, **sensors, applied_target=target, **more, **self._labels
+        )
 
     def _hold(self, start: np.ndarray | None = None) -> None:
         self._move(Mode.HOLD, self._home if start is None else start, (0.5, self._home))
         if self._recorder.error:
-            self._recorder.say(f"logs cannot be written ({self._recorder.error}). A, or a: lie down")
+            self._recorder.say(
+                f"logs cannot be written ({self._recorder.error}). A, or a: lie down"
+            )
         elif self.trials:
             self._recorder.say(f"next: {self.trials[0]}. A, or a: go. X, or l: lie down")
         else:

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from rma.deploy.go2 import DAMPING, HIGHEST, LOWEST, PEAK_TORQUE, Command, State
+from rma.deploy.policy import Metadata
 
 STALE_SECONDS = 0.025
 LATE_SECONDS = 0.02
@@ -27,13 +28,21 @@ class Stage(NamedTuple):
     command: float
     """The share of the commands that the policy was trained on."""
     acceleration: float
-    """The most that a command changes in a second."""
+    """The most that a command changes in a second. A leap from rest on a slippery floor would
+    throw a knee against its stop."""
+
+    def eased(self, last: np.ndarray, wanted: np.ndarray, policy: Metadata) -> np.ndarray:
+        most, change = (
+            self.command * np.array(policy.max_command),
+            self.acceleration * policy.control_dt,
+        )
+        return last + np.clip(wanted.clip(-most, most) - last, -change, change)
 
 
 STAGES = {
     "gantry": Stage(0.35, 0.25, 0.5),
-    "tethered": Stage(0.6, 0.5, 1.5),
-    "free": Stage(0.9, 1.0, math.inf),
+    "tethered": Stage(0.6, 0.5, 1.0),
+    "free": Stage(0.9, 1.0, 2.0),
 }
 
 
@@ -48,7 +57,9 @@ def fault(state: State, age: float, upright: bool, needs_remote: bool) -> str | 
     w, x, y, z = state.quat
     found = {
         TILT: 2 * math.atan2(math.hypot(x, y), math.hypot(w, z)) > MOST_TILT,
-        JOINT_LIMIT: np.any(np.minimum(state.joint_pos - LOWEST, HIGHEST - state.joint_pos) < margin),
+        JOINT_LIMIT: np.any(
+            np.minimum(state.joint_pos - LOWEST, HIGHEST - state.joint_pos) < margin
+        ),
         "a hot motor": state.hottest > MOST_HEAT,
         "low battery": state.battery < LEAST_BATTERY,
         "a lost remote": needs_remote and not state.has_remote,

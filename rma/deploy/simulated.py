@@ -61,7 +61,9 @@ class Body:
 
     def __init__(self, world: World, hung: bool, seed: int) -> None:
         spec = mujoco.MjSpec.from_string((robot := load_robot("go2")).mjcf)
-        belly = spec.body("trunk").add_geom(type=mujoco.mjtGeom.mjGEOM_BOX, size=[0.19, 0.06, 0.057])
+        belly = spec.body("trunk").add_geom(
+            type=mujoco.mjtGeom.mjGEOM_BOX, size=[0.19, 0.06, 0.057]
+        )
         belly.contype = 1  # In training only the feet touch, but this one has to lie down.
         robot = replace(robot, mjcf=spec.to_xml())
         ones = {"kp": Draw((1, 1)), "kd": Draw((1, 1))}
@@ -105,10 +107,14 @@ class Body:
 def read_command(message: bytes) -> np.ndarray | None:
     """(3, 12) targets, kp and kd that give the torque asked for. None if it is not to be obeyed."""
     got = wire.decode("LowCmd", message)
-    if got["head"].tobytes() != b"\xfe\xef" or wire.encode("LowCmd", got)[-4:] != got["crc"].tobytes():
+    if (
+        got["head"].tobytes() != b"\xfe\xef"
+        or wire.encode("LowCmd", got)[-4:] != got["crc"].tobytes()
+    ):
         return None
     on, q, dq, tau, kp, kd = (
-        got[f"motor_cmd.{name}"][:12].astype(float) for name in ("mode", "q", "dq", "tau", "kp", "kd")
+        got[f"motor_cmd.{name}"][:12].astype(float)
+        for name in ("mode", "q", "dq", "tau", "kp", "kd")
     )
     pull, kp = kp * q + kd * dq + tau, np.where(kp * on > 0, kp, 1e-6)
     return np.nan_to_num([(on > 0) * pull / kp, kp, (on > 0) * kd])

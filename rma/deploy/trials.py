@@ -94,10 +94,14 @@ def _read_chirp(path: Path) -> np.ndarray:
     columns = ["time", *(f"{joint}_target" for joint in JOINTS)]
     try:
         with path.open(encoding="utf-8-sig", newline="") as file:
-            rows = np.array([[float(row[name]) for name in columns] for row in csv.DictReader(file)])
+            rows = np.array(
+                [[float(row[name]) for name in columns] for row in csv.DictReader(file)]
+            )
         regular = np.allclose(np.diff(rows[:, 0]), CHIRP_DT, atol=1e-4)
     except (KeyError, ValueError, TypeError, IndexError, csv.Error) as error:
         raise InputError(f"{path} is not a chirp as rma excite writes one") from error
     if not (regular and np.isfinite(rows).all() and len(rows) * CHIRP_DT <= LONGEST):
-        raise InputError(f"{path} must have finite rows {CHIRP_DT} s apart, for {LONGEST:g} s or less")
+        raise InputError(
+            f"{path} must have finite rows {CHIRP_DT} s apart, for {LONGEST:g} s or less"
+        )
     return rows[:, 1:]

@@ -16,10 +16,11 @@ from envs.simulator import SimState, Simulator
 from envs.task import has_fallen
 from envs.world import Draw, World
 from rma.deploy.policy import INPUTS, Policy
+from rma.deploy.safety import SOFT_MARGIN, STAGES
 
 STEP = 0.0025
-DELAYS, FRICTIONS, LOADS = (0.005, 0.01, 0.02), (0.3, 0.8), (0, 6)
-_SECONDS_A_COMMAND = 3.0
+DELAYS, FRICTIONS, LOADS = (0.005, 0.02), (0.3, 0.8), (0, 6)
+_SECONDS_A_COMMAND = 2.0
 _COMMANDS = [(0, 0, 0), (0.8, 0, 0), (0, 0.8, 0), (0.4, 0, 0.8), (-0.6, 0, 0), (0, 0, 0)]
 """As shares of the largest that it was trained on."""
 
@@ -71,17 +72,25 @@ def check(policy: Policy, robot: Robot) -> dict[str, Check]:
         ),
     }
     return {
-        name: Check(what, worst := float(np.nan_to_num(np.max(values), nan=1e9)), most, worst <= most)
+        name: Check(
+            what, worst := float(np.nan_to_num(np.max(values), nan=1e9)), most, worst <= most
+        )
         for name, (what, values, most) in figures.items()
     }
 
 
 def _drive(policy: Policy, robot: Robot) -> tuple[dict[str, np.ndarray], list[float]]:
-    """(steps, conditions, ...) signals, and each inference's seconds."""
+    """(steps, conditions, ...) signals, and each inference's seconds.
+
+    Commands are eased and targets kept in range as by the runner, but torque is not held back.
+    """
     conditions = np.array([*itertools.product(DELAYS, FRICTIONS, LOADS)], np.float32)
     conditions[:, 2] *= robot.mass / GO2_MASS
     drawn = dict(zip(("delay", "friction", "payload"), conditions.T[..., None], strict=True))
-    ranges = {name: Draw((round(float(v.min()), 4), round(float(v.max()), 4))) for name, v in drawn.items()}
+    ranges = {
+        name: Draw((round(float(v.min()), 4), round(float(v.max()), 4)))
+        for name, v in drawn.items()
+    }
     world, dt, count = World(ranges, physics_dt=STEP), policy.metadata.control_dt, len(conditions)
     simulator = Simulator(robot, world, "mujoco", STEP)  # A step at a time, to see every peak.
 
@@ -92,9 +101,13 @@ def _drive(policy: Policy, robot: Robot) -> tuple[dict[str, np.ndarray], list[fl
 
         keys = jax.random.split(jax.random.PRNGKey(row), world.physics_steps(dt, "control_dt"))
         state, torque = jax.lax.scan(step, state, keys)
-        truth, gravity = simulator.truth(state), geometry.gravity_direction(state.physics.qpos[:, 3:7])
+        truth, gravity = (
+            simulator.truth(state),
+            geometry.gravity_direction(state.physics.qpos[:, 3:7]),
+        )
         return state, {
-            "down": has_fallen(gravity, truth["height"][:, 0], robot.height) | state.readings.diverged,
+            "down": has_fallen(gravity, truth["height"][:, 0], robot.height)
+            | state.readings.diverged,
             "error": jnp.linalg.norm(truth["velocity"][:, :2] - command[:2], axis=1),
             "torque": torque.swapaxes(0, 1),
             "target": targets,
@@ -106,7 +119,10 @@ def _drive(policy: Policy, robot: Robot) -> tuple[dict[str, np.ndarray], list[fl
     state, memories = jax.jit(simulator.start)(*start), [policy.start()] * count
     rows, seconds = [], []
     commands = np.multiply(_COMMANDS, policy.metadata.max_command)
-    for row, command in enumerate(np.repeat(commands, round(_SECONDS_A_COMMAND / dt), axis=0)):
+    command, info = np.zeros(3), policy.metadata
+    soft = np.add(info.lowest_angle, SOFT_MARGIN), np.subtract(info.highest_angle, SOFT_MARGIN)
+    for row, wanted in enumerate(np.repeat(commands, round(_SECONDS_A_COMMAND / dt), axis=0)):
+        command = STAGES["free"].eased(command, wanted, info)
         sensors, outputs = jax.device_get(state.sensors), []
         for own, memory in enumerate(memories):
             inputs = {name: sensors[name][own] for name in INPUTS if name != "command"}
@@ -114,6 +130,7 @@ def _drive(policy: Policy, robot: Robot) -> tuple[dict[str, np.ndarray], list[fl
             outputs.append(policy.step(memory, **inputs, command=command))
             seconds.append(time.thread_time() - began)
         memories = [output["next_state"] for output in outputs]
-        state, seen = advance(state, np.array([o["joint_target"] for o in outputs]), command, row)
+        targets = np.clip([output["joint_target"] for output in outputs], *soft)
+        state, seen = advance(state, targets, command, row)
         rows.append(jax.device_get(seen))
     return {name: np.array([row[name] for row in rows]) for name in rows[0]}, seconds

@@ -1,0 +1,43 @@
+"""The time of the runner's ticks that step the policy, from a state's bytes to a command's.
+
+python benchmarks/policy_step.py policy.onnx
+"""
+
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+
+from rma.deploy import go2, wire
+from rma.deploy.policy import Policy
+from rma.deploy.recorder import Recorder
+from rma.deploy.runner import TICK, Mode, Runner
+from rma.deploy.trials import Entry, Trial
+
+
+def main(file):
+    policy = Policy(file)
+    fields = {"motor_state.q": policy.metadata.home, "imu_state.quaternion": 1, "bms_state.soc": 90}
+    message, period = wire.encode("LowState", fields), policy.metadata.control_dt
+    trial, seconds = Trial("walk", Entry("walk"), ((60, 0.5, 0, 0),)), []
+    with tempfile.TemporaryDirectory() as folder:
+        recorder = Recorder(Path(folder))
+        runner = Runner(policy, [trial], recorder, "free", needs_remote=False, simulated=True)
+        while runner.mode != Mode.TRIAL:
+            runner.tick(go2.read_state(message), 0, 0, go2.START | go2.A)
+        while runner.mode == Mode.TRIAL:
+            began = time.perf_counter()
+            go2.write_command(runner.tick(go2.read_state(message), 0, 0))
+            seconds.append(time.perf_counter() - began)
+            time.sleep(TICK / 5)  # The recorder writes between ticks.
+        recorder.close()
+    every = round(period / TICK)
+    median, slow = np.quantile(seconds[every - 1 :: every], [0.5, 0.99])
+    print(f"median {1e3 * median:.2f} ms, 99th percentile {1e3 * slow:.2f} ms")
+    print(f"which is {slow / period:.3f} of the control period")
+
+
+if __name__ == "__main__":
+    main(sys.argv[1])

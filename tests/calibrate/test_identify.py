@@ -1,0 +1,166 @@
+"""Identification, against a robot that is simulated without any of our simulator."""
+
+import json
+from dataclasses import replace
+from pathlib import Path
+
+import jax
+import mujoco
+import numpy as np
+import pytest
+
+import rma
+from envs.joints import JOINTS, PARTS
+from envs.robots import load_robot
+from envs.worlds import load_world, world_text
+from rma.calibrate import chirp, windows, worlds
+from rma.calibrate.identify import UNKNOWNS, Estimate
+from rma.cli import main
+from rma.logs.log import Log, Signal
+from rma.logs.rmalog import write_log
+
+GO2 = load_robot("go2")
+TRUTH = {"armature": (0.02, 0.03, 0.015), "damping": (0.3, 0.2, 0.5), "friction": (0.5, 0.3, 0.7)}
+STRENGTH, DELAY = 0.8, 0.013
+
+
+def hung_log(targets, kp=25, kd=0.8, dt=0.0005):
+    """Plain MuJoCo, with the trunk welded to the world, logged at 250 Hz."""
+    spec = mujoco.MjSpec.from_string(GO2.mjcf)
+    spec.delete(spec.keys[0])
+    spec.delete(spec.joints[0])
+    model = spec.compile()
+    model.opt.timestep = dt
+    fields = model.dof_armature, model.dof_damping, model.dof_frictionloss
+    for field, values in zip(fields, TRUTH.values(), strict=True):
+        field[:] = np.tile(values, 4)
+    data, rows = mujoco.MjData(model), []
+    data.qpos = targets[0]
+    for step in range(len(targets) * 40):
+        if step % 8 == 0:
+            rows.append([data.qpos.copy(), data.qvel.copy(), targets[step // 40]])
+        arrived = targets[max(step - round(DELAY / dt), 0) // 40]
+        data.qfrc_applied = STRENGTH * (kp * (arrived - data.qpos) - kd * data.qvel)
+        mujoco.mj_step(model, data)
+    rows = np.array(rows) + np.random.default_rng(0).normal(
+        0, [[0.002], [0.1], [0]], np.shape(rows)
+    )
+    names, time = ("joint_pos", "joint_vel", "applied_target"), 0.004 * np.arange(len(rows))
+    signals = {name: Signal(time, rows[:, row]) for row, name in enumerate(names)}
+    return Log("hung", signals, simulated=True, gains=(kp, kd))
+
+
+@pytest.fixture(scope="module")
+def short_chirp():
+    return hung_log(chirp.chirp(GO2, 12, 10, 0.3, 3))
+
+
+def test_known_parameters_are_found_and_become_a_world(short_chirp, capsys):
+    write_log(Path("hung.rmalog"), short_chirp)
+    main(["sysid", "hung.rmalog", "--run", "go2", "--json"])
+    result = json.loads(capsys.readouterr().out)
+    found = {name: own["value"] for name, own in result["parameters"].items()}
+    world = load_world(result["world"])
+    scales = {"armature": 0.01, "damping": 0.1, "friction": 1}
+    for name, values in TRUTH.items():
+        draw = world.factors[name.replace("friction", "joint_friction")]
+        for part, value in zip(PARTS, values, strict=True):
+            assert found[f"{name}_{part}"] == pytest.approx(value, rel=0.15)
+            assert np.mean(draw.parts[part]) * scales[name] == pytest.approx(
+                found[f"{name}_{part}"], rel=1e-3
+            )
+    assert found["motor_strength"] == pytest.approx(STRENGTH, rel=0.05)
+    assert found["delay"] == pytest.approx(DELAY, abs=0.002)
+    assert result["heldout_rmse"]["fitted"] < 0.004 < 0.03 < result["heldout_rmse"]["nominal"]
+    assert result["undetermined"] == ["added_mass"] and result["simulated"]
+    assert {*result["outside_training"]} == {f"{n}_{part}" for n in TRUTH for part in PARTS}
+    assert world.factors["payload"].range == (0, 12)
+    assert world.factors["delay"].range == (0.01, 0.02)
+    assert "SIMULATED" in Path(result["report"]).read_text(encoding="utf-8")
+
+
+def test_the_real_chirp(public_logs):
+    result = rma.identify_robot([public_logs / "dls-go2" / "traj_0.pt"], layout="dls")
+    assert result.heldout_rmse["fitted"] <= 0.013 < 0.024 < result.heldout_rmse["nominal"]
+    assert {"armature_hip", "delay"} <= {*result.undetermined} and not result.simulated
+
+
+def test_a_load_is_weighed_from_walking():
+    Path("load.toml").write_text("physics_dt = 0.0025\n[factors]\npayload = 5")
+    log = rma.record_log("go2", "walk.rmalog", "load.toml", config=rma.RecordConfig(10)).log
+    result = rma.identify_robot([log])
+    mass = result.parameters["added_mass"]
+    assert mass.interval[0] < 5 < mass.interval[1] < mass.interval[0] + 4
+    assert result.logs == {"walk": "walking"} and "motor_strength" in result.undetermined
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        (lambda log: log.having(applied_target=None), "no joint targets.*rma excite"),
+        (lambda log: hung_log(np.tile(GO2.home, (100, 1))), "too little motion.*rma excite"),
+        (
+            lambda log: log.having(**{n: s.rows(s.time < 3) for n, s in log.signals.items()}),
+            "too little time in the air.*rma excite",
+        ),
+    ],
+)
+def test_a_useless_log_is_refused_with_what_to_record(short_chirp, change, message):
+    write_log(Path("bad.rmalog"), change(short_chirp))
+    with pytest.raises(rma.InputError, match=message):
+        rma.identify_robot(["bad.rmalog"])
+    assert not Path("runs").exists()
+
+
+def test_no_window_spans_a_gap_or_the_split(short_chirp):
+    log = short_chirp.having(
+        **{n: s.rows((s.time < 3) | (s.time > 3.2)) for n, s in short_chirp.signals.items()}
+    )
+    clock = Signal(time := log.signals["joint_pos"].time, np.tile(time[:, None], 12))
+    found = windows.cut(log.having(joint_pos=clock), GO2, in_air=True, held_out=1 / 3)
+    first, last = found.qpos[:, 7], found.angles[:, -1, 0]
+    assert not ((first < 3.2) & (last > 3)).any()
+    assert last[~found.held_out].max() < 8 <= first[found.held_out].min() + 0.004
+
+
+@pytest.mark.parametrize("name", ["go2", "a1", "go1"])
+def test_the_chirp_keeps_within_the_joints_limits(name):
+    result = rma.write_chirp("chirp.csv", name, config=rma.ChirpConfig(amplitude=3))
+    robot, table = load_robot(name), np.genfromtxt("chirp.csv", delimiter=",", names=True)
+    targets = np.column_stack([table[f"{joint}_target"] for joint in JOINTS])
+    low, high = mujoco.MjModel.from_xml_string(robot.mjcf).jnt_range[1:].T
+    assert (targets > low + 0.1).all() and (targets < high - 0.1).all()
+    assert np.abs(np.diff(targets, axis=0)).max() / 0.02 < 2 * 3
+    np.testing.assert_allclose(targets[[0, -1]], [robot.home] * 2, atol=1e-5)
+    assert len(targets) == 1200 and result.seconds == 24
+
+
+def test_each_part_draws_from_its_own_range():
+    Path("w.toml").write_text("[factors]\ndamping = { hip = [1, 2], thigh = 3, calf = [5, 6] }")
+    drawn = load_world("w.toml").draw(jax.random.PRNGKey(0), 500)["damping"].reshape(-1, 3)
+    np.testing.assert_allclose(
+        [drawn.min(axis=0), drawn.max(axis=0)], [[1, 3, 5], [2, 3, 6]], atol=0.01
+    )
+    Path("w.toml").write_text("[factors]\npayload = { range = [0, 3], hip = [1, 2] }")
+    with pytest.raises(rma.InputError, match="not a factor that each joint has"):
+        load_world("w.toml")
+
+
+@pytest.mark.parametrize("name", ["harsh", "paper-test", "stand-in-b"])
+def test_a_written_world_reads_back_the_same(name):
+    Path("w.toml").write_text(world_text(load_world(name)))
+    assert load_world("w.toml") == load_world(name)
+
+
+def test_a_measured_load_takes_the_centre_of_mass_with_it():
+    nominal = [0.01] * 3 + [0.1] * 3 + [0] * 3 + [1, 0, 0]
+    found = {
+        u.name: Estimate("", n, n, (n, n), None) for u, n in zip(UNKNOWNS, nominal, strict=True)
+    }
+    found["added_mass"] = replace(found["added_mass"], value=2, interval=(1, 3))
+    found["armature_hip"] = Estimate("", 0.01, 0.004, (0.001, 0.2), "other values fit as well")
+    world = worlds.calibrated(load_world("train").for_mass(GO2.mass), found)
+    assert world.factors["payload"].range == (1, 3)
+    assert world.factors["com_forward"].range == (-0.0325, 0.0325)
+    assert world.factors["armature"].hip == (0.1, 1.5)
+    assert worlds.outside(load_world("nominal"), found) == ["added_mass"]

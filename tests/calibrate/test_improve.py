@@ -1,0 +1,162 @@
+"""The actuator network, the residual, selection and the loop."""
+
+import json
+from dataclasses import replace
+from pathlib import Path
+
+import jax
+import numpy as np
+import pytest
+
+import rma
+from envs.actuator import ActuatorNetwork
+from envs.simulator import Simulator
+from envs.world import World
+from envs.worlds import load_world, world_text
+from rma.calibrate import finetune, motor, selection, standin
+from rma.learn.residual import Residual
+from rma.phases import controllers, real2sim
+from rma.runs.run import open_run
+from tests.envs.rigs import GO2, KEY, QUIET
+
+RANDOM = np.random.default_rng(0)
+ZERO = Residual(np.zeros((6, 3), np.float32), np.float32(0.4), np.float32(0.3))
+
+
+@pytest.mark.parametrize("engine", ["mujoco", "mjx"])
+def test_a_network_drives_the_motors_from_their_past(engine):
+    first = np.zeros((6, 1))
+    first[4] = 0.2  # The oldest error, which is scaled by 5.
+    network = ActuatorNetwork(35, 0.5, 0.02, (tuple(map(tuple, first.tolist())), ((1, 2, 3),)))
+    Path("w.toml").write_text(world_text(World(noise=QUIET, actuator=network)))
+    simulator = Simulator(GO2, load_world("w.toml"), engine, 0.01, hung=True)
+    qpos, target = np.r_[0, 0, 0, 1, 0, 0, 0, GO2.home][None], (GO2.home + 0.1)[None]
+    state = jax.jit(simulator.start)(KEY, qpos, np.zeros((1, 18)), qpos[:, 7:], {})
+
+    def step(state, _):
+        angle, speed = simulator.joints(state.physics)
+        state = simulator.step(KEY, state, target)
+        return state, (target - angle, speed, state.torque)
+
+    error, speed, torque = jax.lax.scan(step, state, length=8)[1]
+    earlier = np.concatenate([0 * error[:4], error[:4]])
+    wanted = 35 * error - 0.5 * speed + np.tile([1, 2, 3], 4) * np.tanh(earlier)
+    np.testing.assert_allclose(torque, wanted, atol=1e-4)
+    with pytest.raises(rma.InputError, match="trained at kp 35"):
+        Simulator(replace(GO2, kp=20), simulator.world, engine, 0.01)
+
+
+def test_a_network_learns_what_the_pd_law_lacks():
+    recent = RANDOM.normal(0, [0.15, 2], (2000, 12, 3, 2))
+    found = motor.Samples(recent, None, np.arange(2000) > 1500)
+    beyond = 4 * recent[:, :, 1, 0] - np.tanh(recent[:, :, 0, 1] / 2)
+    network = motor.train_network(found._replace(torque=found.pd((35, 0.5)) + beyond), (35, 0.5), 0)
+    assert np.std((network.beyond_pd(recent) - beyond)[found.held_out]) < 0.1 * np.std(beyond)
+
+
+def test_a_residual_starts_as_the_base_policy_and_is_bounded():
+    run = open_run("go2")
+    controller, params = controllers.load_policy(run, "student")
+    sizes = {"joint_pos": 12, "joint_vel": 12, "applied_target": 12, "gyro": 3, "quat": 4}
+    sensors = {name: RANDOM.normal(0, 0.3, (64, size)) for name, size in sizes.items()}
+    commands = RANDOM.uniform(-1, 1, (64, 3)) * (np.arange(64) > 0)[:, None]
+
+    def targets(**more):
+        return controller.step(params | more, controller.start(64), sensors, commands)[0].targets
+
+    np.testing.assert_array_equal(targets(residual=ZERO), targets())
+    change = np.abs(targets(residual=ZERO._replace(gains=RANDOM.normal(0, 50, (6, 3)))) - targets())
+    assert change.max() == pytest.approx(0.3 * run.config.task.action_scale, rel=1e-4)
+    assert not change[0].any()
+
+
+def sluggish(residual, commands):
+    """A robot that reaches 70% of what it is asked for, in 0.3 s."""
+    speed, rows = np.zeros(commands.shape[1:]), []
+    for command in commands:
+        rows.append([speed, asked := np.asarray(residual.command(command, speed))])
+        speed = speed + (0.7 * asked - speed) * 0.02 / 0.3
+    speeds, asked = np.transpose(rows, (1, 2, 0, 3))
+    walks = map(finetune.Walk, commands.swapaxes(0, 1), speeds, [False] * len(speeds))
+    return [finetune.Experience(w, a, w.measured[:, :2]) for w, a in zip(walks, asked, strict=True)]
+
+
+def test_an_update_is_kept_only_if_new_trials_are_better_with_no_more_falls():
+    better = finetune.improved(ZERO, sluggish(ZERO, standin.scripts(8, 0.02, 0)), 0.02)
+    before, after = (
+        [seen.walk for seen in sluggish(own, standin.scripts(6, 0.02, 1))] for own in (ZERO, better)
+    )
+    verdict = finetune.judge(before, after)
+    assert verdict.kept and verdict.cost_after < 0.6 * verdict.cost_before
+    assert not finetune.judge(after, before).kept
+    assert not finetune.judge(before, [after[0]._replace(fell=True), *after[1:]]).kept
+    assert finetune.judge(before[:3], after) is None
+
+
+def test_rounds_on_a_stand_in_and_on_its_logs_agree_and_can_be_chosen_between():
+    Path("slow.toml").write_text("[factors]\ndamping = 10\nmotor_strength = 0.7")
+    config = rma.FinetuneConfig(rounds=1, trials=4)
+    whole = rma.finetune("go2", "whole", stand_in="slow.toml", config=config)
+    assert whole.simulated and whole.robot_minutes == pytest.approx(8 / 6, rel=0.01)
+    assert [verdict.kept for verdict in whole.rounds] == [True]
+
+    base = controllers.policy_hash(controllers.student_weights(open_run("go2")))
+    logs = {base: [], whole.policy: []}
+    for path in sorted(Path("whole/trials").iterdir()):
+        logs[rma.read_log(path).policy].append(path)
+    with pytest.raises(rma.InputError, match="was not recorded under go2"):
+        rma.finetune("go2", "by-hand", logs[whole.policy], config=config)
+    first = rma.finetune("go2", "by-hand", logs[base], config=config)
+    assert first.policy == base and "by-hand:candidate" in first.next_trials
+    assert controllers.policy_hash(controllers.student_weights(open_run("by-hand"))) == base
+    second = rma.finetune("go2", "by-hand", logs[whole.policy], config=config)
+    assert (second.policy, second.rounds) == (whole.policy, whole.rounds)
+    assert controllers.policy_hash(controllers.student_weights(open_run("by-hand"))) == whole.policy
+
+    def commands(path):
+        return rma.read_log(path).signals["command"].values.tobytes()
+
+    every = [*logs[base], *logs[whole.policy]]
+    with pytest.raises(rma.InputError, match="other commands"):
+        rma.select_policy(["go2", "whole"], every)
+    pair = [path for path in every if commands(path) == commands(every[0])]
+    choice = rma.select_policy(["go2", "whole"], pair, "slow.toml", rma.EvalConfig(4))
+    assert choice.best == "whole" and choice.simulated
+    assert [candidate.trials for candidate in choice.candidates] == [1, 1]
+
+
+def test_a_belief_is_the_gaussian_posterior():
+    simulated = np.exp([[0.0, 0.0], [0.1, 0.1]])
+    belief = selection.believe(simulated, [(0, np.exp(0.5))])
+    # The prior has 0.09 shared and 0.01 of its own, and a trial has 0.01.
+    np.testing.assert_allclose(belief.mean, [0.5 * 0.10 / 0.11, 0.1 + 0.5 * 0.09 / 0.11])
+    assert belief.covariance[0, 0] == pytest.approx(0.1 - 0.1**2 / 0.11)
+    assert selection.trial_cost(np.array([0.2, 0.2, np.nan]), 4) == pytest.approx(0.6)
+
+
+def test_trials_overrule_simulation_and_are_not_spent_on_the_hopeless():
+    simulated, real, trials = np.tile([[0.2], [0.22], [2.0]], 4), [0.4, 0.25, 3.0], []
+    for _ in range(6):
+        tried = selection.believe(simulated, trials).next_trial()
+        trials.append((tried, real[tried]))
+    belief = selection.believe(simulated, trials)
+    assert belief.best == 1 and belief.chances()[1] > 0.95 and (2, 3.0) not in trials
+
+
+def test_a_round_on_logs_retrains_in_their_world_once_and_says_what_is_missing(monkeypatch):
+    asked = []
+    monkeypatch.setattr(real2sim, "_retrain", lambda run, world, *_: asked.append(world) or run)
+    Path("late.toml").write_text("physics_dt = 0.0025\n[factors]\ndelay = 0.04")
+    log = rma.write_chirp("c.rmalog", stand_in="late.toml", config=rma.ChirpConfig(9)).file
+    result = rma.close_loop("go2", "loop", [log])
+    assert load_world(asked[0]).factors["delay"].range == (0.035, 0.045)
+    assert result.simulated and "added mass" in result.next_trials[-1]
+    assert (
+        "delay"
+        in json.loads(asked[0].with_name("identified.json").read_bytes())["outside_training"]
+    )
+
+    monkeypatch.setattr(real2sim, "identify_robot", None)
+    assert rma.close_loop("go2", "loop", [log]) == result
+    with pytest.raises(rma.InputError, match="teacher_steps is 1500000, not 5"):
+        rma.close_loop("go2", "loop", [log], config=rma.LoopConfig(teacher_steps=5))

@@ -1,0 +1,281 @@
+"""The shipped student as a file: against JAX, in the vendor's model, and over DDS on loopback."""
+
+import itertools
+import json
+import os
+import re
+import signal
+import subprocess
+import sys
+import time
+from dataclasses import replace
+from pathlib import Path
+
+import jax
+import mujoco
+import numpy as np
+import onnx
+import pytest
+
+import rma
+from envs.joints import JOINTS
+from envs.robot import read_robot
+from rma.deploy import go2, link, simulated, wire
+from rma.deploy.policy import Policy
+from rma.export import graph, preflight
+from rma.learn.config import StudentNetwork
+from rma.learn.residual import Residual
+from rma.logs.rmalog import read_rmalog
+from rma.phases import controllers
+from rma.phases.student import joint_student
+from rma.phases.teacher import plan_run
+from tests.conftest import ROOT
+from tests.deploy import mocks
+from tests.envs import vendor
+
+DOMAIN, SLOWDOWN = 2 + (os.getpid() + 50) % 99, 8
+NO_SIMULATOR = (
+    "import sys; sys.modules.update(dict.fromkeys(['jax', 'mujoco', 'scipy', 'pyarrow', "
+    "'matplotlib', 'onnx', 'flax', 'jinja2'])); import rma.cli; rma.cli.main()"
+)
+
+
+@pytest.fixture(scope="module")
+def file(tmp_path_factory):
+    exported = rma.export_policy("go2", tmp_path_factory.mktemp("exported") / "go2.onnx")
+    assert exported.largest_difference <= 1e-4
+    return exported.file
+
+
+def test_the_file_keeps_its_contract(file):
+    model = onnx.load(file)
+    tensors = (*model.graph.input, *model.graph.output)
+    shapes = {x.name: [d.dim_value for d in x.type.tensor_type.shape.dim] for x in tensors}
+    info = {entry.key: json.loads(entry.value) for entry in model.metadata_props}
+    joints = dict.fromkeys(("joint_pos", "joint_vel", "applied_target", "joint_target"), (12,))
+    assert {name: tuple(shape) for name, shape in shapes.items()} == joints | {
+        "gyro": (3,),
+        "quat": (4,),
+        "command": (3,),
+        "state": (50 * 42 + 13,),
+        "next_state": (50 * 42 + 13,),
+        "latent": (8,),
+        "estimates": (len(info["estimate_names"]),),
+    }
+    assert {x.type.tensor_type.elem_type for x in tensors} == {onnx.TensorProto.FLOAT}
+    assert (info["kp"], info["kd"], info["control_dt"], info["format_version"]) == (
+        35,
+        0.5,
+        0.02,
+        1,
+    )
+    assert info["joint_names"] == [*JOINTS] and info["estimate_names"][:2] == [
+        "friction",
+        "payload",
+    ]
+    next(e for e in model.metadata_props if e.key == "format_version").value = "2"
+    onnx.save(model, "newer.onnx")
+    with pytest.raises(rma.InputError, match="format version 2"):
+        Policy("newer.onnx")
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {"method": "velocity"},
+        {"method": "no-encoder"},
+        {"method": "robust-history"},
+        {"method": str(ROOT / "examples" / "recurrent.py")},
+        {"latent_dim": 0},
+        {"method": "concurrent", "predicts": "factors"},
+    ],
+    ids=["velocity", "no-encoder", "history", "recurrent", "no z", "factors"],
+)
+def test_every_kind_of_student_exports_with_an_odometer_and_a_residual(file, settings):
+    network = StudentNetwork(history=12, predicts=settings.get("predicts", "z"))
+    config = rma.TeacherConfig(**{k: v for k, v in settings.items() if k != "predicts"})
+    run, _ = plan_run(None, replace(config, joint=replace(config.joint, network=network)))
+    plan, source = controllers.blueprint(run), controllers.estimated_latent(run, joint_student(run))
+    like = controllers.student_shapes(run, joint_student(run))
+    like["odometer"] = jax.eval_shape(
+        source.odometer.init, jax.random.key(0), np.zeros((1, 12, 42))
+    )
+    random = np.random.default_rng(0)
+    params = jax.tree.map(lambda x: random.normal(0, 0.1, x.shape).astype("f"), like)
+    params["residual"] = Residual(
+        *jax.tree.map(np.float32, [random.normal(size=(6, 3)), 0.4, 0.01])
+    )
+    step, size = graph.unbatched(plan.controller(source), params)
+    Path("p.onnx").write_bytes(graph.to_onnx(step, size, Policy(file).metadata))
+    assert graph.largest_difference(step, Policy("p.onnx")) <= 1e-4
+
+
+def test_a_graph_that_differs_is_not_kept(file, monkeypatch):
+    monkeypatch.setattr(graph, "to_onnx", lambda *_: Path(file).read_bytes())
+    load = controllers.student_weights
+    monkeypatch.setattr(
+        controllers, "student_weights", lambda run: jax.tree.map(lambda x: 1.001 * x, load(run))
+    )
+    with pytest.raises(rma.InputError, match="differs from JAX"):
+        rma.export_policy("go2", "p.onnx")
+    assert not os.listdir()
+
+
+def walk_in_the_vendors_model(policy, friction, load, delay):
+    """Plain MuJoCo at 2 ms, with torque motors. Gives the mean error for each command."""
+    text = re.sub(
+        r'<asset>.*</asset>|<geom class="visual"[^>]*>', "", vendor.mjcf(), flags=re.DOTALL
+    )
+    floor = '<worldbody><geom type="plane" size="0 0 1"/>'
+    model = mujoco.MjModel.from_xml_string(text.replace("<worldbody>", floor))
+    model.geom_friction[model.geom_priority == 1, 0] = friction
+    model.body("base_link").mass += load
+    data, info = mujoco.MjData(model), policy.metadata
+    mujoco.mj_setConst(model, data)
+    assert model.body_mass.sum() == pytest.approx(15.206 + load) and model.opt.timestep == 0.002
+    mujoco.mj_resetDataKeyframe(model, data, 0)
+    dofs = np.array([model.joint(f"{name}_joint").dofadr[0] for name in JOINTS])
+    state, sent, errors = policy.start(), [np.array(info.home)] * 8, []
+    for command in np.repeat(
+        [(0.5, 0, 0), (1, 0, 0), (0, 0.4, 0), (-0.6, 0, 0), (0.5, 0, 0.8)], 200, 0
+    ):
+        joints = {"joint_pos": data.qpos[dofs + 1], "joint_vel": data.qvel[dofs]}
+        imu = {"gyro": data.qvel[3:6], "quat": data.qpos[3:7]}
+        output = policy.step(state, **joints, **imu, command=command, applied_target=sent[-1])
+        state = output["next_state"]
+        for _ in range(10):
+            sent = [*sent[1:], output["joint_target"]]
+            arrived = sent[-1 - round(delay / 0.002)]
+            data.ctrl = info.kp * (arrived - data.qpos[dofs + 1]) - info.kd * data.qvel[dofs]
+            mujoco.mj_step(model, data)
+        axes = data.body("base_link").xmat.reshape(3, 3)
+        assert axes[2, 2] > np.cos(np.radians(41)) and data.qpos[2] > 0.17
+        errors.append(np.linalg.norm((data.qvel[:3] @ axes)[:2] - command[:2]))
+    return np.reshape(errors, (-1, 200))[:, 50:].mean(axis=1)
+
+
+@pytest.mark.parametrize(
+    "conditions", [*itertools.product((0.2, 0.8), (0, 8), (0, 0.014))], ids=str
+)
+def test_the_file_walks_in_the_vendors_model(file, conditions):
+    errors = walk_in_the_vendors_model(Policy(file), *conditions)
+    print(conditions, errors.round(3), errors.mean().round(3))
+    assert errors.mean() <= 0.15
+
+
+@pytest.mark.parametrize(
+    ("check", "signal_name", "rows", "value"),
+    [
+        ("falls", "down", slice(90, None), 1),
+        ("tracking", "error", slice(None), 0.5),
+        ("action_rate", "target", slice(None, None, 2), 1),
+        ("torque_peaks", "torque", slice(2), 23),
+        ("heating", "torque", slice(None), 12),
+        ("joint_limits", "angle", slice(1), -1.04),
+        ("inference_time", "seconds", slice(5), 0.01),
+    ],
+)
+def test_each_check_of_the_preflight_can_fail(file, monkeypatch, check, signal_name, rows, value):
+    shapes = {"down": (), "error": (), "target": (12,), "torque": (8, 12), "angle": (12,)}
+    seen = {name: np.zeros((100, 2, *shape)) for name, shape in (shapes | {"seconds": ()}).items()}
+    seen["angle"] += mocks.HOME
+    seen[signal_name][rows, 1] = value
+    monkeypatch.setattr(preflight, "_drive", lambda *_: (seen, seen["seconds"]))
+    checks = preflight.check(policy := Policy(file), read_robot(policy.metadata.robot))
+    assert [name for name, own in checks.items() if not own.passed] == [check]
+
+
+def over_dds(file, script, *flags, vendor_name=""):
+    """The runner in a process that cannot import a simulator, against a robot that stands still."""
+    pytest.importorskip("cyclonedds")
+    Path("t.toml").write_text('[[trials]]\nname = "t"\ncommands = [[60, 0.2, 0, 0]]')
+    words = ["deploy", file, "--trials", "t.toml", "--out", ".", "--json", "--wait", 60, *flags]
+    words += ["--domain", DOMAIN, "--slowdown", SLOWDOWN]
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "stdin": subprocess.DEVNULL}
+    command, bench = [sys.executable, "-c", NO_SIMULATOR, *map(str, words)], mocks.Bench()
+    with link.Link(None, DOMAIN) as dds, subprocess.Popen(command, text=True, **pipes) as runner:
+        publish, commands = dds.sender(link.STATE), dds.receiver(link.COMMAND)
+        respond, requests = dds.sender(link.RESPONSE), dds.receiver(link.REQUEST)
+        began = time.monotonic()
+        while runner.poll() is None:
+            bench.time = (time.monotonic() - began) / SLOWDOWN
+            for request in requests():
+                vendor_name = "" if request.header.identity.api_id == 1003 else vendor_name
+                respond(simulated._response(request, vendor_name))
+            for message in commands():
+                assert not vendor_name and simulated.read_command(message) is not None
+                bench.send(message)
+            script(bench, runner) if bench.time < 20 else runner.kill()
+            for message in bench.receive():
+                publish(message)
+            time.sleep(0.01)
+        return bench, runner.returncode, *runner.communicate()
+
+
+@pytest.mark.parametrize(
+    ("inject", "reason"),
+    [
+        (lambda bench, _: setattr(bench, "silent", True), "stale"),
+        (lambda bench, _: bench.fields.update({"imu_state.quaternion": [0.7, 0.7, 0, 0]}), "tilt"),
+        (lambda bench, _: bench.fields.update(wireless_remote=mocks.remote(go2.B)), "stop"),
+        (lambda _, runner: runner.send_signal(signal.SIGINT), "SIGINT"),
+    ],
+    ids=["stale", "tilt", "stop", "signal"],
+)
+def test_a_fault_over_dds(file, inject, reason):
+    struck = []
+
+    def script(bench, runner):
+        if not struck and bench.sent and not mocks.is_damping(bench.sent[-1][1]):
+            struck.append(bench.time)
+            inject(bench, runner)
+
+    bench, code, out, _ = over_dds(file, script, "--release", vendor_name="ai")
+    assert code == 1 and reason in json.loads(out)["failed"]
+    after = [message for at, message in bench.sent if at > struck[0] + 0.04]
+    assert len(after) > 100 and all(map(mocks.is_damping, {*after}))
+
+
+def test_nothing_is_sent_while_the_vendors_controller_is_on(file):
+    bench, code, _, err = over_dds(file, lambda *_: None, vendor_name="normal")
+    assert code == 2 and re.search("'normal' is driving.*--release", err) and not bench.sent
+
+
+def test_a_recording_survives_a_kill(file):
+    def script(_, runner):
+        if Path("t-1.rmalog").exists() and Path("t-1.rmalog").stat().st_size > 8000:
+            runner.kill()
+
+    assert over_dds(file, script)[1] == -signal.SIGKILL
+    log = read_rmalog(Path("t-1.rmalog"))
+    assert len(log.signals["joint_pos"].time) >= 20 and log.outcome is None and log.simulated
+
+
+def test_an_interface_needs_an_operators_word(file, monkeypatch):
+    monkeypatch.setattr(link, "require_interface", lambda name: None)
+    monkeypatch.setattr(link, "Link", None)  # So that this test can never open one.
+    config = rma.DeployConfig(interface="made-up")
+    with pytest.raises(rma.InputError, match="operator at a terminal"):
+        rma.deploy_policy(file, config=config)
+    typed = type("Terminal", (), {"isatty": lambda _: True, "readline": lambda _: "yes\n"})
+    monkeypatch.setattr(sys, "stdin", typed())
+    with pytest.raises(rma.InputError, match="not confirmed"):
+        rma.deploy_policy(file, config=config)
+
+
+def test_the_simulated_robot_ignores_a_wrong_crc():
+    message = go2.write_command(go2.Command(mocks.HOME, np.full(12, 20), np.ones(12)))
+    np.testing.assert_allclose(simulated.read_command(message), [mocks.HOME, [20] * 12, [1] * 12])
+    assert simulated.read_command(message[:40] + b"\1" + message[41:]) is None
+    assert wire.decode("LowCmd", message)["bms_cmd.off"] == 0
+
+
+def test_the_whole_chain_on_the_simulated_robot(monkeypatch, capfd):
+    pytest.importorskip("cyclonedds")
+    monkeypatch.setattr("rma.phases.on_robot._SLOWDOWN", 5.0)
+    Path("t.toml").write_text('[[trials]]\nname = "t"\npayload = 3\ncommands = [[3, 0.5, 0, 0]]')
+    result = rma.evaluate_on_robot("go2", "t.toml")
+    assert not result.failed and result.gap.simulated and result.gap.real["success_rate"] == 1
+    assert abs(result.gap.sim2real_gap["torque"]) < 0.15 * result.gap.real["torque"]
+    assert "not validated on hardware" in result.gap.hardware
+    assert 1 < float(re.search(r"walked ([\d.]+) m", capfd.readouterr().err)[1]) < 2.5

@@ -1,0 +1,226 @@
+"""The runner on a controlled clock."""
+
+import itertools
+import threading
+from pathlib import Path
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from hypothesis.extra.numpy import arrays
+
+import rma
+from rma.deploy import go2, loop, safety, wire
+from rma.deploy.recorder import Recorder
+from rma.deploy.runner import Mode, Runner
+from rma.deploy.trials import Entry, Trial, load_trials, require_gentle
+from rma.logs.rmalog import read_rmalog
+from tests.deploy import mocks
+from tests.deploy.mocks import HOME, Bench, is_damping
+
+WALK = Trial("walk", Entry("walk", payload=2.5), ((0.5, 0, 0, 0), (1.5, 1.0, 0, -1)))
+STAGES = {"gantry": 0.35, "tethered": 0.6, "free": 0.9}
+
+
+def drive(bench, trials=(WALK,), recorder=None, stage="gantry"):
+    bench.policy, bench.signals = mocks.Policy(), []
+    bench.recorder = recorder or mocks.Silent()
+    bench.runner = Runner(bench.policy, trials, bench.recorder, stage, True, simulated=True)
+    loop.drive(bench.runner, bench, mocks.state(), bench, lambda: bench.keys, bench.signals)
+    return bench.runner
+
+
+def fields(**changes):
+    return lambda bench: bench.fields.update({k.replace("__", "."): v for k, v in changes.items()})
+
+
+FAULTS = {
+    "silence": (lambda bench: setattr(bench, "silent", True), "stale state"),
+    "a frozen clock": (fields(tick=1), "stale state"),
+    "a motor timeout": (fields(bit_flag=0x80), "stale state"),
+    "tilt": (fields(imu_state__quaternion=[0.924, 0, 0.383, 0]), "tilt"),
+    "a joint limit": (fields(motor_state__q=HOME + 1.3 * (np.arange(12) == 9)), "at its limit"),
+    "heat": (fields(motor_state__temperature=[40] * 11 + [71]), "hot motor"),
+    "battery": (fields(bms_state__soc=19), "low battery"),
+    "a NaN": (fields(motor_state__dq=[np.nan]), "not finite"),
+    "no attitude": (fields(imu_state__quaternion=0), "no attitude"),
+    "a deadline": (lambda bench: setattr(bench, "time", bench.time + 0.021), "deadline"),
+    "B": (fields(wireless_remote=mocks.remote(go2.B)), "stop button"),
+    "a key": (lambda bench: setattr(bench, "keys", go2.B), "stop button"),
+    "a silent remote": (fields(wireless_remote=0), "lost remote"),
+    "a remote's timeout": (fields(bit_flag=0x20), "lost remote"),
+    "a signal": (lambda bench: bench.signals.append("SIGTERM"), "SIGTERM"),
+    "the vendor": (lambda bench: setattr(bench, "vendor", True), "vendor"),
+    "a bad message": (lambda bench: setattr(bench, "receive", lambda: [b"x"]), "too short"),
+}
+OF_THE_POLICY = {
+    "an exception": (lambda bench: setattr(bench.policy, "answer", lambda: 1 / 0), "ZeroDivision"),
+    "a NaN target": (
+        lambda bench: setattr(bench.policy, "answer", lambda: HOME * np.nan),
+        "finite",
+    ),
+}
+MOVING = [Mode.STAND_UP, Mode.HOLD, Mode.TRIAL, Mode.SETTLE, Mode.LIE_DOWN]
+
+
+@pytest.mark.parametrize(
+    ("name", "mode"),
+    [*itertools.product(FAULTS, MOVING), *itertools.product(OF_THE_POLICY, MOVING[2:4])],
+)
+def test_a_fault_ends_in_repeated_damping_within_two_control_periods(name, mode):
+    (inject, reason), struck = (FAULTS | OF_THE_POLICY)[name], []
+
+    def script(bench):
+        if bench.runner.mode == mode and not struck:
+            struck.append(bench.time)
+            inject(bench)
+        elif struck and bench.time > struck[0] + 0.1:
+            bench.fields, bench.silent = {}, False  # Recovering must not bring it back.
+
+    runner = drive(bench := Bench(script), [WALK._replace(commands=((0.1, 0.1, 0, 0),))])
+    assert reason in runner.fault
+    assert (
+        not is_damping([message for at, message in bench.sent if at < struck[0]][-2])
+        or mode == MOVING[0]
+    )
+    after = [message for at, message in bench.sent if at >= struck[0] + 0.04]
+    assert len(after) > 200 and all(map(is_damping, {*after}))
+    if mode == Mode.TRIAL:
+        fell = name in ("tilt", "a joint limit", "B", "a key")
+        assert bench.recorder.outcomes == ["fall" if fell else None]
+
+
+@pytest.mark.parametrize("buttons", [0, go2.START, go2.A])
+def test_nothing_moves_without_a_press_of_start(buttons):
+    """A button that was down before the runner started is no press."""
+    runner = Runner(mocks.Policy(), [WALK], mocks.Silent(), "free", True, True)
+    state = mocks.state(wireless_remote=mocks.remote(buttons))
+    assert all(runner.tick(state, 0, 0) is go2.DAMPING for _ in range(100))
+    assert runner.tick(state._replace(battery=5), 0, 0, go2.START) is go2.DAMPING
+    assert runner.tick(state, 0, 0, go2.START).kp.any()
+
+
+def test_it_stands_walks_records_and_lies_down(tmp_path):
+    modes, recorder = [], Recorder(tmp_path)
+    bench = Bench(lambda bench: modes.append(bench.runner.mode))
+    assert drive(bench, recorder=recorder).fault is None
+    recorder.close()
+    visited = [mode for mode, _ in itertools.groupby(modes)]
+    assert visited == [Mode.PASSIVE, *MOVING[:4], Mode.HOLD, Mode.LIE_DOWN, Mode.PASSIVE]
+
+    commands = np.array([seen["command"] for seen in bench.policy.seen])
+    np.testing.assert_allclose(np.abs(commands).max(axis=0), [0.3, 0, 0.3])
+    assert (
+        np.abs(np.diff(commands, axis=0)).max() == pytest.approx(0.01) and not commands[-40:].any()
+    )
+    assert [seen["state"][0] for seen in bench.policy.seen] == [*range(len(commands))]
+    np.testing.assert_allclose(
+        [seen["applied_target"] for seen in bench.policy.seen[:2]], [HOME, HOME + 0.05]
+    )
+    facts = read_rmalog(tmp_path / "walk.rmalog")
+    assert (facts.policy, facts.outcome, facts.simulated) == ("abc", "success", True)
+    np.testing.assert_allclose(facts.signals["command"].time, 0.02 * np.arange(100))
+    np.testing.assert_allclose(facts.signals["command"].values, commands[:100], atol=1e-6)
+    assert (facts.signals["payload"].values == 2.5).all()
+
+
+def test_a_chirp_is_played_and_logged_at_every_tick(tmp_path):
+    rma.write_chirp("chirp.csv", config=rma.ChirpConfig(6, amplitude=0.1))
+    Path("t.toml").write_text('[[trials]]\nname = "c"\nchirp = "chirp.csv"')
+    (trial,), recorder = load_trials("t.toml"), Recorder(tmp_path)
+    require_gentle(trial.chirp, HOME, "c")
+    assert drive(Bench(), [trial], recorder).fault is None
+    recorder.close()
+    log = read_rmalog(tmp_path / "c-1.rmalog")
+    np.testing.assert_allclose(
+        log.signals["applied_target"].values, trial.chirp.repeat(4, 0), atol=1e-6
+    )
+    assert log.policy is None
+    with pytest.raises(rma.InputError, match="start from the policy's home pose"):
+        require_gentle(trial.chirp + 0.3, HOME, "c")
+
+
+def test_a_stuck_or_full_disk_does_not_hold_up_control(tmp_path):
+    released = threading.Event()
+
+    class Stuck(Recorder):
+        def _begin(self, name, facts):
+            released.wait(60)
+            raise OSError("no space left")
+
+    recorder = Stuck(tmp_path)
+    assert drive(Bench(), recorder=recorder).fault is None and recorder.error is None
+    released.set()
+    recorder.close()
+    assert "no space" in str(recorder.error)
+
+
+ANY = st.floats(width=32)
+NEAR = st.floats(-1, 1, width=32)
+
+
+@settings(deadline=None, derandomize=True, max_examples=150)
+@given(
+    st.sampled_from([*STAGES]),
+    st.sampled_from([1, 520, 620]),
+    st.lists(
+        st.tuples(
+            arrays(float, 12, elements=NEAR | NEAR.map(lambda x: x / 2))
+            | arrays(float, 12, elements=ANY),
+            arrays(float, 12, elements=NEAR.map(lambda x: 40 * x))
+            | arrays(float, 12, elements=ANY),
+            arrays(float, 12, elements=st.floats(-9, 9)) | arrays(float, 12, elements=ANY),
+            st.sampled_from([0, 0, go2.A, go2.X, go2.START]),
+            arrays(float, 3, elements=NEAR) | arrays(float, 3, elements=ANY),
+        ),
+        min_size=4,
+        max_size=12,
+    ),
+)
+def test_no_inputs_give_a_command_past_the_soft_limits(stage, ticks, moments):
+    policy, calm = mocks.Policy(), mocks.state()
+    runner = Runner(policy, [Trial("sticks", Entry("sticks"))], mocks.Silent(), stage, True, True)
+    for _ in range(ticks):
+        runner.tick(calm, 0, 0, go2.START | go2.A)
+    for offset, speed, answer, keys, sticks in moments:
+        policy.answer = lambda answer=answer: answer
+        state = calm._replace(joint_pos=HOME + 0.6 * offset, joint_vel=speed, sticks=sticks)
+        message = go2.write_command(runner.tick(state, 0, 0, keys))
+        got = wire.decode("LowCmd", message)
+        q, kp, kd = (got[f"motor_cmd.{name}"][:12].astype(float) for name in ("q", "kp", "kd"))
+        assert np.isfinite([q, kp, kd]).all() and (kp >= 0).all() and (kd >= 0).all()
+        if not is_damping(message):
+            assert (q > go2.LOWEST + 0.049).all() and (q < go2.HIGHEST - 0.049).all()
+            torque = kp * (q - state.joint_pos) - kd * speed
+            assert (np.abs(torque) <= 1.001 * STAGES[stage] * go2.PEAK_TORQUE).all()
+    assert all(np.abs(seen["command"]).max() <= 1.2 for seen in policy.seen)
+
+
+def test_a_gentle_command_passes_unchanged():
+    wanted = go2.Command(HOME + 0.1, np.full(12, 35.0), np.full(12, 0.5))
+    np.testing.assert_allclose(
+        safety.limited(wanted, mocks.state(), safety.STAGES["gantry"]), wanted
+    )
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ('[[trials]]\nname = "../up"\ncommands = [[1, 0, 0, 0]]', "name"),
+        ('[[trials]]\nname = "a"', "either commands or a chirp"),
+        ('[[trials]]\nname = "a"\ncommands = [[1e9, 0, 0, 0]]', "600 s at most"),
+        ('[[trials]]\nname = "a"\ncommands = [[1, nan, 0, 0]]', "finite"),
+        ('[[trials]]\nname = "a"\nchirp = "t.toml"', "not a chirp"),
+        ('commands = [[1, 0, 0, 0]]\ntrials = [{name = "a"}, {name = "A"}]', "same name"),
+    ],
+)
+def test_a_wrong_file_of_trials(text, message):
+    Path("t.toml").write_text(text)
+    with pytest.raises(rma.InputError, match=message):
+        load_trials("t.toml")
+
+
+def test_the_shipped_trials_cross_loads_with_floors():
+    labels = {(trial.entry.payload, trial.entry.floor) for trial in load_trials("readouts")}
+    assert len(labels) == len({load for load, _ in labels}) * len({f for _, f in labels}) == 4
