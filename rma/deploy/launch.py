@@ -96,7 +96,7 @@ def deploy_policy(
             loop.drive(runner, robot, state, loop.Clock(config.slowdown), keys, signals)
             recorder.close()
         gc.unfreeze()
-    unwritten = recorder.error and f"logs that cannot be written ({recorder.error})"
+    unwritten = f"logs that cannot be written ({recorder.error})" if recorder.error else None
     return Deployed(policy.metadata.policy, simulated, recorder.written, runner.fault or unwritten)
 
 

@@ -151,7 +151,7 @@ def simulate_robot(
                 motors, damping = asked, bool(asked[1].max() < 1e-3 < asked[2].min())
                 obeyed.append((time, damping))
                 began = began if damping else min(began, time)
-            fields = body.advance(motors) | {"tick": round(1000 * time)}
+            fields: dict[str, Any] = body.advance(motors) | {"tick": round(1000 * time)}
             if config.operator:  # Start and A by turns, which is all that a file of trials needs.
                 button = (go2.START, 0, go2.A, 0)[int(time / 0.15) % 4]
                 fields["wireless_remote"] += [button & 0xFF, button >> 8]

@@ -24,8 +24,8 @@ TYPES = {
     "crc:u4",
     "MotorCmd": "mode:u1 q:f4 dq:f4 tau:f4 kp:f4 kd:f4 reserve:u4[3]",
     "BmsCmd": "off:u1 reserve:u1[3]",
-    "LowCmd": f"{_PREAMBLE} motor_cmd:MotorCmd[20] bms_cmd:BmsCmd wireless_remote:u1[40] led:u1[12] "
-    "fan:u1[2] gpio:u1 reserve:u4 crc:u4",
+    "LowCmd": f"{_PREAMBLE} motor_cmd:MotorCmd[20] bms_cmd:BmsCmd wireless_remote:u1[40] "
+    "led:u1[12] fan:u1[2] gpio:u1 reserve:u4 crc:u4",
 }
 _REVERSED_BITS = bytes(int(f"{byte:08b}"[::-1], 2) for byte in range(256))
 
@@ -70,7 +70,7 @@ def _pack(layout: Layout, values: Mapping[str, ArrayLike]) -> bytes:
 @functools.cache
 def _layout(kind: str, as_c_struct: bool) -> Layout:
     """CDR aligns each number. The CRC is of the C struct, which aligns each inner struct too."""
-    dtypes, places = {}, defaultdict(list)
+    dtypes, places = {}, defaultdict[str, list[int]](list)
 
     def lay(kind: str, prefix: str, end: int) -> int:
         for name, own, count in fields(kind):

@@ -58,7 +58,7 @@ def to_onnx(step: Step, state_size: int, metadata: Metadata) -> bytes:
 def largest_difference(step: Step, policy: Policy) -> float:
     """In radians. Each is fed back its own state. Both see joints that lag behind JAX's targets."""
     random, step = np.random.default_rng(0), jax.jit(step)
-    angles = ours = np.array(policy.metadata.home, np.float32)
+    angles = ours = np.array(policy.metadata.home)
     state, their_state, differences = policy.start(), policy.start(), []
     for row in range(CHECKED_STEPS):
         if row % 100 == 0:

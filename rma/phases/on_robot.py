@@ -103,7 +103,7 @@ def _deploy(file: Path, trials: str | Path, out: Path, config: DeployConfig) -> 
     """In a process without JAX, which is left to end by itself whatever signal comes."""
     command = _command("deploy", config, file, "--trials", trials, "--out", out, "--json")
     with operator.caught_signals() as signals, subprocess.Popen(command, stdout=PIPE) as process:
-        while not select.select([process.stdout], [], [], 0.01)[0]:
+        while process.stdout and not select.select([process.stdout], [], [], 0.01)[0]:
             if signals:
                 process.terminate()  # Which it takes as a call to damp.
         output = process.communicate()[0]

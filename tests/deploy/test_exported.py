@@ -118,7 +118,7 @@ def test_a_graph_that_differs_is_not_kept(file, monkeypatch):
     )
     with pytest.raises(rma.InputError, match="differs from JAX"):
         rma.export_policy("go2", "p.onnx")
-    assert not os.listdir()
+    assert not any(Path().iterdir())
 
 
 def walk_in_the_vendors_model(policy, friction, load, delay):

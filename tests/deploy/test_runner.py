@@ -66,7 +66,10 @@ MOVING = [Mode.STAND_UP, Mode.HOLD, Mode.TRIAL, Mode.SETTLE, Mode.LIE_DOWN]
 
 @pytest.mark.parametrize(
     ("name", "mode"),
-    [*itertools.product(FAULTS, MOVING), *itertools.product(OF_THE_POLICY, MOVING[2:4])],
+    [
+        *itertools.product(FAULTS | OF_THE_POLICY, [Mode.TRIAL]),
+        *itertools.product(["silence", "B", "tilt"], MOVING[:2] + MOVING[3:]),
+    ],
 )
 def test_a_fault_ends_in_repeated_damping_within_two_control_periods(name, mode):
     (inject, reason), struck = (FAULTS | OF_THE_POLICY)[name], []

@@ -194,3 +194,12 @@ def test_the_baseline_without_a_latent_trains_and_has_a_student():
     student = rma.evaluate_policy("blind:tiny", "student", "train", rma.EvalConfig(episodes=4))
     teacher = rma.evaluate_policy("blind", "teacher", "train", rma.EvalConfig(episodes=4))
     assert student.tracking_error == pytest.approx(teacher.tracking_error, rel=0.02)
+
+
+def test_a_student_can_start_from_another(run):
+    still = replace(SMOKE.student.distil, learning_rate=1e-12)
+    config = replace(SMOKE.student, steps=1, seed=7, distil=still, init_from=str(run))
+    rma.train_student(run, config, "warm")
+    old, new = (controllers.student_weights(open_run(name)) for name in (run, f"{run}:warm"))
+    for before, after in zip(*(jax.tree.leaves(w["student"]) for w in (old, new)), strict=True):
+        np.testing.assert_allclose(after, before, atol=1e-6)
