@@ -51,6 +51,7 @@ class Policy:
         runtime = import_extra("onnxruntime", "deploy")
         options, data = runtime.SessionOptions(), Path(file).read_bytes()
         options.intra_op_num_threads = options.inter_op_num_threads = 1  # No pool to wake.
+        options.log_severity_level = 3  # Errors only.
         try:
             self._session = runtime.InferenceSession(data, options, ["CPUExecutionProvider"])
             stored = self._session.get_modelmeta().custom_metadata_map

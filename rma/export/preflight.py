@@ -49,11 +49,8 @@ def check(policy: Policy, robot: Robot) -> dict[str, Check]:
     figures = {
         "falls": ("conditions with a fall", seen["down"].any(axis=0).sum(), 0),
         "tracking": ("mean velocity error, m/s", np.nanmean(while_up(seen["error"]), axis=0), 0.35),
-        "action_rate": (
-            "a target's speed, 99th percentile, over its motor's top speed",
-            np.nanquantile(while_up(moved) / robot.max_speed, 0.99, axis=0),
-            1.5,
-        ),
+        # Twice that of the controller in the public logs, under which a real Go2 walks calmly.
+        "action_rate": ("the targets' mean speed, rad/s", np.nanmean(while_up(moved), (0, 2)), 6.2),
         "torque_peaks": (
             "share of time that a motor is over 90% of its peak torque",
             np.nanmean(while_up(np.nan_to_num(torque) > 0.9), axis=(0, 2)),
