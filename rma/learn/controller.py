@@ -1,4 +1,4 @@
-"""The one controller, which training, evaluation and log replay all run."""
+"""The one controller, which training, evaluation, log replay and the export all run."""
 
 from dataclasses import dataclass
 from typing import NamedTuple

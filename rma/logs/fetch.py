@@ -18,7 +18,10 @@ _URL = "https://raw.githubusercontent.com/{repository}/{commit}/{path}"
 @dataclass(frozen=True)
 class Fetched:
     logs: list[str]
-    credit: str = "Optimal Robotics Lab, github.com/Optimal-Robotics-Lab/unitree-go2, Apache-2.0"
+    credit: str = (
+        "Optimal Robotics Lab, github.com/Optimal-Robotics-Lab/unitree-go2, Apache-2.0; the chirp "
+        "by the DLS Lab, github.com/iit-DLSLab/sim2real-robot-identification, BSD-3-Clause"
+    )
 
     def __str__(self) -> str:
         return "\n".join([*self.logs, f"Recorded by: {self.credit}"])
@@ -35,7 +38,8 @@ def fetch_logs(out: str | Path = "runs/logs") -> Fetched:
         elif pooch.file_hash(str(path)) != entry["sha256"]:
             raise InputError(f"{path} differs from the published file; move it away and try again")
     tables = [Path(out) / entry["file"] for entry in entries if entry["file"].endswith(".csv")]
-    return Fetched(sorted({str(table.parent) for table in tables}))
+    archives = [str(Path(out) / e["file"]) for e in entries if e["file"].endswith(".pt")]
+    return Fetched([*sorted({str(table.parent) for table in tables}), *archives])
 
 
 def _fetch(entry: dict[str, str], path: Path) -> None:

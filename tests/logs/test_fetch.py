@@ -62,4 +62,4 @@ def test_an_edited_copy_is_not_overwritten(source, tmp_path):
 
 def test_the_manifest_matches_the_public_logs(public_logs, tmp_path, monkeypatch):
     monkeypatch.setenv("RMA_LOG_MIRROR", str(public_logs))
-    assert [log[-6:] for log in fetch.fetch_logs(tmp_path).logs] == ["walk-a", "walk-b"]
+    assert [log[-6:] for log in fetch.fetch_logs(tmp_path).logs] == ["walk-a", "walk-b", "j_0.pt"]
