@@ -29,9 +29,9 @@ quickstart: $(INSTALLED) ## The default: teacher, student, real logs, evaluation
 	@$(BIN)/python experiments/quickstart.py $(TRAINING)
 
 help: ## This list
-	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  %-16s %s\n", $$1, $$2 }' Makefile
+	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  %-16s %s\n", $$1, $$2 }' Makefile
 	@echo "Variables: RUN, ENGINE (auto, mjx, mujoco), SEED, LOGS, LAYOUT, PYTHON"
-	@echo "For eval-hardware: TRIALS, INTERFACE, STAGE. For real2sim: OUT, ROUNDS, STAND_INS"
+	@echo "For eval-hardware: TRIALS, INTERFACE, STAGE, RELEASE=1. For real2sim: OUT, ROUNDS, STAND_INS"
 	@echo "For teacher and student: STEPS"
 	@echo "For studies: SCALE (smoke, cpu, full), SEEDS, DIMS, ARMS, MISSING=1,"
 	@echo "  STALE (retrain, reuse), STUDY, JOBS='--jobs.on local'; for paper, RECIPE=published"
@@ -61,7 +61,8 @@ real2sim: $(INSTALLED) ## Calibrate and retrain RUN: a round on LOGS, or on simu
 eval-hardware: $(INSTALLED) ## Export RUN, check it, run its trials, report the gap. Simulated without INTERFACE
 	@$(BIN)/rma eval-hardware "$(POLICY)" $(if $(TRIALS),--trials "$(TRIALS)") \
 		$(if $(filter command line,$(origin INTERFACE)),--interface "$(INTERFACE)") \
-		$(if $(filter command line,$(origin STAGE)),--stage "$(STAGE)")
+		$(if $(filter command line,$(origin STAGE)),--stage "$(STAGE)") \
+		$(if $(filter command line,$(origin RELEASE)),$(if $(filter-out 0,$(RELEASE)),--release))
 
 shipped: $(INSTALLED) ## Train the shipped ROBOT (go2, a1, go1) again, into runs/ROBOT-again
 	@$(BIN)/python experiments/shipped.py $(if $(ROBOT),--robot $(ROBOT))

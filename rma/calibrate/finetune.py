@@ -37,6 +37,8 @@ class Walk(NamedTuple):
     measured: np.ndarray
     """Forward and sideways speed, and yaw rate."""
     fell: bool
+    labels: tuple[float, ...] = ()
+    """Its load and floor."""
 
     @property
     def cost(self) -> float:
@@ -57,8 +59,8 @@ class Verdict:
     pairs: int
     cost_before: float
     cost_after: float
-    falls_before: int
-    falls_after: int
+    falls_before: float
+    falls_after: float
     kept: bool
 
 
@@ -66,9 +68,10 @@ def measure(robot: Robot, log: Clocked) -> Walk:
     rows = _first_stretch(log)
     velocity = [*odometry.odometry(robot, log).values()][-1]
     measured = np.column_stack([velocity[:, :2], log.signals["gyro"][:, 2]])
-    return Walk(
-        np.nan_to_num(log.signals["command"])[rows], measured[rows], log.log.outcome == "fall"
-    )
+    known = [log.log.signals[name] for name in ("payload", "friction") if log.log.has(name)]
+    labels = tuple(round(float(label.values[0, 0]), 2) for label in known)
+    command, fell = np.nan_to_num(log.signals["command"]), log.log.outcome == "fall"
+    return Walk(command[rows], measured[rows], fell, labels)
 
 
 def experiences(
@@ -130,18 +133,25 @@ def improved(start: Residual, seen: Sequence[Experience], dt: float) -> Residual
 
 
 def judge(before: Sequence[Walk], after: Sequence[Walk]) -> Verdict | None:
-    """Each new trial against the old ones of the same commands. None if too few have any."""
-    pairs = [(old, new) for new in after if (old := [w for w in before if same_commands(w, new)])]
+    """Old against new, trial by trial, each with the mean of its repeats. None if too few match."""
+    pairs, left = [], sorted([*before, *after], key=lambda walk: -len(walk.command))
+    while left:
+        alike = {id(w) for w in left if w.labels == left[0].labels and same_commands(w, left[0])}
+        whole = {id(w) for w in left if id(w) in alike and is_whole(w, left[0])}
+        sides = [[(w.cost, w.fell) for w in side if id(w) in whole] for side in (before, after)]
+        pairs += [[np.mean(side, axis=0) for side in sides]] if all(sides) else []
+        left = [walk for walk in left if id(walk) not in alike]
     if len(pairs) < FEWEST_PAIRS:
         return None
-    costs = np.array([[np.mean([w.cost for w in old]), new.cost] for old, new in pairs])
-    falls = (
-        round(sum(np.mean([w.fell for w in old]) for old, _ in pairs)),
-        sum(w.fell for w in after),
-    )
-    better = stats.ttest_rel(costs[:, 1], costs[:, 0], alternative="less").pvalue < 1 - _CONFIDENCE
-    first, second = costs.mean(axis=0).tolist()
-    return Verdict(len(pairs), first, second, *falls, bool(better and falls[1] <= falls[0]))
+    costs, fallen = np.transpose(pairs)
+    better = stats.ttest_rel(costs[1], costs[0], alternative="less").pvalue < 1 - _CONFIDENCE
+    (first, second), (old, new) = costs.mean(axis=1).tolist(), fallen.sum(axis=1).tolist()
+    return Verdict(len(pairs), first, second, old, new, bool(better and new <= old))
+
+
+def is_whole(walk: Walk, longest: Walk) -> bool:
+    """One that was broken off, without a fall, has been spared the rest of its commands."""
+    return walk.fell or len(walk.command) >= 0.9 * len(longest.command)
 
 
 def same_commands(one: Walk, other: Walk) -> bool:

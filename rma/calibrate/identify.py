@@ -87,7 +87,8 @@ def identify(
     margin[_MASS] = np.hypot(margin[_MASS], share * (robot.mass + values[_MASS]))
 
     reasons: list[str | None] = [None] * len(values)
-    tolerance = 0.5 * np.where(np.arange(len(values)) < _STRENGTH, np.maximum(values, usual), usual)
+    tolerance = 0.5 * np.maximum(values, usual)
+    tolerance[[_STRENGTH, _MASS]] = 0.5 * usual[[_STRENGTH, _MASS]]
     for row in np.flatnonzero(margin > tolerance):
         reasons[row] = "other values fit as well"
     for row in np.flatnonzero(beyond > 0.5 * usual):

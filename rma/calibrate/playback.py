@@ -112,5 +112,6 @@ class Playback:
         surplus = STEP / 2 * (kd + np.tile(trial.damping, 4)) / np.tile(self._own.armature, 4)
         drawn["armature"] = np.maximum(drawn["armature"] - surplus, 0)
         drawn["kp"], drawn["kd"] = (windows.gains / self._gains).swapaxes(0, 1)
+        drawn["payload"] = drawn["payload"] + windows.load
         drawn["friction"] = np.nan_to_num(windows.friction, nan=FACTORS["friction"].nominal)
         return windows.qpos, windows.qvel, windows.targets(trial.delay, self._steps), drawn

@@ -48,6 +48,8 @@ class Windows(NamedTuple):
     gains: np.ndarray
     """(2, 12): kp and kd."""
     friction: np.ndarray
+    load: np.ndarray
+    """This and the friction are by the log's labels."""
     impulse: np.ndarray
     """The targets' running integral, from well before the start. See `targets`."""
     moments: np.ndarray
@@ -88,15 +90,22 @@ def replayable(log: Log, robot: Robot) -> Log:
             f"{log.name} has too little motion: no joint strays more than {motion:.3f} rad from "
             f"its mean, and {_LEAST_MOTION} is the least. {RECORD_INSTEAD}"
         )
-    if log.gains and "gains" in log.derived and abs(log.gains[0] / robot.kp - 1) < SAME_GAINS:
-        # What the torque implies is then the motors' answer to the robot's usual gains.
-        log = replace(log, gains=(robot.kp, robot.kd))
+    if log.gains and "gains" in log.derived and are_close(log.gains, (robot.kp, robot.kd)):
+        log = replace(log, gains=(robot.kp, robot.kd)).warn(
+            f"its torque is close to that of kp {robot.kp:g} and kd {robot.kd:g}, so those are "
+            "taken as the gains that were set"
+        )
     if not (log.gains or log.has("kp")):
         log = replace(log, gains=(robot.kp, robot.kd)).warn(
             f"its gains are not known, so kp {robot.kp:g} and kd {robot.kd:g} are assumed, and the "
             "motor strength makes up for any others. A layout's gains gives them"
         )
     return log
+
+
+def are_close(gains: Gains, others: Gains) -> bool:
+    """A logged torque tells kd less well than kp."""
+    return bool(np.allclose(gains, others, rtol=[SAME_GAINS, 2 * SAME_GAINS]))
 
 
 def has_exact_stamps(log: Log) -> bool:
@@ -112,8 +121,7 @@ def joints_on_clock(log: Log, dt: float, gains: Gains) -> Clocked:
 
 def is_in_air(log: Log, robot: Robot) -> bool:
     """By the load that the motors' torques imply on the feet."""
-    load = odometry.load_on_feet(robot, joints_on_clock(log, _SLOWEST, (robot.kp, robot.kd)))
-    in_air = np.median(load) < 0.35 * robot.mass * GRAVITY
+    in_air = _on_feet(joints_on_clock(log, _SLOWEST, (robot.kp, robot.kd)), robot).mean() < 0.15
     if not (in_air or log.has("quat", "gyro")):
         raise InputError(
             f"{log.name} is of a robot on its feet, which cannot be replayed without the IMU's "
@@ -132,21 +140,29 @@ def cut(log: Log, robot: Robot, in_air: bool, held_out: float) -> Windows | None
     starts = starts[:: len(starts) // 2000 + 1]  # More than any fit uses.
     clock = stamps if seen is None else seen.time
     rows = np.searchsorted(clock, starts)
-    whole = [
-        (row, window)
-        for row in rows
-        if (seen is None or seen.unbroken[row]) and (window := _window(log, clock[row], shape))
-    ]
+    if seen is not None:  # A walk may begin and end lying down.
+        rows = rows[_on_feet(seen, robot)[rows]]
+    whole = [(row, window) for row in rows if (window := _window(log, clock[row], shape))]
     if not whole:
         return None
     rows, windows = np.array([row for row, _ in whole]), [window for _, window in whole]
     gains, impulse, scored = map(np.array, zip(*windows, strict=True))
     qpos, qvel = _hung(log, rows) if seen is None else states(seen, rows, robot)
-    floor = sample(log, "friction", clock[rows], STEP) if log.has("friction") else np.nan
+    friction, load = (
+        sample(log, name, clock[rows], STEP) if log.has(name) else np.full((len(rows), 1), np.nan)
+        for name in ("friction", "payload")
+    )
     moments = (stamps[scored] - clock[rows, None]) / STEP
-    friction = np.broadcast_to(floor, (len(rows), 1))
-    held = clock[rows] >= split
-    return Windows(qpos, qvel, gains, friction, impulse, moments, angles[scored], held)
+    labels, held = (friction, np.nan_to_num(load)), clock[rows] >= split
+    return Windows(qpos, qvel, gains, *labels, impulse, moments, angles[scored], held)
+
+
+def _on_feet(log: Clocked, robot: Robot) -> np.ndarray:
+    """For each row, whether the legs carry the robot over the second around it."""
+    load, carried = odometry.load_on_feet(robot, log), np.zeros(len(log.time), bool)
+    mean = ndimage.uniform_filter1d(load, round(1 / log.dt))
+    carried[log.ends(1)] = mean > 0.35 * robot.mass * GRAVITY
+    return carried
 
 
 def _window(log: Log, start: float, shape: Shape) -> tuple[np.ndarray, ...] | None:

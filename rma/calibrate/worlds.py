@@ -25,8 +25,8 @@ _FACTOR_OF = dict(
 Estimates = Mapping[str, Estimate]
 
 
-def calibrated(base: World, found: Estimates) -> World:
-    """What the logs could not tell keeps the range that it has in `base`, if it has one."""
+def calibrated(base: World, found: Estimates, more_load: float = 0.0) -> World:
+    """What the logs could not tell keeps any range that it has in `base`, widened to its fit."""
     ranges = []
     for unknown, estimate in zip(UNKNOWNS, found.values(), strict=True):
         value, (low, high) = estimate.value, estimate.interval
@@ -39,18 +39,22 @@ def calibrated(base: World, found: Estimates) -> World:
             ranges.append((value - reach, value + reach))
     dt = STEP if base.physics_dt > STEP else base.physics_dt
     unknown_factors = {_FACTOR_OF[name] for name, e in found.items() if e.undetermined}
-    measured = {
-        name: replace(draw, redraw=base.factors.get(name, draw).redraw)
-        for name, draw in _draws(np.array(ranges), found, dt).items()
-        if name not in unknown_factors or (name not in base.factors and name != "payload")
-    }
+    beyond, measured = _outside(base, found), {}
+    for name, draw in _draws(np.array(ranges), found, dt).items():
+        if name == "payload":
+            draw = Draw((draw.range[0], round(draw.range[1] + more_load, 4)))
+        if name not in unknown_factors or (name not in base.factors and name != "payload"):
+            measured[name] = replace(draw, redraw=base.factors.get(name, draw).redraw)
+        elif name in base.factors and name in map(_FACTOR_OF.get, beyond):
+            ends = *draw.range, *base.factors[name].range
+            measured[name] = replace(base.factors[name], range=(min(ends), max(ends)))
     factors = base.factors | measured
     if "payload" in measured and (heaviest := base.bounds["payload"][1]) > 0:
         # A world's heaviest load gives the whole shift of the centre of mass.
         share = float(np.clip(measured["payload"].range[1] / heaviest, 0.1, 1))
         for name in {"com_forward", "com_left"} & factors.keys():
             factors[name] = factors[name].moved(lambda end: round(share * end, 4))
-    return replace(base, factors=factors, physics_dt=dt)
+    return replace(base, factors=factors, physics_dt=dt, actuator=None)  # The fit is of PD.
 
 
 def fitted(found: Estimates) -> World:
@@ -61,7 +65,14 @@ def fitted(found: Estimates) -> World:
 
 
 def outside(world: World, found: Estimates) -> list[str]:
-    """The determined parameters whose fitted values this world never draws."""
+    """The parameters whose fitted values this world never draws, but for mere guesses."""
+    drawn = [name for name in found if _FACTOR_OF[name] in world.factors]
+    return [
+        name for name in _outside(world, found) if name in drawn or not found[name].undetermined
+    ]
+
+
+def _outside(world: World, found: Estimates) -> list[str]:
     own, values = (
         from_flat(np.array([getattr(e, name) for e in found.values()]))
         for name in ("nominal", "value")
@@ -73,7 +84,7 @@ def outside(world: World, found: Estimates) -> list[str]:
         low, high = parts.get(name.rpartition("_")[2], world.extent[factor])
         as_nominal = estimate.interval[0] <= estimate.nominal <= estimate.interval[1]
         trained = low <= value <= high or (low == high == FACTORS[factor].nominal and as_nominal)
-        if not (trained or estimate.undetermined):
+        if not trained:
             names.append(name)
     return names
 

@@ -41,7 +41,8 @@ class Deploy(Command):
     file: PolicyFile = field(metadata=POSITIONAL)
     trials: str | None = None
     """readouts, or a TOML file. Without it, the remote's sticks drive."""
-    out: Path = Path("runs/trials")
+    out: Path | None = None
+    """A folder for the logs. By default in runs/trials, by policy and stage."""
     settings: Unprefixed[DeployConfig] = DeployConfig()
 
     def run(self) -> Any:
@@ -73,8 +74,10 @@ class EvalHardware(Command):
     """By default gantry on a real robot, and free on the simulated one."""
     world: str = "nominal"
     """Of the simulated robot."""
+    release: bool = False
+    """Switch off the vendor's controller first. The robot goes limp."""
 
     def run(self) -> Any:
         return rma.evaluate_on_robot(
-            self.folder, self.trials, self.interface, self.stage, self.world
+            self.folder, self.trials, self.interface, self.stage, self.world, self.release
         )

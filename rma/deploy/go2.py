@@ -52,6 +52,7 @@ DAMPING = Command(np.zeros(12), np.zeros(12), np.full(12, 2.0))
 def read_state(message: bytes) -> State:
     got = wire.decode("LowState", message)
     remote, flags = got["wireless_remote"], int(got["bit_flag"][0])
+    remote = remote * (not flags & REMOTE_TIMEOUT)  # Its last bytes may stay in the message.
     left_x, right_x, _, _, left_y = remote[4:24].view("<f4")
     return State(
         tick=int(got["tick"][0]),
@@ -64,7 +65,7 @@ def read_state(message: bytes) -> State:
         hottest=int(got["motor_state.temperature"][:12].view(np.int8).max()),
         battery=int(got["bms_state.soc"][0]),
         motors_answer=not flags & MOTOR_TIMEOUT,
-        has_remote=bool(remote.any()) and not flags & REMOTE_TIMEOUT,
+        has_remote=bool(remote.any()),
         buttons=int(remote[2:4].view("<u2")[0]),
         sticks=np.array([left_y, -left_x, -right_x]),
         simulated=bool((got["sn"] == SIMULATED).all()),

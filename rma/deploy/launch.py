@@ -55,11 +55,13 @@ class _Go2:
 def deploy_policy(
     file: str | Path,
     trials: str | Path | None = None,
-    out: str | Path = "runs/trials",
+    out: str | Path | None = None,
     config: DeployConfig = DeployConfig(),
 ) -> Deployed:
     """Trials that have a log in `out` are skipped. Without `trials`, the remote's sticks drive."""
-    config, policy, out = override(config, {}, "deploy"), Policy(file), Path(out)
+    config, policy = override(config, {}, "deploy"), Policy(file)
+    place = f"{'real' if config.interface else 'simulated'}-{config.stage}"
+    out = Path(out) if out else Path("runs/trials", policy.metadata.policy, place)
     _require_go2(policy, file)
     left = pending_trials(trials, out, config.only)
     for trial in left:
@@ -67,13 +69,14 @@ def deploy_policy(
             require_gentle(trial.chirp, np.array(policy.metadata.home), trial.name)
     if not left:
         raise InputError(f"every trial has a log in {out} already; choose another --out")
+    say(f"trials that have no log in {out}: {', '.join(trial.name for trial in left)}")
     if config.interface:
         link.require_interface(config.interface)
+        limp = " Its own controller will be switched off, and it will go limp." * config.release
         operator.confirm(
-            f"This drives a REAL robot on {config.interface}, at stage {config.stage}. It must lie "
-            "on the floor or hang, with everyone clear and the stop button in hand."
-            + " Its own controller will be switched off, and it will go limp."
-            * config.release,
+            f"This drives a REAL robot on {config.interface} with {file}, policy "
+            f"{policy.metadata.policy}, at stage {config.stage}. It must lie on the floor or hang, "
+            f"with everyone clear and the stop button in hand.{limp}",
             config.interface,
         )
     out.mkdir(parents=True, exist_ok=True)
@@ -130,7 +133,10 @@ def _first_state(robot: _Go2, config: DeployConfig) -> go2.State:
     while time.monotonic() < give_up:
         active, messages = robot.vendor_is_active(), robot.receive() or messages
         if messages and not active:
-            return go2.read_state(messages[-1])
+            try:
+                return go2.read_state(messages[-1])
+            except ValueError as error:
+                raise InputError(f"the robot sends {error}") from error
         if robot.switcher.active and not config.release:
             break
         if robot.switcher.active:

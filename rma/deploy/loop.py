@@ -51,7 +51,7 @@ def drive(
             if signals:
                 runner.damp(f"the signal {signals[0]}")
             if robot.vendor_is_active():
-                runner.damp("the vendor's controller took over")
+                runner.damp("the vendor's controller, which is on or does not answer")
             robot.send(go2.write_command(runner.tick(state, now - heard, now - due, keys())))
             if now - due > LATE_SECONDS:  # Only a passive robot gets here, and need not catch up.
                 due = now

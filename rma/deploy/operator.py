@@ -6,6 +6,7 @@ import select
 import signal
 import sys
 import termios
+import time
 import tty
 from collections.abc import Callable, Iterator
 
@@ -15,6 +16,7 @@ from rma.terminal import say
 
 _KEYS = {ord("s"): go2.START, ord("a"): go2.A, ord("l"): go2.X}
 """Any other is the stop button."""
+_REPEAT_SECONDS = 0.7  # A key that is held down starts one thing, not one after another.
 # Ctrl-Z too: a suspended runner would leave the motors with their last command.
 _SIGNALS = signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT, signal.SIGTSTP
 
@@ -33,15 +35,21 @@ def keyboard() -> Iterator[Callable[[], int]]:
     if not sys.stdin.isatty():
         yield lambda: 0
         return
-    terminal = sys.stdin.fileno()
+    terminal, last = sys.stdin.fileno(), 0.0
 
     def pressed() -> int:
+        nonlocal last
         if not select.select([terminal], [], [], 0)[0]:
             return 0
-        return sum({_KEYS.get(key, go2.B) for key in os.read(terminal, 64)}) or go2.B
+        keys = sum({_KEYS.get(key, go2.B) for key in os.read(terminal, 64)}) or go2.B
+        repeated, last = time.monotonic() < last + _REPEAT_SECONDS, time.monotonic()
+        return keys & (go2.B | go2.X) if repeated else keys
 
     before = termios.tcgetattr(terminal)
     tty.setcbreak(terminal)  # It also drops what was typed earlier.
+    settings = termios.tcgetattr(terminal)
+    settings[tty.IFLAG] &= ~termios.IXON  # Ctrl-S is a key like any other.
+    termios.tcsetattr(terminal, termios.TCSANOW, settings)
     try:
         yield pressed
     finally:

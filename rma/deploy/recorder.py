@@ -1,9 +1,9 @@
 """Writes logs on a thread of its own, so that a slow disk never holds up control."""
 
-import contextlib
 import os
 import queue
 import threading
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -26,9 +26,10 @@ class Recorder:
         self._rows: list[tuple[float, dict[str, Any]]] = []
         self._thread = threading.Thread(target=self._work, daemon=True)
         self._thread.start()
+        self._terminal = ThreadPoolExecutor(1)  # Apart, so that a blocked one loses no rows.
 
     def say(self, remark: str) -> None:
-        self._queue.put((self._say, remark))
+        self._terminal.submit(say, remark)
 
     def begin(self, name: str, **facts: Any) -> None:
         self._queue.put((self._begin, name, facts))
@@ -42,6 +43,7 @@ class Recorder:
     def close(self) -> None:
         self._queue.put(None)
         self._thread.join()
+        self._terminal.shutdown()
 
     def _work(self) -> None:
         for task, *arguments in iter(self._queue.get, None):
@@ -49,10 +51,6 @@ class Recorder:
                 task(*arguments)
             except OSError as error:
                 self.error, self._file = error, None
-
-    def _say(self, remark: str) -> None:
-        with contextlib.suppress(OSError, SystemExit):  # The terminal may have gone.
-            say(remark)
 
     def _begin(self, name: str, facts: dict[str, Any]) -> None:
         path = self._folder / f"{name}{append.SUFFIX}"

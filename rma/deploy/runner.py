@@ -18,6 +18,8 @@ TICK = 0.005
 _STIFF = np.full(12, 60.0), np.full(12, 5.0)  # The gains that the vendor stands up with.
 _SETTLE_SECONDS = 1.0
 _DEAD_STICK = 0.1
+_TICKS_A_REMARK = 200
+_FADE_IN_TICKS = 100  # A folded leg may read past its range, and must not be jerked back into it.
 
 
 class Mode(StrEnum):
@@ -47,8 +49,11 @@ class Runner:
         self._home, self._period = np.array(self._info.home), round(self._info.control_dt / TICK)
         self._gains = np.full(12, self._info.kp), np.full(12, self._info.kd)
         self._ticks, self._buttons = 0, ~0  # A button that is down from the first is no press.
-        self._blocked: str | None = "no state yet"
+        self._said: tuple[str | None, int] = "nothing yet", -_TICKS_A_REMARK
         self._poses: list[tuple[float, np.ndarray]] = []
+        self._setup: object = None
+        self._must_lie_down, self._latest = False, 0.0
+        self._outcome: str | None = None
         self._labels: dict[str, list[float]] = {}
         self._memory, self._command = policy.start(), np.zeros(3)
         self._target = self._applied = self._home
@@ -59,23 +64,25 @@ class Runner:
 
     def tick(self, state: State, age: float, late: float, keys: int = 0) -> Command:
         """`age` is the state's and `late` this tick's, in seconds. `keys` are as buttons."""
-        pressed, self._buttons = keys | (state.buttons & ~self._buttons), state.buttons
+        pressed = keys | (state.buttons & ~self._buttons)
+        self._buttons = state.buttons if state.has_remote else ~0
+        self._latest = max(self._latest, age, late)
         upright = self.mode in (Mode.HOLD, Mode.TRIAL, Mode.SETTLE)
-        fault = safety.fault(state, age, upright, self._needs_remote)
+        fault = safety.fault(state, age, late, upright, self._needs_remote)
         if (keys | state.buttons) & (go2.B | go2.SELECT):
             self.damp(safety.STOP)
         elif self.mode == Mode.PASSIVE:
             self._wait(state, fault, pressed)
-        elif fault or not late <= safety.LATE_SECONDS:
-            self.damp(fault or "a missed deadline")
+        elif fault:
+            self.damp(fault)
         else:
             self._obey(state, pressed)
         wanted = None if self.mode in (Mode.PASSIVE, Mode.DAMPING) else self._wanted(state)
         if wanted is not None and not np.isfinite(wanted).all():
             self.damp("a target that is not finite")
-        if wanted is None or self.mode in (Mode.PASSIVE, Mode.DAMPING):
-            return DAMPING
-        command = safety.limited(wanted, state, safety.STAGES[self._stage])
+        command = DAMPING
+        if wanted is not None and self.mode not in (Mode.PASSIVE, Mode.DAMPING):
+            command = safety.limited(wanted, state, safety.STAGES[self._stage])
         if self.mode == Mode.TRIAL and self.trials[0].chirp is not None:
             self._record(state, command.target)
         self._applied, self._ticks = command.target, self._ticks + 1
@@ -85,25 +92,31 @@ class Runner:
         """There is no way back, short of starting the program again."""
         if self.mode != Mode.DAMPING:
             was, self.mode, self.fault = self.mode, Mode.DAMPING, reason
-            if was == Mode.TRIAL:
-                outcome = "fall" if reason in safety.FALLS else None
-                self._recorder.end(outcome=outcome, warnings=[f"it was ended by {reason}"])
+            if was in (Mode.TRIAL, Mode.SETTLE):
+                self._outcome = "fall" if reason in safety.FALLS else self._outcome
+                self._close_log(f"it was ended by {reason}")
             self._recorder.say(f"DAMPING: {reason}")
 
     def _wait(self, state: State, fault: str | None, pressed: int) -> None:
-        # A state that is briefly old does not matter yet, and is not worth a line each time.
-        if fault != self._blocked and fault != "stale state":
-            self._blocked = fault
-            self._recorder.say(f"cannot stand: {fault}" if fault else "start, or s: stand up")
-        if pressed & go2.START and not fault and self.trials:
+        start, (last, when) = pressed & go2.START, self._said
+        is_news = fault != last and (last is None or self._ticks >= when + _TICKS_A_REMARK)
+        if self.trials and (is_news or (start and fault)):
+            ready = f"next: {self.trials[0]}. Start, or s: stand up"
+            self._recorder.say(f"cannot stand: {fault}" if fault else ready)
+            self._said = fault, self._ticks
+        if start and not fault and self.trials:
+            self._setup, self._must_lie_down = self.trials[0].setup, False
             self._move(Mode.STAND_UP, state.joint_pos, (1.0, go2.CROUCH), (2.5, self._home))
 
     def _obey(self, state: State, pressed: int) -> None:
         if self.mode == Mode.TRIAL and pressed & go2.X:
-            self._end_trial(None if self.trials[0].commands else "success")
-        elif self.mode == Mode.HOLD and pressed & (go2.A | go2.X) and self._moved:
-            if pressed & go2.X or not self.trials or self._recorder.error:
-                self.trials = [] if self._recorder.error else self.trials
+            trial = self.trials[0]
+            self._end_trial("success" if not trial.commands and trial.chirp is None else None)
+        elif pressed & go2.X:
+            self._must_lie_down = True
+        if self.mode == Mode.HOLD and self._moved and (pressed & go2.A or self._must_lie_down):
+            self.trials = [] if self._recorder.error else self.trials
+            if self._must_lie_down or not self._can_go_on:
                 self._move(Mode.LIE_DOWN, self._applied, (2.0, go2.CROUCH))
             else:
                 self._begin_trial(state)
@@ -121,11 +134,12 @@ class Runner:
                 return Command(self._target, *self._gains)
         times, poses = zip(*self._poses, strict=True)
         pose = np.array([np.interp(self._ticks * TICK, times, own) for own in np.transpose(poses)])
+        share = min((self._ticks + 1) / _FADE_IN_TICKS, 1) if self.mode == Mode.STAND_UP else 1
         if self._moved and self.mode == Mode.STAND_UP:
-            self._hold()
+            self._hold(self._home)
         elif self._moved and self.mode == Mode.LIE_DOWN:
-            self.mode, self._blocked = Mode.PASSIVE, None if not self.trials else "lying down"
-        return Command(pose, *_STIFF)
+            self.mode, self._said = Mode.PASSIVE, ("nothing yet", 0)
+        return Command(pose, share * _STIFF[0], _STIFF[1])
 
     def _step_policy(self, state: State) -> None:
         stage, wanted = safety.STAGES[self._stage], self._wanted_command(state)
@@ -135,7 +149,11 @@ class Runner:
         elif self._command.any():
             self._ticks = 0
         elif self._ticks * TICK >= _SETTLE_SECONDS:
-            self._hold(state.joint_pos)
+            self._close_log()
+            # From the targets that give the same torque at the stiffer gains.
+            self._hold(
+                state.joint_pos + (self._applied - state.joint_pos) * self._info.kp / _STIFF[0]
+            )
             return
         sensors = {name: getattr(state, name) for name in INPUTS if name in State._fields}
         outputs = self._policy.step(
@@ -164,16 +182,23 @@ class Runner:
         friction = trial.entry.friction or (trial.entry.simulated_friction if simulated else None)
         labels = {"payload": trial.entry.payload, "friction": friction}
         self._labels = {name: [value] for name, value in labels.items() if value is not None}
-        self.mode, self._ticks = Mode.TRIAL, 0
+        self.mode, self._ticks, self._outcome, self._latest = Mode.TRIAL, 0, None, 0.0
         self._memory, self._command = self._policy.start(), np.zeros(3)
         self._recorder.say(f"{trial.name}: X, or l, ends it")
 
     def _end_trial(self, outcome: str | None) -> None:
-        self._recorder.end(outcome=outcome)
+        """A walk's outcome is written once the robot has stopped, as it can still fall."""
+        self._outcome = outcome
         if self.trials.pop(0).chirp is None:
             self.mode, self._ticks = Mode.SETTLE, self._ticks % self._period
         else:
+            self._close_log()
             self._hold(self._applied)
+
+    def _close_log(self, *warnings: str) -> None:
+        if self._latest > 2 * TICK:
+            warnings += (f"a row is up to {1e3 * self._latest:.0f} ms off its stamp",)
+        self._recorder.end(outcome=self._outcome, warnings=warnings)
 
     def _record(self, state: State, target: np.ndarray, **more: np.ndarray) -> None:
         names = "joint_pos", "joint_vel", "torque", "gyro", "quat", "accel"
@@ -182,16 +207,19 @@ class Runner:
             self._ticks * TICK, **sensors, applied_target=target, **more, **self._labels
         )
 
-    def _hold(self, start: np.ndarray | None = None) -> None:
-        self._move(Mode.HOLD, self._home if start is None else start, (0.5, self._home))
+    def _hold(self, start: np.ndarray) -> None:
+        self._move(Mode.HOLD, start, (0.5, self._home))
         if self._recorder.error:
-            self._recorder.say(
-                f"logs cannot be written ({self._recorder.error}). A, or a: lie down"
-            )
-        elif self.trials:
-            self._recorder.say(f"next: {self.trials[0]}. A, or a: go. X, or l: lie down")
-        else:
-            self._recorder.say("all done. A, or a: lie down")
+            self._recorder.say(f"logs cannot be written: {self._recorder.error}")
+        go = f"next: {self.trials[0]}. A, or a: go. X, or l" if self._can_go_on else "A, or a"
+        self._recorder.say(f"{go}: lie down")
+
+    @property
+    def _can_go_on(self) -> bool:
+        """A load, a floor or a rope is changed only while the robot lies."""
+        return (
+            bool(self.trials) and self.trials[0].setup == self._setup and not self._recorder.error
+        )
 
     def _move(self, mode: Mode, start: np.ndarray, *poses: tuple[float, np.ndarray]) -> None:
         self.mode, self._ticks, self._poses = mode, 0, [(0.0, start), *poses]

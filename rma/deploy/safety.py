@@ -46,8 +46,8 @@ STAGES = {
 }
 
 
-def fault(state: State, age: float, upright: bool, needs_remote: bool) -> str | None:
-    """`age` is the seconds since the robot's clock last moved."""
+def fault(state: State, age: float, late: float, upright: bool, needs_remote: bool) -> str | None:
+    """`age` is the seconds since the robot's clock moved; `late`, since the tick was due."""
     numbers = state.joint_pos, state.joint_vel, state.gyro, state.quat, state.sticks
     if not age <= STALE_SECONDS or not state.motors_answer:
         return "stale state"
@@ -60,6 +60,7 @@ def fault(state: State, age: float, upright: bool, needs_remote: bool) -> str | 
         JOINT_LIMIT: np.any(
             np.minimum(state.joint_pos - LOWEST, HIGHEST - state.joint_pos) < margin
         ),
+        "a missed deadline": not late <= LATE_SECONDS,
         "a hot motor": state.hottest > MOST_HEAT,
         "low battery": state.battery < LEAST_BATTERY,
         "a lost remote": needs_remote and not state.has_remote,

@@ -53,6 +53,10 @@ class Trial(NamedTuple):
     commands: Commands = ()
     chirp: np.ndarray | None = None
 
+    @property
+    def setup(self) -> tuple[object, ...]:
+        return self.entry.payload, self.entry.floor, self.chirp is None
+
     def command_at(self, time: float) -> np.ndarray | None:
         """None once it is over."""
         ends = np.cumsum([seconds for seconds, *_ in self.commands])

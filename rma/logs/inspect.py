@@ -121,8 +121,9 @@ def convert_log(
 
 def written(path: Path, log: Log) -> Written:
     rmalog.write_log(path, log)
-    span = float(np.ptp(log.signals["joint_pos"].time))
-    return Written(str(path), log.simulated, span, remarks(log.derived, log.assumed, log.warnings))
+    return Written(
+        str(path), log.simulated, log.seconds, remarks(log.derived, log.assumed, log.warnings)
+    )
 
 
 def remarks(

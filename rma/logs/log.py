@@ -70,6 +70,10 @@ class Log:
         return all(name in self.signals for name in names)
 
     @property
+    def seconds(self) -> float:
+        return float(np.ptp(self.signals["joint_pos"].time))
+
+    @property
     def fingerprint(self) -> str:
         """The same for one recording, whatever its name or format."""
         angles = self.signals["joint_pos"].values.astype(np.float32)

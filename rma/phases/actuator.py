@@ -50,7 +50,8 @@ def train_actuator(
                 f"{log.name} has no torque for a network to learn. Log the motors' own estimate "
                 "too; rma sysid needs none"
             )
-    if len(every := {log.gains for log in recordings}) > 1 or not (gains := every.pop()):
+    gains = recordings[0].gains
+    if not (gains and all(log.gains and windows.are_close(log.gains, gains) for log in recordings)):
         raise InputError("a network is of one kp and kd, and these logs have several")
     fit = sysid.fit_logs(recordings, robot, config.held_out)
     parts = [

@@ -11,7 +11,7 @@ import numpy as np
 
 from envs.errors import InputError
 from envs.settings import override, parse, to_dict
-from envs.worlds import load_world
+from envs.worlds import load_world, world_text
 from rma.calibrate import finetune as residuals
 from rma.calibrate import standin
 from rma.calibrate.clocked import Clocked, clocked
@@ -91,8 +91,8 @@ def finetune(
         raise InputError("give either --logs of this policy's trials, or a --stand-in world")
     controller, weights = controllers.load_policy(parent, "student")
     first = Version(controllers.policy_hash(weights), parent.student().record.residual)
-    state = _resumed(out, _State(str(stand_in) if stand_in else None, config, (first,)))
     world, new = load_world(stand_in) if stand_in else None, [read_log(path) for path in logs]
+    state = _resumed(out, _State(world_text(world) if world else None, config, (first,)))
     for log in new:
         _require_trial(log, parent, state)
     if not (out / _STATE).exists():
@@ -120,7 +120,7 @@ def finetune(
         run=str(out),
         policy=state.kept.policy,
         simulated=any(log.simulated for log in trials),
-        robot_minutes=sum(float(np.ptp(log.signals["joint_pos"].time)) for log in trials) / 60,
+        robot_minutes=sum(log.seconds for log in trials) / 60,
         rounds=[version.verdict for version in state.versions if version.verdict],
         next_trials=""
         if stand_in
@@ -140,6 +140,10 @@ def _advance(run: Run, weights: Params, logs: list[Log], state: _State) -> _Stat
     if len(state.versions) > 1:
         walked = ([residuals.measure(robot, t) for t in trials_of(v)] for v in (state.kept, latest))
         if (verdict := residuals.judge(*walked)) is None:
+            say(
+                f"the candidate is not judged yet: it needs {residuals.FEWEST_PAIRS} different "
+                "trials that the kept policy has walked too, with the same commands and labels"
+            )
             return state
         state = replace(state, versions=(*state.versions[:-1], replace(latest, verdict=verdict)))
     controller, seen = controllers.load_policy(run, "student")[0], []
@@ -168,7 +172,7 @@ def _require_trial(log: Log, run: Run, state: _State) -> None:
             "Record trials of it with rma deploy, which puts the policy's hash in each log"
         )
     require(log, ["command", "applied_target"], run.config.task.control_dt, "fine-tuning")
-    if np.abs(log.signals["command"].values).max() < 0.1:
+    if np.abs(log.signals["command"].values).max() < 0.1 and log.outcome != "fall":
         raise InputError(
             f"{log.name} has too little motion: the robot was never told to walk. Record trials "
             "of several commands each, forwards, sideways and turning"

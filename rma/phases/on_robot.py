@@ -44,6 +44,7 @@ def evaluate_on_robot(
     interface: str | None = None,
     stage: str | None = None,
     world: str | Path = "nominal",
+    release: bool = False,
 ) -> OnRobot:
     """Without an `interface` a simulated robot walks in `world`, by default at the last stage.
 
@@ -51,7 +52,9 @@ def evaluate_on_robot(
     """
     opened, stage = open_run(run), stage or ("gantry" if interface else "free")
     where = {"interface": interface} if interface else {"slowdown": _SLOWDOWN}
-    config = override(DeployConfig(), {"stage": stage, **where}, "eval-hardware")
+    config = override(
+        DeployConfig(), {"stage": stage, "release": release, **where}, "eval-hardware"
+    )
     policy = controllers.policy_hash(controllers.student_weights(opened))
     place = "real" if interface else f"simulated-{Path(world).stem}"
     out = opened.output_folder / "robot" / policy / f"{place}-{stage}"
@@ -69,8 +72,10 @@ def evaluate_on_robot(
         failed.append(_on_simulated_robot(file, trials, out, config, entry, world))
 
     logs = [path for path in sorted(out.glob(f"*{SUFFIX}")) if _is_a_walk(path)]
-    if logs:
+    try:
         say(str(compare_on_logs([run], logs)))
+    except InputError as error:  # Trials that ended at once still count in the gap.
+        say(f"no read-outs: {error}")
     gap = measure_gap(run, logs, config=EvalConfig(episodes=8)) if logs else None
     return OnRobot([*map(str, logs)], gap, [cause for cause in failed if cause])
 

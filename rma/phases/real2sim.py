@@ -4,20 +4,19 @@ Each step leaves a file or a run in its round's folder, and is not done twice.
 """
 
 import json
+import shutil
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from envs.errors import InputError
 from envs.settings import override, read_toml, to_dict
-from envs.worlds import load_world
-from rma.calibrate import chirp, standin, windows
+from envs.worlds import load_world, world_text
+from rma.calibrate import chirp, standin
 from rma.config import ChirpConfig, EvalConfig, FitConfig, LoopConfig
 from rma.evaluate.walk import Walks
-from rma.files import staged, write_json, write_records, write_toml
+from rma.files import staged, write_json, write_records, write_text, write_toml
 from rma.logs import rmalog
 from rma.logs.log import Log
 from rma.logs.read import read_log
@@ -26,13 +25,14 @@ from rma.phases.cotrain import cotrain
 from rma.phases.evaluation import evaluation_task
 from rma.phases.gap import measure_gap
 from rma.phases.student import train_student
-from rma.phases.sysid import IN_AIR, WALKING, identify_robot
+from rma.phases.sysid import IN_AIR, WALKING, identify_robot, usable
 from rma.phases.teacher import train_teacher
 from rma.report import calibration, findings
 from rma.runs.run import open_run, require_same, require_writable
 from rma.terminal import say
 
 _TWINS = 8
+_SHORTEST_WALK = 3.0  # Seconds. A replay needs a stretch of its own length.
 
 
 @dataclass(frozen=True)
@@ -80,10 +80,15 @@ def close_loop(
     if bool(logs) == bool(stand_ins):
         raise InputError("give either --logs of a robot, or --stand-ins to simulate")
     controllers.require_log_reader(parent)
-    for world in stand_ins:
-        load_world(world)
-    given = [windows.replayable(read_log(path, layout, rate), parent.robot) for path in logs]
+    hidden = [(Path(world).stem, world_text(load_world(world))) for world in stand_ins]
+    given = [read_log(path, layout, rate) for path in logs]
+    if logs:
+        usable(given, parent.robot)
     _begin(out, _hash(str(run)), config)
+    for name, text in hidden:
+        if (kept := out / name / "stand-in.toml").exists() and kept.read_text("utf-8") != text:
+            raise InputError(f"{kept} is another stand-in than this {name}; rename one")
+        write_text(kept, text)
 
     runs, points, advice = {}, list[Point](), list[str]()
     if logs:
@@ -129,14 +134,15 @@ def _on_logs(
         _store(folder / f"round-{count}" / "trials", new)
     for number in range(count + bool(new)):
         trials = folder / f"round-{number}" / "trials"
-        points += _gap(run, trials, folder, number, calibrated=True)
         try:
-            run = _round(run, folder, number + 1, config)
+            points += _gap(run, trials, folder, number, calibrated=True)
+            found = _identified(run, folder, number + 1)
         except InputError:
-            if number == count:  # Logs that are refused must not stand in the next call's way.
-                trials.rename(trials.with_name(f"refused-{new[0].fingerprint}"))
+            if not (folder / f"round-{number + 1}" / "identified.json").exists():
+                shutil.rmtree(trials)  # Copies of refused logs would stand in the next call's way.
+                trials.with_name("gap.json").unlink(missing_ok=True)
             raise
-    found = json.loads((folder / f"round-{number + 1}" / "identified.json").read_bytes())
+        run = _round(run, folder, number + 1, config)
     advice = [f"trials of {run}, with motion capture if there is any, to measure the new gap"]
     if joints := [name for name in found["undetermined"] if name != "added_mass"]:
         again = "a longer or faster one" if IN_AIR in found["logs"].values() else "it"
@@ -146,22 +152,34 @@ def _on_logs(
     return run, points, advice
 
 
-def _round(run: str, folder: Path, number: int, config: LoopConfig) -> str:
-    """From the trials of all earlier rounds to a new policy."""
-    own, logs = folder / f"round-{number}", _logs_before(folder, number)
-    say(f"{folder.name}, round {number}")
+def _identified(run: str, folder: Path, number: int) -> dict[str, Any]:
+    own = folder / f"round-{number}"
 
-    def identified() -> Any:
-        (own / "calibrated.toml").unlink(missing_ok=True)
+    def identify() -> Any:
+        for unfinished in own.glob("calibrated.*"):
+            unfinished.unlink()
+        logs = _logs_before(folder, number)
         return identify_robot(logs, own / "calibrated.toml", config=FitConfig(run=run))
 
-    kinds = _once(own / "identified.json", identified)["logs"]
+    return _once(own / "identified.json", identify)
+
+
+def _round(run: str, folder: Path, number: int, config: LoopConfig) -> str:
+    """From the trials of all earlier rounds to a new policy."""
+    say(f"{folder.name}, round {number}")
+    own, kinds = folder / f"round-{number}", _identified(run, folder, number)["logs"]
     retrained = _retrain(run, own / "calibrated.toml", own / "retrained", config)
-    walks = [path for path in logs if kinds.get(path.stem) == WALKING]
-    if not (walks and open_run(run).method.has_teacher):
-        return retrained
+    walks = [
+        path
+        for path in _logs_before(folder, number)
+        if kinds.get(path.stem) == WALKING and read_log(path).seconds > _SHORTEST_WALK
+    ]
     settings = replace(config.cotrain, seed=config.seed, engine=config.engine)
-    return cotrain(retrained, walks, own / "cotrained", config=settings).run
+    try:
+        return cotrain(retrained, walks, own / "cotrained", config=settings).run
+    except InputError as error:
+        say(f"no co-training: {error}")
+        return retrained
 
 
 def _retrain(run: str, world: Path | None, out: Path, config: LoopConfig) -> str:
@@ -207,8 +225,7 @@ def _gap(run: str, trials: Path, folder: Path, number: int, calibrated: bool) ->
         trials.with_name("gap.json"),
         lambda: measure_gap(run, own, world=world, config=EvalConfig(episodes=_TWINS)),
     )
-    used = [read_log(path) for path in _logs_before(folder, number * informed)]
-    minutes = sum(float(np.ptp(log.signals["joint_pos"].time)) for log in used) / 60
+    minutes = sum(read_log(path).seconds for path in _logs_before(folder, number * informed)) / 60
     errors = (gap[side].get("tracking_error") for side in ("real", "simulation", "sim2real_gap"))
     success = gap["real"].get("success_rate")
     return [Point(folder.name, calibrated, number, minutes, len(own), success, *errors)]

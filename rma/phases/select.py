@@ -24,7 +24,7 @@ from rma.phases import controllers
 from rma.phases.evaluation import evaluation_task
 from rma.report import calibration
 from rma.runs.run import Run, open_run
-from rma.terminal import progress
+from rma.terminal import progress, say
 
 _Z = float(stats.norm.ppf(0.95))
 
@@ -80,6 +80,7 @@ def select_policy(
             raise InputError(f"{log.name} does not carry the hash of any of these candidates")
         require(log, ["command"], dt, "a selection")
         trials.append(clocked(log, dt, (robot.kp, robot.kd)))
+    trials = _whole(trials, opened[0])
     commands, costs, source = _costs(trials, opened[0], dt)
     tried = [hashes.index(str(trial.log.policy)) for trial in trials]
 
@@ -120,6 +121,16 @@ def _remembered(run: Run, world: World, commands: np.ndarray, config: EvalConfig
         with staged(file) as scratch:
             np.savetxt(scratch, simulated_costs(run, world, commands, config))
     return np.loadtxt(file)
+
+
+def _whole(trials: list[Clocked], run: Run) -> list[Clocked]:
+    walks, kept = [finetune.measure(run.robot, trial) for trial in trials], []
+    for trial, walk in zip(trials, walks, strict=True):
+        if finetune.is_whole(walk, max(walks, key=lambda own: len(own.command))):
+            kept.append(trial)
+        else:
+            say(f"left out: {trial.log.name} was broken off without a fall")
+    return kept
 
 
 def _costs(trials: list[Clocked], run: Run, dt: float) -> tuple[np.ndarray, list[float], str]:

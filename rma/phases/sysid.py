@@ -1,6 +1,7 @@
 """Identification: from logs to a robot's parameters, and to a world around them."""
 
 import itertools
+import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -26,7 +27,7 @@ from rma.logs.read import read_log
 from rma.phases import controllers
 from rma.report import calibration, findings
 from rma.runs.run import open_run, require_writable
-from rma.terminal import progress
+from rma.terminal import progress, say
 
 IN_AIR, WALKING = "in the air", "walking"
 _MOST_WINDOWS = {IN_AIR: 40, WALKING: 96}
@@ -49,12 +50,13 @@ class Identification:
     world: str
     fitted_world: str
     report: str
+    to_train: str
 
     def __str__(self) -> str:
         return "\n".join([
             str(calibration.identification(self)),
             "",
-            f"To train in: rma teacher --out NEW --init-from RUN --world {self.world}",
+            f"To train in it: {self.to_train}",
             f"The fitted robot alone, for rma gap --world: {self.fitted_world}",
             self.report,
         ])  # fmt: skip
@@ -67,6 +69,8 @@ class Fit(NamedTuple):
     """Of each log."""
     held_out: dict[str, Evidence]
     """By kind."""
+    more_load: float
+    """By the labels, how much more the heaviest walk carried than the lightest."""
 
 
 @controllers.full_precision()
@@ -101,6 +105,7 @@ def identify_robot(
         world=str(file),
         fitted_world=str(file.with_suffix(".fitted.toml")),
         report=str(file.with_suffix(".html")),
+        to_train=_command(config, file),
     )
     shown = calibration.identification(result) + calibration.replays(fit.held_out, errors)
     findings.write_page(Path(result.report), "Identification", shown, calibration.REPLAY_NOTE)
@@ -110,7 +115,7 @@ def identify_robot(
         f"Outside the ranges of {base_name!r}: {', '.join(result.outside_training) or 'none'}.",
     ]
     write_world(Path(result.fitted_world), worlds.fitted(fit.estimates), header[:2])
-    write_world(file, worlds.calibrated(base, fit.estimates), header)
+    write_world(file, worlds.calibrated(base, fit.estimates, fit.more_load), header)
     return result
 
 
@@ -133,12 +138,11 @@ def read_for_fit(
     """The distinct logs, and the world's file. None is replaced, as it may have been edited."""
     if not paths:
         raise InputError("give one log or more")
-    if out and (Path(out).suffix != ".toml" or Path(out).exists()):
-        raise InputError(f"{out} must be a new file that ends in .toml")
-    read = [windows.replayable(read_log(path, layout, rate), robot) for path in paths]
-    logs = [*{log.fingerprint: log for log in read}.values()]
+    if out and (Path(out).suffix != ".toml" or _is_taken(Path(out))):
+        raise InputError(f"{out} must be a new file that ends in .toml, with no page of its name")
+    logs = usable([read_log(path, layout, rate) for path in paths], robot)
     names = (f"{logs[0].name}{f'-{n}' * (n > 1)}.toml" for n in itertools.count(1))
-    free = (path for name in names if not (path := Path("runs", folder, name)).exists())
+    free = (path for name in names if not _is_taken(path := Path("runs", folder, name)))
     file = Path(out) if out else next(free)
     require_writable(file)
     for given in paths:
@@ -146,15 +150,39 @@ def read_for_fit(
     return logs, file
 
 
+def usable(logs: Sequence[Log], robot: Robot) -> list[Log]:
+    """One trial that is of no use does not spoil the others."""
+    kept, refusals = {}, []
+    for log in logs:
+        try:
+            windows.is_in_air(own := windows.replayable(log, robot), robot)
+            kept[log.fingerprint] = own
+        except InputError as error:
+            refusals.append(error)
+    if not kept:
+        raise refusals[0]
+    for refusal in refusals:
+        say(f"left out: {refusal}")
+    return [*kept.values()]
+
+
 def fit_logs(logs: Sequence[Log], robot: Robot, held_out: float) -> Fit:
     kinds = [IN_AIR if windows.is_in_air(log, robot) else WALKING for log in logs]
-    fitted, scored = {}, {}
+    fitted, scored = dict[str, Evidence](), dict[str, Evidence]()
     for kind in dict.fromkeys(kinds):
         own = [log for log, each in zip(logs, kinds, strict=True) if each == kind]
-        parts = _windows(own, robot, kind, held_out)
+        if not (parts := _windows(own, robot, kind, held_out)):
+            reason = (
+                f"{', '.join(log.name for log in own)}: too little time {kind} with targets, "
+                f"steady gains and no gap. It takes about 10 s. {windows.RECORD_INSTEAD}"
+            )
+            if kind == [*dict.fromkeys(kinds)][-1] and not fitted:
+                raise InputError(reason)
+            say(f"left out: {reason}")
+            continue
         playback = Playback(robot, kind == IN_AIR)
         fitted[kind], scored[kind] = (Evidence(playback, part) for part in parts)
-    joints_from = IN_AIR if IN_AIR in kinds else WALKING
+    joints_from = IN_AIR if IN_AIR in fitted else WALKING
     exact = all(
         windows.has_exact_stamps(log)
         for log, kind in zip(logs, kinds, strict=True)
@@ -165,7 +193,8 @@ def fit_logs(logs: Sequence[Log], robot: Robot, held_out: float) -> Fit:
         found = identify(
             robot, fitted.get(IN_AIR), fitted.get(WALKING), exact, lambda: advance(next(done), "")
         )
-    return Fit(*found, kinds, scored)
+    more_load = max(float(own.windows.load.max()) for own in (*fitted.values(), *scored.values()))
+    return Fit(*found, kinds, scored, more_load)
 
 
 def warnings_of(logs: Sequence[Log]) -> list[str]:
@@ -181,13 +210,25 @@ def write_world(file: Path, world: World, header: Sequence[str]) -> None:
 
 
 def _windows(logs: list[Log], robot: Robot, kind: str, held_out: float) -> list[Windows]:
-    """Those to fit, and those held out."""
+    """Those to fit and those held out, if there are enough."""
     cuts = [found for log in logs if (found := windows.cut(log, robot, kind == IN_AIR, held_out))]
     held = np.concatenate([[], *(found.held_out for found in cuts)]) > 0
     if (~held).sum() < _FEWEST_WINDOWS[kind] or not held.any():
-        raise InputError(
-            f"{', '.join(log.name for log in logs)}: too little time {kind} with targets, steady "
-            f"gains and no gap. It takes about 10 s. {windows.RECORD_INSTEAD}"
-        )
+        return []
     whole = Windows(*map(np.concatenate, zip(*cuts, strict=True)))
+    whole = whole._replace(load=(whole.load - whole.load.min()) * (kind == WALKING))
     return [whole.rows(chosen).at_most(_MOST_WINDOWS[kind]) for chosen in (~held, held)]
+
+
+def _is_taken(file: Path) -> bool:
+    return any(file.with_suffix(suffix).exists() for suffix in (".toml", ".fitted.toml", ".html"))
+
+
+def _command(config: FitConfig, world: Path) -> str:
+    """--init-from takes only the weights, so the robot has to be named as well."""
+    robot: list[object] = ["--robot", config.robot] if config.robot else []
+    if config.run:
+        robot = ["--config", open_run(config.run).path / "config.toml", "--engine", "auto"]
+    words = ["--init-from", config.run or "RUN", *robot, "--world", world]
+    settings = "--steps 1.5e6 --ppo.curriculum-steps 0"
+    return f"rma teacher --out NEW {shlex.join(map(str, words))} {settings}"

@@ -31,7 +31,9 @@ def identification(result: Any) -> Findings:
     rows = []
     for name, e in result.parameters.items():
         remark = f"outside the ranges of {result.trained_in}" * (name in result.outside_training)
-        remark = f"undetermined: {e.undetermined}" if e.undetermined else remark
+        remark = "; ".join(
+            filter(None, [e.undetermined and f"undetermined: {e.undetermined}", remark])
+        )
         rows.append([name, e.unit, f"{e.nominal:.3g}", figure(e.value, e.interval, ".3g"), remark])
     tables = (
         Table("Held-out joint error, rad", ["", "nominal", "fitted"], errors),
@@ -78,7 +80,7 @@ def rounds(result: Any) -> Findings:
             str(number),
             str(v.pairs),
             f"{v.cost_before:.3f} to {v.cost_after:.3f}",
-            f"{v.falls_before} to {v.falls_after}",
+            f"{v.falls_before:.3g} to {v.falls_after:.3g}",
             "kept" if v.kept else "dropped",
         ]
         for number, v in enumerate(result.rounds, start=1)

@@ -164,3 +164,21 @@ def test_a_measured_load_takes_the_centre_of_mass_with_it():
     assert world.factors["com_forward"].range == (-0.0325, 0.0325)
     assert world.factors["armature"].hip == (0.1, 1.5)
     assert worlds.outside(load_world("nominal"), found) == ["added_mass"]
+
+
+def test_an_uncertain_value_outside_training_is_named_and_trained_on():
+    found = {u.name: Estimate("", 0.1, 0.1, (0, 1), "unknown") for u in UNKNOWNS}
+    found["motor_strength"] = Estimate("", 1, 1, (0.2, 3), "unknown")
+    found["delay"] = Estimate("", 0, 0.035, (0.02, 0.05), "unknown")
+    base = load_world("train")
+    assert worlds.outside(base, found) == ["delay"]
+    world = worlds.calibrated(base, found)
+    assert world.factors["delay"].range == (0, 0.045)
+    assert world.factors["motor_strength"] == base.factors["motor_strength"]
+
+
+def test_a_network_has_the_real_motors_torque_better_than_pd(public_logs):
+    result = rma.train_actuator([public_logs / "orl-go2" / "walk-b"], "motors.toml")
+    torque = result.heldout_torque_rmse
+    assert torque["network"] < 0.8 * torque["fitted model"] < 0.8 * torque["ideal PD"]
+    assert load_world("motors.toml").actuator.kp == 35 and not result.simulated

@@ -59,7 +59,7 @@ def test_a_residual_starts_as_the_base_policy_and_is_bounded():
     controller, params = controllers.load_policy(run, "student")
     sizes = {"joint_pos": 12, "joint_vel": 12, "applied_target": 12, "gyro": 3, "quat": 4}
     sensors = {name: RANDOM.normal(0, 0.3, (64, size)) for name, size in sizes.items()}
-    commands = RANDOM.uniform(-1, 1, (64, 3)) * (np.arange(64) > 0)[:, None]
+    commands = RANDOM.uniform(-1, 1, (64, 3))
 
     def targets(**more):
         return controller.step(params | more, controller.start(64), sensors, commands)[0].targets
@@ -67,7 +67,9 @@ def test_a_residual_starts_as_the_base_policy_and_is_bounded():
     np.testing.assert_array_equal(targets(residual=ZERO), targets())
     change = np.abs(targets(residual=ZERO._replace(gains=RANDOM.normal(0, 50, (6, 3)))) - targets())
     assert change.max() == pytest.approx(0.3 * run.config.task.action_scale, rel=1e-4)
-    assert not change[0].any()
+    eager = ZERO._replace(gains=np.ones((6, 3)))
+    assert not eager.command(np.zeros(3), np.array([0.1, 0, 0])).any()
+    assert eager.command(np.zeros(3), np.array([0.5, 0, 0])).all()
 
 
 def sluggish(residual, commands):
@@ -91,6 +93,9 @@ def test_an_update_is_kept_only_if_new_trials_are_better_with_no_more_falls():
     assert not finetune.judge(after, before).kept
     assert not finetune.judge(before, [after[0]._replace(fell=True), *after[1:]]).kept
     assert finetune.judge(before[:3], after) is None
+    assert finetune.judge(before, [after[0]._replace() for _ in range(4)]) is None
+    broken_off = [w._replace(command=w.command[:50], measured=w.command[:50]) for w in after]
+    assert finetune.judge(before, broken_off) is None
 
 
 def test_rounds_on_a_stand_in_and_on_its_logs_agree_and_can_be_chosen_between():

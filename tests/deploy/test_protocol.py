@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 from rma.deploy import go2, link, wire
+from tests.deploy import mocks
 
 HEAD = {"head": [0xFE, 0xEF], "level_flag": 0xFF}
 STANDING = go2.Command(np.tile([0, 0.67, -1.3], 4), np.full(12, 60), np.full(12, 5))
@@ -80,7 +81,7 @@ def test_a_state_is_read_as_the_library_reads_it(types):
             250 - 18 * slot % 220,
         )
     sample.imu_state.quaternion, sample.imu_state.gyroscope = [1, 2, 3, 4], [5, 6, 7]
-    sample.tick, sample.bms_state.soc, sample.bit_flag = 123456, 77, 0x20
+    sample.tick, sample.bms_state.soc, sample.bit_flag = 123456, 77, 0x04
     sample.wireless_remote = struct.pack("<2xH5f16x", 1 << 9, 0.25, 0.5, 9, 9, 0.75)
     state = go2.read_state(declared.serialize(sample))
     np.testing.assert_array_equal(state[1:4], np.outer([1, -1, 0.5], range(12)))
@@ -89,7 +90,7 @@ def test_a_state_is_read_as_the_library_reads_it(types):
         123456,
         77,
         go2.B,
-        False,
+        True,
     )
     assert state.hottest == 124  # 142 and above are negative.
 
@@ -98,3 +99,8 @@ def test_without_an_interface_only_loopback_is_named():
     text = link.config(None)
     assert text.count("address=") == text.count('address="127.0.0.1"') == 2
     assert "<AllowMulticast>false<" in text
+
+
+def test_a_remote_that_has_timed_out_is_not_obeyed():
+    state = mocks.state(wireless_remote=mocks.remote(go2.A, forward=1), bit_flag=0x20)
+    assert not (state.has_remote or state.buttons or state.sticks.any())

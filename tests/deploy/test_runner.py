@@ -1,6 +1,8 @@
 """The runner on a controlled clock."""
 
 import itertools
+import os
+import select
 import threading
 from pathlib import Path
 
@@ -11,7 +13,7 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
 import rma
-from rma.deploy import go2, loop, safety, wire
+from rma.deploy import go2, loop, operator, safety, wire
 from rma.deploy.recorder import Recorder
 from rma.deploy.runner import Mode, Runner
 from rma.deploy.trials import Entry, Trial, load_trials, require_gentle
@@ -89,9 +91,10 @@ def test_a_fault_ends_in_repeated_damping_within_two_control_periods(name, mode)
     )
     after = [message for at, message in bench.sent if at >= struck[0] + 0.04]
     assert len(after) > 200 and all(map(is_damping, {*after}))
-    if mode == Mode.TRIAL:
+    if mode in (Mode.TRIAL, Mode.SETTLE):
         fell = name in ("tilt", "a joint limit", "B", "a key")
-        assert bench.recorder.outcomes == ["fall" if fell else None]
+        so_far = "success" if mode == Mode.SETTLE else None
+        assert bench.recorder.outcomes == ["fall" if fell else so_far]
 
 
 @pytest.mark.parametrize("buttons", [0, go2.START, go2.A])
@@ -100,6 +103,7 @@ def test_nothing_moves_without_a_press_of_start(buttons):
     runner = Runner(mocks.Policy(), [WALK], mocks.Silent(), "free", True, True)
     state = mocks.state(wireless_remote=mocks.remote(buttons))
     assert all(runner.tick(state, 0, 0) is go2.DAMPING for _ in range(100))
+    assert runner.tick(state, 1, 0, go2.START) is go2.DAMPING
     assert runner.tick(state._replace(battery=5), 0, 0, go2.START) is go2.DAMPING
     assert runner.tick(state, 0, 0, go2.START).kp.any()
 
@@ -227,3 +231,34 @@ def test_a_wrong_file_of_trials(text, message):
 def test_the_shipped_trials_cross_loads_with_floors():
     labels = {(trial.entry.payload, trial.entry.floor) for trial in load_trials("readouts")}
     assert len(labels) == len({load for load, _ in labels}) * len({f for _, f in labels}) == 4
+
+
+def test_it_lies_down_before_a_trial_with_another_load():
+    short = WALK._replace(commands=((0.1, 0, 0, 0),))
+    modes, trials = [], [short, short, short._replace(entry=Entry("heavy", payload=5))]
+    drive(Bench(lambda bench: modes.append(bench.runner.mode)), trials)
+    visited = [mode for mode, _ in itertools.groupby(modes) if mode in (Mode.TRIAL, Mode.PASSIVE)]
+    assert visited == [Mode.PASSIVE, Mode.TRIAL, Mode.TRIAL, Mode.PASSIVE, Mode.TRIAL, Mode.PASSIVE]
+
+
+def test_a_chirp_that_is_cut_short_has_no_outcome():
+    def script(bench):
+        bench.keys = go2.X * (bench.runner.mode == Mode.TRIAL)
+
+    drive(bench := Bench(script), [Trial("c", Entry("c"), chirp=np.tile(HOME, (99, 1)))])
+    assert bench.recorder.outcomes == [None]
+
+
+def test_keys_at_a_terminal(monkeypatch):
+    typed, terminal = os.openpty()
+    with os.fdopen(terminal) as stdin, os.fdopen(typed, "wb", buffering=0) as keyboard:
+        monkeypatch.setattr("sys.stdin", stdin)
+        monkeypatch.setattr(operator, "_REPEAT_SECONDS", 60)
+        monkeypatch.setattr(operator.time, "monotonic", lambda: 100.0)
+        with operator.keyboard() as keys:
+            found = [keys()]
+            for key in b"a", b"a", b" ", b"\x13", b"l":  # Held down; then space, Ctrl-S and l.
+                keyboard.write(key)
+                select.select([stdin], [], [], 5)
+                found.append(keys())
+    assert found == [0, go2.A, 0, go2.B, go2.B, go2.X]
