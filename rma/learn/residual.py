@@ -6,7 +6,6 @@ import jax.numpy as jnp
 from jax import Array
 
 FEATURES = 6
-_STOPPED = 0.3  # m/s
 
 
 class Residual(NamedTuple):
@@ -16,16 +15,11 @@ class Residual(NamedTuple):
     action_bound: Array
 
     def command(self, command: Array, velocity: Array) -> Array:
-        """Linear in the command and in its estimated shortfall.
-
-        A robot that is told to stand is left so, once it has slowed. It now reaches speeds from
-        which it would topple if its feet stopped at once.
-        """
+        """Linear in the command and its estimated shortfall. A robot told to stand is left so."""
         shortfall = command[..., :2] - velocity[..., :2]
         features = jnp.concatenate([jnp.ones_like(command[..., :1]), command, shortfall], axis=-1)
         change = self.command_bound * jnp.tanh(features @ self.gains / self.command_bound)
-        told, speed = (jnp.linalg.norm(x, axis=-1, keepdims=True) for x in (command, shortfall))
-        return command + change * ((told > 0.05) | (speed > _STOPPED))
+        return command + change * (jnp.linalg.norm(command, axis=-1, keepdims=True) > 0.05)
 
     def action(self, frozen: Array, asked: Array) -> Array:
         return frozen + jnp.clip(asked - frozen, -self.action_bound, self.action_bound)

@@ -69,7 +69,6 @@ def test_a_residual_starts_as_the_base_policy_and_is_bounded():
     assert change.max() == pytest.approx(0.3 * run.config.task.action_scale, rel=1e-4)
     eager = ZERO._replace(gains=np.ones((6, 3)))
     assert not eager.command(np.zeros(3), np.array([0.1, 0, 0])).any()
-    assert eager.command(np.zeros(3), np.array([0.5, 0, 0])).all()
 
 
 def sluggish(residual, commands):
