@@ -30,6 +30,7 @@ def main(robots: int = 20, seed: int = 0) -> None:
         covered.append(
             [found[n].interval[0] <= v <= found[n].interval[1] for n, v in truth.items()]
         )
+        print(f"robot {len(errors)}: off by {max(errors[-1]):.1%} at most", flush=True)
     print("parameter, median error, largest error (a share; seconds for the delay), covered")
     columns = np.median(errors, axis=0), np.max(errors, axis=0), np.mean(covered, axis=0)
     for name, median, largest, share in zip(truth, *columns, strict=True):

@@ -140,13 +140,17 @@ def _fit(
         return (found[1:] - found[0]).T / 0.05
 
     x = np.clip(values[free] / usual, low + 0.5, high - 0.5)  # It would creep away from a bound.
-    for evaluations in [20] if playback.in_air else [3] * 5:
+    cost = np.inf
+    # Its trust region can close before the bottom, so it starts afresh until that gains nothing.
+    for evaluations in [10 if playback.in_air else 3] * 5:
         if not playback.in_air:
             starts = starts.refined(evidence, parameters(x))
         fit = optimize.least_squares(
             lambda x: errors(x[None])[0], x, jacobian, (low, high), ftol=1e-3, max_nfev=evaluations
         )
-        x = fit.x
+        x, cost, before = fit.x, fit.cost, cost
+        if playback.in_air and cost > 0.99 * before:
+            break
     step, margin = _jackknife(fit.jac.reshape(count, -1, len(free)), fit.fun.reshape(count, -1))
     beyond = np.maximum(low - x - step, x + step - high) * (np.minimum(x - low, high - x) < 0.1)
     return x * usual, margin * usual, beyond * usual
