@@ -110,7 +110,8 @@ class Playback:
         }
         # An implicit step adds half of step * damping to a joint's inertia. A real joint has none.
         surplus = STEP / 2 * (kd + np.tile(trial.damping, 4)) / np.tile(self._own.armature, 4)
-        drawn["armature"] = np.maximum(drawn["armature"] - surplus, 0)
+        # Below 0 it must stay small; but with no slope there, a fit would never come back.
+        drawn["armature"] = np.maximum(left := drawn["armature"] - surplus, 0.1 * left)
         drawn["kp"], drawn["kd"] = (windows.gains / self._gains).swapaxes(0, 1)
         drawn["payload"] = drawn["payload"] + windows.load
         drawn["friction"] = np.nan_to_num(windows.friction, nan=FACTORS["friction"].nominal)

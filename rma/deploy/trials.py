@@ -1,6 +1,6 @@
 """A file of trials: commands or a chirp, repeats, and labels. docs/robot.md has the format."""
 
-import csv
+import re
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, NamedTuple
@@ -95,15 +95,19 @@ def require_gentle(chirp: np.ndarray, home: np.ndarray, name: str) -> None:
 
 
 def _read_chirp(path: Path) -> np.ndarray:
-    columns = ["time", *(f"{joint}_target" for joint in JOINTS)]
+    """Our readers of logs need libraries that a robot's computer goes without."""
+    columns = ["time", *(f"{joint}_target".lower() for joint in JOINTS)]
     try:
-        with path.open(encoding="utf-8-sig", newline="") as file:
-            rows = np.array(
-                [[float(row[name]) for name in columns] for row in csv.DictReader(file)]
-            )
+        lines = path.read_text(encoding="utf-8-sig").lower().splitlines()
+        header, *body = filter(None, (re.findall(r'[^\s,;"]+', line) for line in lines))
+        named = (dict(zip(header, cells, strict=True)) for cells in body)
+        rows = np.array([[float(row[name]) for name in columns] for row in named])
         regular = np.allclose(np.diff(rows[:, 0]), CHIRP_DT, atol=1e-4)
-    except (KeyError, ValueError, TypeError, IndexError, csv.Error) as error:
-        raise InputError(f"{path} is not a chirp as rma excite writes one") from error
+    except (KeyError, ValueError, IndexError) as error:
+        raise InputError(
+            f"{path} is not a chirp as rma excite writes one: a header of time and "
+            f"{JOINTS[0]}_target to {JOINTS[-1]}_target, then rows of numbers ({error})"
+        ) from error
     if not (regular and np.isfinite(rows).all() and len(rows) * CHIRP_DT <= LONGEST):
         raise InputError(
             f"{path} must have finite rows {CHIRP_DT} s apart, for {LONGEST:g} s or less"

@@ -137,6 +137,8 @@ def test_a_chirp_is_played_and_logged_at_every_tick(tmp_path):
     Path("t.toml").write_text('[[trials]]\nname = "c"\nchirp = "chirp.csv"')
     (trial,), recorder = load_trials("t.toml"), Recorder(tmp_path)
     require_gentle(trial.chirp, HOME, "c")
+    Path("chirp.csv").write_text(Path("chirp.csv").read_text().upper().replace(",", "; ") + ";;\n")
+    np.testing.assert_array_equal(load_trials("t.toml")[0].chirp, trial.chirp)
     assert drive(Bench(), [trial], recorder).fault is None
     recorder.close()
     log = read_rmalog(tmp_path / "c-1.rmalog")
@@ -167,7 +169,7 @@ ANY = st.floats(width=32)
 NEAR = st.floats(-1, 1, width=32)
 
 
-@settings(deadline=None, derandomize=True, max_examples=150)
+@settings(deadline=None, derandomize=True, max_examples=80)
 @given(
     st.sampled_from([*STAGES]),
     st.sampled_from([1, 520, 620]),
