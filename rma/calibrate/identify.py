@@ -39,7 +39,7 @@ _STRENGTH, _DELAY, _MASS = 9, 10, 11
 # Shares of a value by which a replay can be off however long the log, as measured on stand-ins.
 _IN_AIR_ERROR = np.array([0.03] * 3 + [0.01] * 7 + [0.02])
 _WALKING_ERROR = np.array([1.0] * 9 + [0, 0.3])
-_WEIGHT_ERROR = 0.06
+_WEIGHT_ERROR = 0.08
 
 
 @dataclass(frozen=True)
@@ -88,7 +88,7 @@ def identify(
 
     reasons: list[str | None] = [None] * len(values)
     tolerance = 0.5 * np.maximum(values, usual)
-    tolerance[[_STRENGTH, _MASS]] = 0.5 * usual[[_STRENGTH, _MASS]]
+    tolerance[_STRENGTH] = 0.5 * usual[_STRENGTH]
     for row in np.flatnonzero(margin > tolerance):
         reasons[row] = "other values fit as well"
     for row in np.flatnonzero(beyond > 0.5 * usual):
@@ -134,15 +134,16 @@ def _fit(
         return (found if playback.in_air else starts.unexplained(found)).reshape(len(trials), -1)
 
     def jacobian(x: np.ndarray) -> np.ndarray:
-        """In one batch, by steps that stand well clear of float32's rounding."""
-        found = errors(x + np.vstack([0 * x, 0.05 * np.eye(len(x))]))
+        """By steps that stand well clear of float32's rounding, and of the contacts' roughness."""
+        step = 0.05 if playback.in_air else 0.4
+        found = errors(x + np.vstack([0 * x, step * np.eye(len(x))]))
         advance()
-        return (found[1:] - found[0]).T / 0.05
+        return (found[1:] - found[0]).T / step
 
     x = np.clip(values[free] / usual, low + 0.5, high - 0.5)  # It would creep away from a bound.
     cost = np.inf
     # Its trust region can close before the bottom, so it starts afresh until that gains nothing.
-    for evaluations in [10 if playback.in_air else 3] * 5:
+    for evaluations in [10] * 5 if playback.in_air else [2] * 8:
         if not playback.in_air:
             starts = starts.refined(evidence, parameters(x))
         fit = optimize.least_squares(
