@@ -24,7 +24,7 @@ TARGETS = GO2.home + 0.4 * np.random.default_rng(0).uniform(-1, 1, (8, 1, 12))
 STRONG = {"friction": 0.1, "back_emf": 4, "heating": 3000, "wear": 200, "dropout": 0.5}
 PAPERS_OWN = {"payload_forward", "payload_left"}  # What com_forward and com_left do in harsh.
 # One batch tries every effect, each on robots of its own. Shoves are rare, so they get many.
-EFFECT_OF_ROBOT = np.array([*FACTORS, *FACTORS, *["shove"] * 40])
+EFFECT_OF_ROBOT = np.array([*FACTORS, *FACTORS, *["shove"] * 90])
 
 
 @cache

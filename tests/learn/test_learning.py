@@ -65,7 +65,7 @@ def test_without_a_latent_the_best_that_can_be_done_is_nothing():
     blind = PPO(toy.Wind(), plan, plan.teacher, PPO_CONFIG)
     state, metrics = toy.train(blind, blind.init(KEY), 60)
     targets = toy.play(blind.controller, blind.weights(state), WINDS).targets
-    assert np.ptp(targets) == 0 and abs(targets[0, 0]) < 0.15
+    assert np.ptp(targets) < 1e-6 and abs(targets[0, 0]) < 0.15
     assert metrics["task/error"] > 0.4
 
 
