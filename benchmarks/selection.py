@@ -58,7 +58,9 @@ def main(names):
     commands = standin.scripts(1, runs[0].config.task.control_dt, seed=0)[:, 0]
     hidden = StandIns({name: Draw(ends) for name, ends in HIDDEN.items()}, physics_dt=0.005)
     simulated, real = (
-        np.array([simulated_costs(run, world, commands, EvalConfig(count)) for run in runs])
+        np.array(
+            [simulated_costs(run, world, commands, EvalConfig(episodes=count)) for run in runs]
+        )
         for world, count in ((load_world("train"), SELECTION_ROBOTS), (hidden, ROBOTS * REPEATS))
     )
     robots = real.reshape(len(runs), ROBOTS, REPEATS).swapaxes(0, 1)

@@ -10,7 +10,7 @@ CORE_FACTORS = ("friction", "payload", "com_forward", "com_left", "motor_strengt
 """The factors that the critic always sees, and that the teacher is told by default."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class RewardWeights:
     """One weight for each term in envs/rewards.py. Costs are given as positive numbers."""
 
@@ -29,7 +29,7 @@ class RewardWeights:
     hip_splay: NonNegative = 0.1
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class TaskConfig:
     control_dt: Positive = 0.02
     """Seconds between joint targets."""
@@ -52,7 +52,7 @@ class TaskConfig:
     """The paper's own state and rewards in place of ours: no command and no gait clock."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class RobotOverrides:
     """In place of what is worked out from the robot's file. Legs go FR, FL, RR, RL."""
 

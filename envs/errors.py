@@ -1,5 +1,7 @@
 """The one error that stands for a mistake in what a user gave us."""
 
+import shlex
+import sys
 from collections.abc import Iterable
 from importlib import import_module
 from types import ModuleType
@@ -7,6 +9,10 @@ from types import ModuleType
 
 class InputError(ValueError):
     """A wrong flag, file or folder. Its message is meant to be shown without a traceback."""
+
+
+class BusyError(InputError):
+    """Another process is doing the same work."""
 
 
 def unknown(kind: str, name: str, choices: Iterable[str]) -> InputError:
@@ -21,5 +27,5 @@ def import_extra(module: str, extra: str) -> ModuleType:
 
 
 def how_to_install(extra: str) -> str:
-    """By path, as on PyPI the name rma is somebody else's."""
-    return f"in a checkout of rma, run pip install '.[{extra}]'"
+    """This Python's own pip finds us installed, and so fetches only what the extra adds."""
+    return "run " + shlex.join([sys.executable, "-m", "pip", "install", f"rma-locomotion[{extra}]"])

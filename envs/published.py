@@ -1,6 +1,6 @@
 """The paper's own task: its state and its rewards. docs/paper.md says how we read them."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import NamedTuple
 
 import jax.numpy as jnp
@@ -8,14 +8,11 @@ from jax import Array
 from jax.typing import ArrayLike
 
 from envs import geometry
-from envs.config import TaskConfig
 from envs.embodiment import Quadruped
 from envs.errors import InputError
 from envs.rewards import Motion, squares
-from envs.robot import Robot
 from envs.simulator import SimState, Simulator
 from envs.task import CONTACT_FORCE, TaskState, WalkTask
-from envs.world import World
 
 TOP_SPEED = 0.35
 RAMP_UPDATES = 2500
@@ -130,13 +127,3 @@ class PublishedQuadruped(Quadruped):
 
     def channels(self, group: str) -> range:
         raise InputError(f"the published recipe's history cannot go without {group}")
-
-
-def make_task(
-    robot: Robot, world: World, engine: str, config: TaskConfig, watched: Sequence[str] = ()
-) -> WalkTask:
-    return (PublishedTask if config.published else WalkTask)(robot, world, engine, config, watched)
-
-
-def make_body(robot: Robot, config: TaskConfig) -> Quadruped:
-    return (PublishedQuadruped if config.published else Quadruped)(robot.home, config)

@@ -38,6 +38,23 @@ def read_toml(path: Path) -> dict[str, Any]:
         raise InputError(f"{path} is not UTF-8 TOML: {error}") from error
 
 
+def require_version(found: object, newest: int, source: object) -> None:
+    """Before anything else is read, as a newer file may hold keys that would mislead."""
+    if type(found) is not int or found < 1:
+        raise InputError(f"{source}: its format version must be a number from 1, not {found!r}")
+    if found > newest:
+        raise InputError(
+            f"{source} has format version {found}, and this rma reads version {newest}; upgrade rma"
+        )
+
+
+def read_versioned_toml(path: Path, newest: int) -> dict[str, Any]:
+    """A file that people type may leave its `format_version` out, and is then of the first."""
+    values = read_toml(path)
+    require_version(values.pop("format_version", 1), newest, path)
+    return values
+
+
 def parse(kind: type[Settings], values: Mapping[str, Any], source: object) -> Settings:
     """Build the dataclass `kind`, or say which key of `source` is wrong and why."""
     try:

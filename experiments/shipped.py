@@ -16,12 +16,14 @@ def go2() -> tuple[rma.TeacherConfig, rma.StudentConfig]:
 
 def main(robot: str = "go2", run: str | None = None, publish_to: str | None = None) -> None:
     """The other robots get the default recipe."""
-    teacher, student = go2() if robot == "go2" else (rma.TeacherConfig(robot), rma.StudentConfig())
+    teacher, student = (
+        go2() if robot == "go2" else (rma.TeacherConfig(robot=robot), rma.StudentConfig())
+    )
     run = run or f"runs/{robot}-again"
     rma.train_teacher(run, teacher)
     rma.train_student(run, student)
     if publish_to:
-        print(rma.publish(run, publish_to))
+        print(rma.ship_run(run, publish_to))
 
 
 if __name__ == "__main__":

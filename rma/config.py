@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Annotated, Literal, get_args
 
 from annotated_types import Ge, Gt, Le, Lt, MinLen
+from pydantic import FiniteFloat
 
 from envs.config import CORE_FACTORS, RobotOverrides, TaskConfig
 from rma.learn.config import (
@@ -38,7 +39,7 @@ GAP_TWINS = 32
 SELECTION_ROBOTS = 64
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class JointStudent:
     """The student of a method of one phase. The other methods ignore this."""
 
@@ -46,7 +47,7 @@ class JointStudent:
     regression: RegressionConfig = RegressionConfig(memory_steps=1200, gradient_steps=32)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class TeacherConfig:
     robot: str = "go2"
     """A shipped robot, or an MJCF or URDF file."""
@@ -79,7 +80,7 @@ class TeacherConfig:
             raise ValueError("the published task has no mirror; set networks.symmetric to false")
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class StudentConfig:
     steps: Count = 500_000
     """Control steps, rounded up to whole updates. Raise it to train a finished student on."""
@@ -94,7 +95,7 @@ class StudentConfig:
     distil: DistilConfig = DistilConfig()
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class CotrainConfig:
     steps: Count = 290_000
     """Control steps of the student's own rollouts, which keep its own gait in mind."""
@@ -109,12 +110,43 @@ class CotrainConfig:
     )
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class EvalConfig:
     episodes: Count = 1000
     seed: Seed = 0
     engine: EngineName = "auto"
     """auto is mjx on an accelerator, and mujoco on a CPU."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class BraxConfig:
+    """For a task of your own, written as a brax Env."""
+
+    teacher_steps: Count = 1_000_000
+    student_steps: Count = 200_000
+    episode_steps: Count = 200
+    episodes: Count = 512
+    """That each policy is scored on."""
+    latent_dim: Count = 4
+    seed: Seed = 0
+    networks: TeacherNetworks = TeacherNetworks(symmetric=False, min_std=0.05)
+    ppo: PPOConfig = PPOConfig(curriculum_steps=0, retry_share=0, reward_scale=0.1)
+    student: StudentNetwork = StudentNetwork(history=20)
+    distil: DistilConfig = DistilConfig()
+
+
+@dataclass(frozen=True)
+class VideoConfig:
+    speed: FiniteFloat | None = None
+    """Forward, in m/s. By default 0.7, or the one command that the run was trained on."""
+    friction: Positive = 0.15
+    """From 2 s on."""
+    payload: NonNegative = 8.0
+    """From 5 s on. In kg for a Go2, and to scale for others."""
+    seconds: Annotated[float, Ge(0.1), Le(120)] = 9.0
+    height: Annotated[int, Ge(120), Le(1080)] = 360
+    """In pixels."""
+    seed: Seed = 0
 
 
 @dataclass(frozen=True)
@@ -270,7 +302,7 @@ class BenchConfig:
     """Counts to try: by default 32, 256 and 1024, or on a GPU 1024, 4096 and 16384."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Preset:
     teacher: TeacherConfig = TeacherConfig()
     student: StudentConfig = StudentConfig()
@@ -283,8 +315,10 @@ class Preset:
 
 PRESETS = {
     "smoke": Preset(
-        TeacherConfig(steps=1024, ppo=PPOConfig(environments=16, rollout_steps=16, minibatches=2)),
-        StudentConfig(
+        teacher=TeacherConfig(
+            steps=1024, ppo=PPOConfig(environments=16, rollout_steps=16, minibatches=2)
+        ),
+        student=StudentConfig(
             steps=2048,
             distil=DistilConfig(environments=16, memory_steps=100, batch_size=32, gradient_steps=4),
         ),
@@ -293,7 +327,7 @@ PRESETS = {
     ),
     "quick": Preset(),
     "gpu": Preset(
-        TeacherConfig(
+        teacher=TeacherConfig(
             steps=100_000_000,
             engine="mjx",
             ppo=PPOConfig(environments=4096, curriculum_steps=10_000_000),
@@ -301,7 +335,7 @@ PRESETS = {
                 regression=RegressionConfig(memory_steps=600, batch_size=4096, gradient_steps=32)
             ),
         ),
-        StudentConfig(
+        student=StudentConfig(
             steps=30_000_000,
             engine="mjx",
             distil=DistilConfig(environments=4096, memory_steps=600, batch_size=4096),

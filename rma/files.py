@@ -12,7 +12,9 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-import tomli_w
+import filelock
+
+from envs.errors import BusyError, InputError
 
 _NUMBER = re.compile(r"-[\d.]+(e[+-]?\d+)?")
 
@@ -26,10 +28,37 @@ def staged(path: Path) -> Iterator[Path]:
     try:
         yield scratch
         scratch.replace(path)
+    except OSError as error:
+        if error.errno and error.filename is None:  # As when the disk is full.
+            error.filename = str(path)
+        raise
     finally:
         if scratch.is_dir():
             shutil.rmtree(scratch)
         scratch.unlink(missing_ok=True)
+
+
+@contextlib.contextmanager
+def exclusive(path: Path, busy: str = "") -> Iterator[None]:
+    """Keep other processes from `path`, by a lock beside it that ends with its process."""
+    whole = path.resolve()
+    whole.parent.mkdir(parents=True, exist_ok=True)
+    lock = filelock.FileLock(whole.with_name(f".{whole.name}.lock"))
+    try:
+        lock.acquire(blocking=False)
+    except filelock.Timeout:
+        raise BusyError(busy or f"another process is writing {path}; let it finish") from None
+    try:
+        yield
+    finally:
+        lock.release()
+
+
+def is_free(folder: Path) -> bool:
+    """Absent, or empty but for the locks and scratch files that a killed process leaves."""
+    if not folder.is_dir():
+        return not folder.exists()
+    return all(path.match(".*.lock") or path.match(".*.partial") for path in folder.iterdir())
 
 
 def write_text(path: Path, text: str) -> None:
@@ -39,11 +68,20 @@ def write_text(path: Path, text: str) -> None:
         os.fsync(file.fileno())
 
 
+def read_json(path: Path) -> Any:
+    try:
+        return json.loads(path.read_bytes())
+    except ValueError as error:
+        raise InputError(f"{path} is damaged ({error}); move it away to go on") from error
+
+
 def write_json(path: Path, value: Any) -> None:
     write_text(path, json.dumps(value, indent=2, allow_nan=False) + "\n")
 
 
 def write_toml(path: Path, values: dict[str, Any]) -> None:
+    import tomli_w  # Here, as pyarrow is below: a robot's computer has neither.
+
     write_text(path, tomli_w.dumps(values))
 
 

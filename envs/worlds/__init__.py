@@ -7,10 +7,11 @@ from typing import Any
 
 from envs.errors import InputError, unknown
 from envs.joints import PARTS
-from envs.settings import locate, parse, read_toml, to_dict
+from envs.settings import locate, parse, read_versioned_toml, to_dict
 from envs.world import World
 
 WORLDS = Path(__file__).parent
+FORMAT_VERSION = 1
 
 
 @dataclass(frozen=True)
@@ -34,6 +35,11 @@ def load_world(name_or_file: str | Path) -> World:
     return _load(locate("world", name_or_file, WORLDS, ".toml"), heirs=())
 
 
+def world_values(world: World) -> dict[str, Any]:
+    """As a file holds them."""
+    return {"format_version": FORMAT_VERSION} | to_dict(world)
+
+
 def world_text(world: World) -> str:
     """A file for people to edit, with a line for each factor."""
 
@@ -46,7 +52,7 @@ def world_text(world: World) -> str:
             return f"[{', '.join(map(inline, value))}]"
         return json.dumps(value)
 
-    values = to_dict(world)
+    values = world_values(world)
     lines = [f"{k} = {inline(v)}" for k, v in values.items() if v and not isinstance(v, dict)]
     for name, table in values.items():
         if isinstance(table, dict):
@@ -57,7 +63,7 @@ def world_text(world: World) -> str:
 def _load(path: Path, heirs: tuple[Path, ...]) -> World:
     if path.resolve() in heirs:
         raise InputError(f"{path}: extends: it ends up extending itself")
-    file, base = parse(_WorldFile, read_toml(path), path), World()
+    file, base = parse(_WorldFile, read_versioned_toml(path, FORMAT_VERSION), path), World()
     if file.extends is not None:
         try:
             parent = locate("world", file.extends, WORLDS, ".toml", relative_to=path.parent)

@@ -6,7 +6,6 @@ from typing import Annotated, Any
 
 from tyro.conf import Positional, arg
 
-import rma
 from rma.cli.flags import POSITIONAL, Command, RunArgument, Unprefixed
 from rma.cli.logs import Layout, Logs, Rate
 from rma.config import (
@@ -30,7 +29,9 @@ class Excite(Command):
     settings: Unprefixed[ChirpConfig] = ChirpConfig()
 
     def run(self) -> Any:
-        return rma.write_chirp(self.out, self.robot, self.stand_in, self.settings)
+        from rma.phases.excite import write_chirp
+
+        return write_chirp(self.out, self.robot, self.stand_in, self.settings)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -45,7 +46,9 @@ class Sysid(Command):
     settings: Unprefixed[FitConfig] = FitConfig()
 
     def run(self) -> Any:
-        return rma.identify_robot(self.logs, self.out, self.layout, self.rate, self.settings)
+        from rma.phases.sysid import identify_robot
+
+        return identify_robot(self.logs, self.out, self.layout, self.rate, self.settings)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -53,7 +56,9 @@ class Actuator(Sysid):
     """Train an actuator network on logs, compare it with PD, and write a world that uses it."""
 
     def run(self) -> Any:
-        return rma.train_actuator(self.logs, self.out, self.layout, self.rate, self.settings)
+        from rma.phases.actuator import train_actuator
+
+        return train_actuator(self.logs, self.out, self.layout, self.rate, self.settings)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -69,7 +74,9 @@ class Finetune(Command):
     settings: Unprefixed[FinetuneConfig] = FinetuneConfig()
 
     def run(self) -> Any:
-        return rma.finetune(self.folder, self.out, self.logs, self.stand_in, self.settings)
+        from rma.phases.finetune import finetune
+
+        return finetune(self.folder, self.out, self.logs, self.stand_in, self.settings)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -84,7 +91,9 @@ class Select(Command):
     settings: Unprefixed[EvalConfig] = EvalConfig(episodes=SELECTION_ROBOTS)
 
     def run(self) -> Any:
-        return rma.select_policy(self.runs, self.logs, self.world, self.settings)
+        from rma.phases.select import select_policy
+
+        return select_policy(self.runs, self.logs, self.world, self.settings)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -102,7 +111,7 @@ class Real2Sim(Command):
     settings: Unprefixed[LoopConfig] = LoopConfig()
 
     def run(self) -> Any:
+        from rma.phases.real2sim import close_loop
+
         reading = self.layout, self.rate
-        return rma.close_loop(
-            self.folder, self.out, self.logs, self.stand_ins, *reading, self.settings
-        )
+        return close_loop(self.folder, self.out, self.logs, self.stand_ins, *reading, self.settings)

@@ -152,12 +152,14 @@ class Sweep(Command):
     settings: Unprefixed[EvalConfig] = EvalConfig(episodes=SWEEP_EPISODES)
 
     def run(self) -> Any:
+        from rma.phases.sweep import rank_effects, sweep_factor
+
         if self.factor is not None:
             scoring = self.policy, self.world or "nominal", self.settings
-            return rma.sweep_factor(self.folder, self.factor, self.values, *scoring)
+            return sweep_factor(self.folder, self.factor, self.values, *scoring)
         if self.values:
             raise InputError("--values needs a --factor")
-        return rma.rank_effects(self.folder, self.policy, self.world or "harsh", self.settings)
+        return rank_effects(self.folder, self.policy, self.world or "harsh", self.settings)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -172,7 +174,9 @@ class Ablate(Command):
     settings: Unprefixed[EvalConfig] = EvalConfig(episodes=KNOCK_OUT_EPISODES)
 
     def run(self) -> Any:
-        return rma.ablate_latent(self.folder, self.policy, self.world, self.settings)
+        from rma.phases.ablate import ablate_latent
+
+        return ablate_latent(self.folder, self.policy, self.world, self.settings)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -215,7 +219,9 @@ class Bench(Command):
     settings: Unprefixed[BenchConfig] = BenchConfig()
 
     def run(self) -> Any:
-        return rma.benchmark(self.settings)
+        from rma.bench.run import benchmark
+
+        return benchmark(self.settings)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -230,7 +236,9 @@ class Worlds(Command):
     """Loads and pushes scale with its mass."""
 
     def run(self) -> Any:
-        return rma.describe_worlds(self.names, self.robot)
+        from rma.phases.catalogue import describe_worlds
+
+        return describe_worlds(self.names, self.robot)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -241,7 +249,9 @@ class Robot(Command):
     overrides: RobotOverrides = RobotOverrides()
 
     def run(self) -> Any:
-        return rma.describe_robot(self.robot, self.overrides)
+        from rma.phases.catalogue import describe_robot
+
+        return describe_robot(self.robot, self.overrides)
 
 
 COMMANDS: dict[str, type[Command]] = {

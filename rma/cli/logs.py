@@ -29,7 +29,9 @@ class Fetch(Command):
     out: Path = Path("runs/logs")
 
     def run(self) -> Any:
-        return rma.fetch_logs(self.out)
+        from rma.logs.fetch import fetch_logs
+
+        return fetch_logs(self.out)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -43,7 +45,9 @@ class Inspect(Command):
     """Write a layout to fill in, as this TOML file."""
 
     def run(self) -> Any:
-        return rma.inspect_log(self.log, self.layout, self.rate, self.draft)
+        from rma.logs.inspect import inspect_log
+
+        return inspect_log(self.log, self.layout, self.rate, self.draft)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -57,7 +61,9 @@ class Convert(Command):
     rate: Rate = None
 
     def run(self) -> Any:
-        return rma.convert_log(self.log, self.out, self.layout, self.rate)
+        from rma.logs.inspect import convert_log
+
+        return convert_log(self.log, self.out, self.layout, self.rate)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -101,7 +107,9 @@ class Record(Command):
     settings: Unprefixed[RecordConfig] = RecordConfig()
 
     def run(self) -> Any:
-        return rma.record_log(self.folder, self.out, self.world, self.policy, self.settings)
+        from rma.phases.record import record_log
+
+        return record_log(self.folder, self.out, self.world, self.policy, self.settings)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -141,7 +149,9 @@ class Gap(Command):
     settings: Unprefixed[EvalConfig] = EvalConfig(episodes=GAP_TWINS)
 
     def run(self) -> Any:
-        return rma.measure_gap(
+        from rma.phases.gap import measure_gap
+
+        return measure_gap(
             self.folder,
             self.logs,
             self.layout,

@@ -31,7 +31,9 @@ class Preflight(Command):
     file: PolicyFile = field(metadata=POSITIONAL)
 
     def run(self) -> Any:
-        return rma.preflight(self.file)
+        from rma.phases.export import preflight
+
+        return preflight(self.file)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -46,7 +48,9 @@ class Deploy(Command):
     settings: Unprefixed[DeployConfig] = DeployConfig()
 
     def run(self) -> Any:
-        return rma.deploy_policy(self.file, self.trials, self.out, self.settings)
+        from rma.deploy.launch import deploy_policy
+
+        return deploy_policy(self.file, self.trials, self.out, self.settings)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -58,7 +62,9 @@ class SimulateRobot(Command):
     settings: Unprefixed[SimulatedRobotConfig] = SimulatedRobotConfig()
 
     def run(self) -> Any:
-        return rma.simulate_robot(self.world, self.settings)
+        from rma.deploy.simulated import simulate_robot
+
+        return simulate_robot(self.world, self.settings)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -78,6 +84,8 @@ class EvalHardware(Command):
     """Switch off the vendor's controller first. The robot goes limp."""
 
     def run(self) -> Any:
-        return rma.evaluate_on_robot(
+        from rma.phases.on_robot import evaluate_on_robot
+
+        return evaluate_on_robot(
             self.folder, self.trials, self.interface, self.stage, self.world, self.release
         )

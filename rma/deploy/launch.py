@@ -6,7 +6,6 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
-import filelock
 import numpy as np
 import platformdirs
 
@@ -19,6 +18,7 @@ from rma.deploy.recorder import Recorder
 from rma.deploy.runner import TICK, Runner
 from rma.deploy.switcher import Switcher
 from rma.deploy.trials import Entry, Trial, load_trials, require_gentle
+from rma.files import exclusive
 from rma.logs.append import SUFFIX
 from rma.terminal import say
 
@@ -83,13 +83,9 @@ def deploy_policy(
     policy.step(policy.start(), **{name: np.zeros(size) for name, size in INPUTS.items()})  # Warm.
 
     domain = 0 if config.interface else config.domain
-    lock = filelock.FileLock(platformdirs.user_cache_path("rma") / f"domain-{domain}.lock")
-    try:
-        lock.acquire(blocking=False)
-    except filelock.Timeout:
-        raise InputError("another rma deploy on this machine is driving that robot") from None
-    with lock, link.Link(config.interface, domain) as dds:
-        lock.release()  # The with statement now holds it.
+    robot_lock = platformdirs.user_cache_path("rma") / f"domain-{domain}"
+    busy = "another rma deploy on this machine is driving that robot"
+    with exclusive(robot_lock, busy), link.Link(config.interface, domain) as dds:
         state = _first_state(robot := _Go2(dds), config)
         simulated, recorder = state.simulated or not config.interface, Recorder(out)
         runner = Runner(policy, left, recorder, config.stage, config.remote, simulated)

@@ -11,7 +11,7 @@ from pydantic import FiniteFloat
 
 from envs.errors import InputError, import_extra
 from envs.joints import JOINTS
-from envs.settings import NonNegative, Positive, parse
+from envs.settings import NonNegative, Positive, parse, require_version
 
 FORMAT_VERSION = 1
 INPUTS = {
@@ -60,11 +60,7 @@ class Policy:
             raise InputError(f"{file} is no ONNX file, or is damaged") from error
         if "format_version" not in values:
             raise InputError(f"{file} was not written by rma export")
-        if values["format_version"] != FORMAT_VERSION:
-            raise InputError(
-                f"{file} has format version {values['format_version']}, and this rma reads version "
-                f"{FORMAT_VERSION}; upgrade rma"
-            )
+        require_version(values["format_version"], FORMAT_VERSION, file)
         self.metadata = parse(Metadata, values, file)
         if self.metadata.joint_names != JOINTS:
             raise InputError(f"{file} has other joints than {', '.join(JOINTS)}")

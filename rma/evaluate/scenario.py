@@ -9,7 +9,7 @@ import numpy as np
 from jax import Array
 
 from envs.config import TaskConfig
-from envs.published import make_task
+from envs.recipes import make_task
 from envs.robot import GO2_MASS, Robot, mass_ratio
 from envs.world import Draw, Event, World
 from rma.learn.controller import Controller, Estimates

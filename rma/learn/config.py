@@ -13,7 +13,7 @@ Share = Annotated[float, Ge(0), Le(1)]
 Layers = Annotated[tuple[Count, ...], MinLen(1)]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class TeacherNetworks:
     encoder: Layers = (64, 32)
     policy: Layers = (128, 128, 64)
@@ -29,7 +29,7 @@ class TeacherNetworks:
             raise ValueError("initial_std must be greater than min_std")
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class PPOConfig:
     environments: Annotated[int, Ge(2)] = 256
     rollout_steps: Count = 24
@@ -63,7 +63,7 @@ class PPOConfig:
             )
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class StudentNetwork:
     history: Count = 50
     """Control steps that the student looks back over."""
@@ -80,7 +80,7 @@ class StudentNetwork:
     """With factors it is system identification: the teacher's encoder makes z of its estimates."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class RegressionConfig:
     memory_steps: Count = 2400
     """How far back the replay buffer reaches in each environment."""
@@ -94,13 +94,13 @@ class RegressionConfig:
     read-outs are linear probes of it."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class DistilConfig(RegressionConfig):
     environments: Annotated[int, Ge(2)] = 256
     rollout_steps: Count = 24
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class ReplayConfig:
     steps: Count = 360_000
     """Simulated control steps, over all logs."""

@@ -15,7 +15,7 @@ from rma.learn.regression import LatentLoss, Regression, squared_error
 from rma.learn.sources import EstimatedLatent, SharedLatent
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Method:
     """The defaults are RMA as published: a teacher by PPO, and then a student by regression."""
 

@@ -146,7 +146,9 @@ class PPO:
 
         def descend(learned: Learned, steps: Array) -> tuple[Learned, Metrics]:
             take: Callable[..., Array] = jax.vmap(lambda x, rows: x[rows], in_axes=1)
-            batch = jax.tree.map(lambda x: take(x, steps).reshape(-1, *x.shape[2:]), samples)
+            batch = jax.tree.map(
+                lambda x: take(x, steps).reshape(steps.size, *x.shape[2:]), samples
+            )
             return self._descend(learned, batch)
 
         learned, steps = jax.lax.scan(descend, learned, minibatches)

@@ -51,7 +51,8 @@ class Environment(Protocol):
     `difficulty` runs from 0 to 1 with the curriculum. Only a `retry_share` needs conditions.
     """
 
-    episode_steps: int
+    @property
+    def episode_steps(self) -> int: ...
 
     def reset(self, key: Array, count: int, difficulty: ArrayLike, conditions: Any = None) -> Any:
         """In the `conditions` given, or in random ones."""

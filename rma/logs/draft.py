@@ -16,6 +16,7 @@ _HEAD = """\
 # A signal takes its first column (counted from 0), its array's name, or a list of all its columns.
 # Signals: {signals}
 
+format_version = 1
 # legs = ["FR", "FL", "RR", "RL"]
 # quat = "wxyz"
 # units = {{ time = "s", joint_pos = "rad" }}

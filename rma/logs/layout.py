@@ -9,9 +9,10 @@ from pydantic import FiniteFloat
 
 from envs.errors import unknown
 from envs.joints import JOINTS, LEGS
-from envs.settings import NonNegative, Positive, locate, parse, read_toml
+from envs.settings import NonNegative, Positive, locate, parse, read_versioned_toml
 
 LAYOUTS = Path(__file__).parent / "layouts"
+FORMAT_VERSION = 1
 ENTRIES: dict[str, tuple[str, ...]] = {
     **dict.fromkeys(("joint_pos", "joint_vel", "torque", "applied_target"), JOINTS),
     **dict.fromkeys(("target_vel", "feedforward", "kp", "kd"), JOINTS),
@@ -79,4 +80,4 @@ class Layout:
 
 def load_layout(name_or_file: str | Path) -> Layout:
     path = locate("layout", name_or_file, LAYOUTS, ".toml")
-    return parse(Layout, read_toml(path), path)
+    return parse(Layout, read_versioned_toml(path, FORMAT_VERSION), path)

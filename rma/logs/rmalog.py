@@ -13,7 +13,7 @@ import numpy as np
 from pydantic import FiniteFloat
 
 from envs.errors import InputError
-from envs.settings import NonNegative, Positive, parse
+from envs.settings import NonNegative, Positive, parse, require_version
 from rma.files import staged
 from rma.logs import append
 from rma.logs.append import FORMAT_VERSION, SUFFIX
@@ -65,7 +65,7 @@ def read_rmalog(path: Path) -> Log:
     blocks: dict[str, list[Signal]] = defaultdict(list)
     facts: dict[str, Any] = {}
     with path.open("rb") as file:
-        _require_version(file.readline(_LONGEST_LINE), path)
+        _check_header(file.readline(_LONGEST_LINE), path)
         try:
             while line := file.readline(_LONGEST_LINE):
                 if not line.endswith(b"\n") and len(line) < _LONGEST_LINE:
@@ -90,7 +90,7 @@ def read_rmalog(path: Path) -> Log:
     return Log(path.stem, signals, **vars(parse(_Facts, facts, path)))
 
 
-def _require_version(line: bytes, path: Path) -> None:
+def _check_header(line: bytes, path: Path) -> None:
     try:
         header = json.loads(line)
         version = header["version"] if header["format"] == "rmalog" else None
@@ -98,11 +98,7 @@ def _require_version(line: bytes, path: Path) -> None:
         version = None
     if version is None:
         raise InputError(f"{path} does not begin as an {SUFFIX} file does")
-    if version != FORMAT_VERSION:
-        raise InputError(
-            f"{path} has format version {version}, and this rma reads version {FORMAT_VERSION}; "
-            "upgrade rma"
-        )
+    require_version(version, FORMAT_VERSION, path)
 
 
 def _read_block(file: BinaryIO, record: dict[str, Any], path: Path) -> Signal:

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from envs.errors import InputError
+from envs.errors import BusyError, InputError
 from envs.settings import override
 from rma.config import Preset
 from rma.phases import controllers
@@ -30,6 +30,8 @@ def run_all(out: str | Path, preset: Preset = Preset()) -> Report:
     parent = controllers.policy_hash(controllers.student_weights(run))
     try:
         after = cotrain(out, [seen], run.path / "cotrained" / parent[:8], config=preset.cotrain).run
+    except BusyError:
+        raise
     except InputError as error:
         say(f"no co-training: {error}")
         after = None

@@ -4,7 +4,6 @@ import contextlib
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -12,7 +11,7 @@ import jax.numpy as jnp
 from envs.embodiment import Quadruped
 from envs.errors import InputError, unknown
 from envs.factors import FACTORS
-from envs.published import make_body, make_task
+from envs.recipes import make_body, make_task
 from envs.robot import GO2_MASS, mass_ratio
 from envs.task import WalkTask
 from rma.learn import novelty
@@ -24,7 +23,6 @@ from rma.learn.quantities import Quantity
 from rma.learn.residual import Residual
 from rma.learn.sources import EstimatedLatent, LatentSource, MeanLatent
 from rma.runs import arrays
-from rma.runs.phase import PhaseFolder
 from rma.runs.run import ResidualRecord, Run, Student
 
 POLICIES = ("teacher", "student", "no-adapt")
@@ -120,7 +118,7 @@ def with_residual(run: Run, weights: Params, record: ResidualRecord | None) -> P
 
 
 def teacher_weights(run: Run) -> Params:
-    return load_weights(run.teacher, _teacher_shapes(run))
+    return run.teacher.load_weights(_teacher_shapes(run))
 
 
 def student_weights(run: Run) -> Params:
@@ -132,7 +130,7 @@ def student_weights(run: Run) -> Params:
         history = jnp.zeros((1, student.config.network.history, Quadruped.frame_size))
         like["odometer"] = jax.eval_shape(odometer.init, jax.random.PRNGKey(0), history)
         like["familiar_replays"] = like["familiar"]
-    weights = load_weights(student.folder, like)
+    weights = student.folder.load_weights(like)
     current = arrays.fingerprint(teacher_weights(run))
     if not run.student_name and student.record.teacher_hash != current:
         raise InputError(
@@ -141,12 +139,6 @@ def student_weights(run: Run) -> Params:
             f"{run.path}:{student.folder.path.name}"
         )
     return with_residual(run, weights, student.record.residual)
-
-
-def load_weights(folder: PhaseFolder, like: Any) -> Params:
-    if not folder.trained_steps:
-        raise InputError(f"{folder.path} has not finished training; its command again resumes it")
-    return arrays.load(folder.weights_path, like)
 
 
 def student_shapes(run: Run, student: Student) -> Params:

@@ -16,14 +16,14 @@ from rma.calibrate import lessons
 from rma.calibrate.clocked import clocked
 from rma.calibrate.starts import pick_starts
 from rma.config import CotrainConfig
-from rma.files import staged
+from rma.files import is_free, staged
 from rma.learn.cotrain import Cotraining
 from rma.logs.inspect import remarks, require_outside
 from rma.logs.log import Log
 from rma.logs.read import read_log
 from rma.phases import controllers, devices
 from rma.phases.loop import Trained, train
-from rma.phases.publish import copy_run
+from rma.phases.ship import copy_run
 from rma.phases.student import distillation
 from rma.runs.phase import PhaseFolder
 from rma.runs.run import (
@@ -141,7 +141,7 @@ def _student(
 
 
 def _require_free_or_same(out: Path, student: Student) -> None:
-    if not out.exists() or (out.is_dir() and not any(out.iterdir())):
+    if is_free(out):
         return
     began = (student.folder.path / "student.toml").is_file() and open_run(
         out

@@ -10,7 +10,7 @@ import numpy as np
 from envs.config import CORE_FACTORS
 from envs.engines import resolve_engine
 from envs.errors import InputError
-from envs.published import make_task
+from envs.recipes import make_task
 from envs.settings import override
 from envs.task import WalkTask
 from envs.world import World

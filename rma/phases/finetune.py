@@ -6,7 +6,6 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
-import filelock
 import numpy as np
 
 from envs.errors import InputError
@@ -18,7 +17,7 @@ from rma.calibrate.clocked import Clocked, clocked
 from rma.calibrate.finetune import Verdict
 from rma.config import FinetuneConfig
 from rma.evaluate.walk import Walks
-from rma.files import staged, write_json, write_toml
+from rma.files import exclusive, is_free, staged, write_json, write_toml
 from rma.learn.protocol import Params
 from rma.learn.residual import FEATURES
 from rma.logs import rmalog
@@ -26,7 +25,7 @@ from rma.logs.log import Log, require
 from rma.logs.read import read_log
 from rma.phases import controllers
 from rma.phases.evaluation import evaluation_task
-from rma.phases.publish import copy_run
+from rma.phases.ship import copy_run
 from rma.report import calibration
 from rma.runs.run import (
     DEFAULT_STUDENT,
@@ -98,7 +97,7 @@ def finetune(
     if not (out / _STATE).exists():
         _create(parent, out, state)
 
-    with filelock.FileLock(out / ".lock"):
+    with exclusive(out / _STATE):
         state = _read(out)
         if world is None:
             state = _advance(parent, weights, _keep(out, new), state)
@@ -181,7 +180,7 @@ def _require_trial(log: Log, run: Run, state: _State) -> None:
 
 def _resumed(out: Path, fresh: _State) -> _State:
     if not (out / _STATE).exists():
-        if out.exists() and (out.is_file() or any(out.iterdir())):
+        if not is_free(out):
             raise InputError(
                 f"{out} exists, and fine-tuning writes a new run; choose another --out"
             )

@@ -8,14 +8,13 @@ from typing import Any, Protocol
 
 import jax
 from jax.typing import ArrayLike
-from tensorboardX import SummaryWriter
 
 from envs.errors import InputError
 from envs.settings import read_toml
-from rma.config import StudentConfig, TeacherConfig
 from rma.files import write_toml
 from rma.learn.protocol import Metrics, Params
 from rma.phases import devices
+from rma.runs import events
 from rma.runs.hosts import leader_first, leads, require_agreement
 from rma.runs.phase import PhaseFolder, Row
 from rma.runs.provenance import provenance
@@ -28,6 +27,17 @@ class Learner(Protocol):
     def update(self, state: Any, progress: ArrayLike) -> tuple[Any, Metrics]: ...
 
     def weights(self, state: Any) -> Params: ...
+
+
+class Budget(Protocol):
+    @property
+    def steps(self) -> int: ...
+
+    @property
+    def seed(self) -> int: ...
+
+    @property
+    def engine(self) -> str: ...
 
 
 @dataclass(frozen=True)
@@ -48,7 +58,7 @@ def train(
     learner: Learner,
     initial_state: Callable[[], Any],
     folder: PhaseFolder,
-    config: TeacherConfig | StudentConfig,
+    config: Budget,
     config_file: Path,
     before: int = 0,
     watch: Callable[[int, Any], None] = lambda steps, state: None,
@@ -92,7 +102,7 @@ def train(
     with progress(label, start, total) as advance:
         for steps, state in course:
             watch(steps, state)
-            advance(steps, f"tracking error {curves[-1]['task/tracking_error']:.2f} m/s")
+            advance(steps, _status(curves[-1]))
     state = devices.gather(state)
     with leader_first():
         if leads():
@@ -115,19 +125,24 @@ def updates(
     before, total, stride = span.start, span.stop, span.step
     period = max(_steps_in_a_minute(engine) // stride, 1) * stride
     began = time.monotonic() - (curves[-1]["seconds"] if curves else 0)
-    update, events = devices.over_devices(learner.update, engine), str(folder.path / "tensorboard")
-    with SummaryWriter(events, purge_step=start + 1, flush_secs=10, write_to_disk=leads()) as board:
+    update = devices.over_devices(learner.update, engine)
+    with events.scalars(folder.path / "tensorboard", start) as log:
         for steps in range(start + stride, total + 1, stride):
             state, metrics = update(state, (steps - stride - before) / (total - before))
             row = {name: float(value) for name, value in devices.gather(metrics).items()}
-            for name, value in row.items():
-                board.add_scalar(name, value, steps)
+            log(steps, row)
             curves.append({"steps": steps, "seconds": time.monotonic() - began} | row)
+            yield steps, state  # First, or a snapshot could be lost behind a checkpoint.
             if (steps - before) % period == 0 or steps == total:
                 whole = devices.gather(state)
                 if leads():
                     folder.save_checkpoint(steps, whole, curves)
-            yield steps, state
+
+
+def _status(row: Row) -> str:
+    if "task/tracking_error" in row:
+        return f"tracking error {row['task/tracking_error']:.2f} m/s"
+    return f"reward {row['reward/total']:.3g} a step"
 
 
 def _steps_in_a_minute(engine: str) -> int:

@@ -16,7 +16,7 @@ from envs.worlds import load_world, world_text
 from rma.calibrate import chirp, standin
 from rma.config import ChirpConfig, EvalConfig, FitConfig, LoopConfig
 from rma.evaluate.walk import Walks
-from rma.files import staged, write_json, write_records, write_text, write_toml
+from rma.files import exclusive, is_free, staged, write_json, write_records, write_text, write_toml
 from rma.logs import rmalog
 from rma.logs.log import Log
 from rma.logs.read import read_log
@@ -85,17 +85,29 @@ def close_loop(
     if logs:
         usable(given, parent.robot)
     _begin(out, _hash(str(run)), config)
+    with exclusive(out / "loop.toml"):
+        return _rounds(str(run), out, given, stand_ins, hidden, config)
+
+
+def _rounds(
+    run: str,
+    out: Path,
+    given: list[Log],
+    stand_ins: Sequence[str | Path],
+    hidden: list[tuple[str, str]],
+    config: LoopConfig,
+) -> Loop:
     for name, text in hidden:
         if (kept := out / name / "stand-in.toml").exists() and kept.read_text("utf-8") != text:
             raise InputError(f"{kept} is another stand-in than this {name}; rename one")
         write_text(kept, text)
 
     runs, points, advice = {}, list[Point](), list[str]()
-    if logs:
-        runs["the robot"], points, advice = _on_logs(str(run), out / "robot", given, config)
+    if given:
+        runs["the robot"], points, advice = _on_logs(run, out / "robot", given, config)
     for world in stand_ins:
         name = Path(world).stem
-        runs[name], found = _on_stand_in(str(run), out, world, config)
+        runs[name], found = _on_stand_in(run, out, world, config)
         points += found
     simulated = bool(stand_ins) or any(log.simulated for log in given)
     result = Loop(simulated, runs, points, advice, str(out / "report.html"))
@@ -236,8 +248,8 @@ def _begin(out: Path, policy: str, config: LoopConfig) -> None:
     free = {"rounds": 0, "control": True}
     settings, file = to_dict(config) | free | {"policy": policy}, out / "loop.toml"
     if file.exists():
-        require_same(out, json.loads(json.dumps(settings)), read_toml(file), "--out")
-    elif out.exists() and (out.is_file() or any(out.iterdir())):
+        require_same(out, settings, read_toml(file), "--out")
+    elif not is_free(out):
         raise InputError(f"{out} exists and holds no loop; choose another --out")
     else:
         write_toml(file, settings)

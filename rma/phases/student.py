@@ -58,7 +58,7 @@ def train_student(
     if config.init_from and not folder.trained_steps:
         source = open_run(config.init_from).student()
         like = controllers.student_shapes(opened, Student(folder, config, record))
-        teacher |= controllers.load_weights(source.folder, {"student": like["student"]})
+        teacher |= source.folder.load_weights({"student": like["student"]})
         record = replace(record, seen_logs=source.record.seen_logs)
     with folder.locked():
         with leader_first():
@@ -84,7 +84,7 @@ def joint_student(run: Run, teacher_hash: str = "") -> Student:
     """The one that a method of one phase trains with its policy."""
     teacher = run.config
     config = StudentConfig(
-        teacher.steps, teacher.seed, teacher.engine, network=teacher.joint.network
+        steps=teacher.steps, seed=teacher.seed, engine=teacher.engine, network=teacher.joint.network
     )
     readouts = controllers.quantities("read-out", config.readouts, run.robot.mass)
     record = StudentRecord(teacher_hash, readouts)
@@ -99,7 +99,7 @@ def store_joint_student(run: Run) -> None:
     if not student.folder.trained_steps:
         student.folder.write_curves(run.teacher.curves())
         student.folder.add_provenance(run.teacher.provenance()[-1])
-        weights = controllers.load_weights(run.teacher, controllers.student_shapes(run, student))
+        weights = run.teacher.load_weights(controllers.student_shapes(run, student))
         student.folder.save_weights(run.teacher.trained_steps, weights)
 
 
@@ -144,11 +144,11 @@ def _distil_and_tune(run: Run, student: Student, teacher: Params) -> tuple[int, 
         controllers.blueprint(run),
         controllers.estimated_latent(run, student),
         run.config.ppo,
-        controllers.load_weights(distilled, controllers.student_shapes(run, student)),
+        distilled.load_weights(controllers.student_shapes(run, student)),
     )
     key = jax.random.PRNGKey(config.seed)
     like = jax.eval_shape(lambda: learner.critic(learner.init(key, {})))
-    begin = partial(learner.init, key, controllers.load_weights(run.teacher, like))
+    begin = partial(learner.init, key, run.teacher.load_weights(like))
     steps, start, diverged = train(
         "tuning",
         learner,

@@ -132,4 +132,4 @@ def _borrowed_weights(run: Run, learner: PPO | JointTraining) -> Params | None:
         like = {
             name: shapes for name, shapes in like.items() if name not in ("student", "familiar")
         }
-    return controllers.load_weights(source.teacher, like)
+    return source.teacher.load_weights(like)

@@ -1,15 +1,13 @@
 """The trials that a run keeps for each version of its policy."""
 
-import json
 from dataclasses import asdict, dataclass
 from datetime import UTC, datetime
 
 import filelock
 
-from envs.errors import InputError
 from envs.settings import parse
 from rma.calibrate.gap import Trial, compare
-from rma.files import write_json
+from rma.files import read_json, write_json
 from rma.phases import controllers
 from rma.runs.run import Run
 
@@ -31,13 +29,7 @@ class Version:
 
 def versions(run: Run) -> list[Version]:
     """Oldest first."""
-    found = []
-    for path in run.gap_folder.glob("[!.]*.json"):
-        try:
-            stored = json.loads(path.read_bytes())
-        except ValueError as error:
-            raise InputError(f"{path} is damaged ({error}); move it away to go on") from error
-        found.append(parse(Version, stored, path))
+    found = [parse(Version, read_json(path), path) for path in run.gap_folder.glob("[!.]*.json")]
     return sorted(found, key=lambda version: version.first_tried)
 
 

@@ -4,6 +4,8 @@ Leaves are saved as plain host arrays under their paths, so what a GPU wrote ope
 """
 
 import hashlib
+import os
+import re
 import shutil
 from pathlib import Path
 from typing import Any
@@ -14,6 +16,12 @@ import orbax.checkpoint as ocp
 
 from envs.errors import InputError
 
+_CHECKSUM = "checksum"  # Orbax would read a flipped bit in a large array as another number.
+
+
+class DamagedError(InputError):
+    """It cannot be read, or is not as it was written."""
+
 
 def saved_steps(folder: Path) -> list[int]:
     """Oldest first. Orbax gives a folder its final name only once it is whole."""
@@ -22,8 +30,17 @@ def saved_steps(folder: Path) -> list[int]:
 
 def save(folder: Path, steps: int, tree: Any, keep: int) -> None:
     arrays = {name: np.asarray(leaf) for name, leaf in _named(tree).items() if np.size(leaf)}
-    with _checkpointer() as checkpointer:
-        checkpointer.save(folder.resolve() / str(steps), arrays, force=True)
+    arrays[_CHECKSUM] = _checksum(arrays)
+    try:
+        with _checkpointer() as checkpointer:
+            checkpointer.save(folder.resolve() / str(steps), arrays, force=True)
+    except ValueError as error:  # TensorStore's, whose text holds the system's error number.
+        if not (code := re.search(r"os_error_code='(\d+)'", str(error))):
+            raise
+        raise OSError(int(code[1]), os.strerror(int(code[1])), str(folder)) from error
+    finally:
+        for unfinished in folder.glob("*.orbax-checkpoint-tmp*"):  # A killed process's, too.
+            shutil.rmtree(unfinished)
     for old in [saved for saved in saved_steps(folder) if saved <= steps][:-keep]:
         shutil.rmtree(folder / str(old))
 
@@ -34,7 +51,10 @@ def load(path: Path, like: Any) -> Any:
         with _checkpointer() as checkpointer:
             arrays = checkpointer.restore(path.resolve())
     except Exception as error:  # Orbax and TensorStore raise many kinds for a damaged file.
-        raise InputError(f"{path} is damaged ({type(error).__name__} on reading it)") from error
+        raise DamagedError(f"{path} is damaged ({type(error).__name__} on reading it)") from error
+    stored = arrays.pop(_CHECKSUM, None)
+    if stored is not None and not np.array_equal(stored, _checksum(arrays)):
+        raise DamagedError(f"{path} is damaged (its checksum differs)")
     leaves = []
     for name, wanted in _named(like).items():
         # Orbax cannot hold an array without entries, such as a teacher's history.
@@ -51,6 +71,10 @@ def fingerprint(tree: Any) -> str:
     for name, leaf in _named(tree).items():
         digest.update(name.encode() + np.asarray(leaf).tobytes())
     return digest.hexdigest()[:16]
+
+
+def _checksum(arrays: dict[str, Any]) -> np.ndarray:
+    return np.frombuffer(fingerprint(arrays).encode(), np.uint8)
 
 
 def _checkpointer() -> ocp.StandardCheckpointer:

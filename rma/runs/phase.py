@@ -2,16 +2,13 @@
 
 import contextlib
 import csv
-import json
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import filelock
-
 from envs.errors import InputError
-from rma.files import write_csv, write_json
+from rma.files import exclusive, read_json, write_csv, write_json
 from rma.runs import arrays
 from rma.runs.hosts import leader_first, leads
 from rma.terminal import say
@@ -39,6 +36,18 @@ class PhaseFolder:
     def save_weights(self, steps: int, weights: Any) -> None:
         arrays.save(self.path / "weights", steps, weights, keep=1)
 
+    def load_weights(self, like: Any) -> Any:
+        if not self.trained_steps:
+            raise InputError(f"{self.path} has not finished training; its command again resumes it")
+        try:
+            return arrays.load(self.weights_path, like)
+        except arrays.DamagedError as error:
+            if not self.checkpoint_steps:
+                raise
+            raise InputError(
+                f"{error}; move it away, and the training command makes it again from a checkpoint"
+            ) from error
+
     @property
     def snapshots(self) -> dict[int, Path]:
         folder = self.path / "snapshots"
@@ -54,13 +63,13 @@ class PhaseFolder:
 
     def load_checkpoint(self, like: Any) -> tuple[int, Any]:
         """The newest checkpoint that can be read, and its steps."""
-        oldest, *newer = self.checkpoint_steps
-        for steps in reversed(newer):
+        folder = self.path / "checkpoints"
+        for steps in reversed(self.checkpoint_steps):
             try:
-                return steps, arrays.load(self.path / "checkpoints" / str(steps), like)
-            except InputError as error:
-                say(f"{error}; trying the checkpoint before it")
-        return oldest, arrays.load(self.path / "checkpoints" / str(oldest), like)
+                return steps, arrays.load(folder / str(steps), like)
+            except arrays.DamagedError as error:
+                say(f"{error}, and is passed over")
+        raise InputError(f"every checkpoint in {folder} is damaged; move it away to start again")
 
     def curves(self) -> list[Row]:
         """A row of metrics for each update."""
@@ -84,22 +93,15 @@ class PhaseFolder:
     def provenance(self) -> list[dict[str, Any]]:
         """An entry for each time that training started or resumed."""
         path = self.path / "provenance.json"
-        return json.loads(path.read_text(encoding="utf-8")) if path.exists() else []
+        return read_json(path) if path.exists() else []
 
     def add_provenance(self, entry: dict[str, Any]) -> None:
         write_json(self.path / "provenance.json", [*self.provenance(), entry])
 
     @contextlib.contextmanager
     def locked(self) -> Iterator[None]:
-        self.path.parent.mkdir(parents=True, exist_ok=True)
-        lock = filelock.FileLock(self.path.with_name(f".{self.path.name}.lock"))
-        with leader_first():
-            try:
+        with contextlib.ExitStack() as held:
+            with leader_first():
                 if leads():
-                    lock.acquire(blocking=False)
-            except filelock.Timeout:
-                raise InputError(f"another process is training {self.path}") from None
-        try:
+                    held.enter_context(exclusive(self.path))
             yield
-        finally:
-            lock.release()

@@ -1,6 +1,6 @@
 """A run: a folder that holds all that a later phase needs. docs/runs.md describes its files."""
 
-import contextlib
+import json
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -15,11 +15,11 @@ from pydantic import FiniteFloat
 from envs.errors import InputError, unknown
 from envs.robot import Robot
 from envs.robots import load_stored_robot
-from envs.settings import Positive, parse, read_toml, to_dict
+from envs.settings import Positive, parse, read_toml, require_version, to_dict
 from envs.world import World
-from envs.worlds import load_world
+from envs.worlds import load_world, world_values
 from rma.config import CotrainConfig, StudentConfig, TeacherConfig
-from rma.files import staged, write_text, write_toml
+from rma.files import exclusive, is_free, staged, write_text, write_toml
 from rma.learn.methods import METHODS, Method
 from rma.learn.quantities import Quantity
 from rma.runs.method_file import load_method, method_source
@@ -29,6 +29,8 @@ FORMAT_VERSION = 1
 DEFAULT_STUDENT = "default"
 METHOD_COPY = "method.py.txt"
 SHIPPED = Path(str(resources.files("rma.checkpoints"))).resolve()
+_BEGUN = "run.toml.begun"
+"""It marks the files beside it as ours, should their writing be cut off."""
 _SHIPPED_OUTPUT = Path("runs/shipped")
 _NAME = re.compile(r"\w[\w.-]{0,99}")
 
@@ -125,6 +127,10 @@ class Run:
         """The trials of every version of its policy."""
         return replace(self, student_name=None).output_folder / "gap"
 
+    @property
+    def student_names(self) -> list[str]:
+        return sorted(path.parent.name for path in self.path.glob("students/[!.]*/student.toml"))
+
     def student_folder(self, name: str) -> PhaseFolder:
         if not _NAME.fullmatch(name):
             raise InputError(f"a student's name is letters, digits, '_', '-' and '.', not {name!r}")
@@ -132,8 +138,7 @@ class Run:
 
     def student(self) -> Student:
         """The student that it was opened with."""
-        name = self.student_name or DEFAULT_STUDENT
-        names = sorted(path.parent.name for path in self.path.glob("students/[!.]*/student.toml"))
+        name, names = self.student_name or DEFAULT_STUDENT, self.student_names
         if not names:
             raise InputError(f"{self.path} has no student yet; train one: rma student {self.path}")
         if name not in names:
@@ -153,11 +158,7 @@ def open_run(run: str | Path) -> Run:
         own = sorted(str(file.parent) for file in Path("runs").glob("[!.]*/run.toml"))
         raise unknown("run", location, [*shipped, *own, "or another folder made by rma teacher"])
     record = read_toml(path / "run.toml")
-    if record.get("format_version") != FORMAT_VERSION:
-        raise InputError(
-            f"{path} has format version {record.get('format_version')}, and this rma reads "
-            f"version {FORMAT_VERSION}; upgrade rma"
-        )
+    require_version(record.get("format_version"), FORMAT_VERSION, path)
     config = _read(TeacherConfig, path / "config.toml")
     _require_own_method(path, config.method)
     return Run(
@@ -180,17 +181,21 @@ def create_run(run: Run) -> None:
             for r in (run, old)
         )
         require_same(run.path, ours, theirs, "run folder")
-    elif run.path.exists() and (not run.path.is_dir() or any(run.path.iterdir())):
+        return
+    # The folder itself is never replaced: it may be a mount, or where the user's shell stands.
+    if not (is_free(run.path) or (run.path / _BEGUN).exists()):
         raise InputError(f"{run.path} exists and is not a run; choose a new or empty folder")
-    else:
-        # An empty folder is kept: it may be a mount, or where the user's shell stands.
-        with (contextlib.nullcontext if run.path.exists() else staged)(run.path) as folder:
-            write_toml(folder / "config.toml", to_dict(run.config))
-            write_toml(folder / "world.toml", to_dict(run.world))
-            write_text(folder / "robot.xml", run.robot.mjcf)
-            if source := method_source(run.config.method):
-                (folder / METHOD_COPY).write_bytes(source)
-            write_toml(folder / "run.toml", to_dict(run.record))
+    with exclusive(run.path / "run.toml"):
+        if is_run(run.path):  # Another process has just made it.
+            return create_run(run)
+        (run.path / _BEGUN).touch()
+        write_toml(run.path / "config.toml", to_dict(run.config))
+        write_toml(run.path / "world.toml", world_values(run.world))
+        write_text(run.path / "robot.xml", run.robot.mjcf)
+        if source := method_source(run.config.method):
+            (run.path / METHOD_COPY).write_bytes(source)
+        write_toml(run.path / _BEGUN, to_dict(run.record))
+        (run.path / _BEGUN).rename(run.path / "run.toml")
 
 
 def read_student(folder: PhaseFolder) -> Student:
@@ -224,7 +229,9 @@ def require_writable(path: Path) -> None:
 
 def require_same(folder: Path, ours: dict[str, Any], theirs: dict[str, Any], what: str) -> None:
     """Only the number of steps may differ from what `folder` was started with."""
-    differences = list(_differences(ours | {"steps": 0}, theirs | {"steps": 0}))
+    # Through JSON, so that a tuple equals the list that a file gives back for it.
+    ours, theirs = (json.loads(json.dumps(each | {"steps": 0})) for each in (ours, theirs))
+    differences = list(_differences(ours, theirs))
     if differences:
         more = f", and {len(differences) - 4} more" if len(differences) > 4 else ""
         raise InputError(

@@ -1,7 +1,6 @@
 """The cells on disk, which all studies share: their runs, scores, and the code that made them."""
 
 import ast
-import json
 import uuid
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -11,7 +10,7 @@ import jax
 
 from envs.errors import InputError
 from envs.settings import to_dict
-from rma.files import write_json, write_text
+from rma.files import read_json, write_json, write_text
 from rma.phases.controllers import full_precision
 from rma.phases.student import train_student
 from rma.phases.teacher import plan_run, train_teacher
@@ -60,6 +59,8 @@ class Shelf:
             try:
                 with full_precision():
                     yield measure, self._rows(cell, measure)
+            except OSError:  # A full disk would fail every cell, after its hours of training.
+                raise
             except Exception as error:  # Hours of other work must not be lost to one fault.
                 yield f"{type(error).__name__}: {error}"
                 if not self.is_trained(cell, measure):
@@ -91,7 +92,7 @@ class Shelf:
             write_json(file, [row | commit for row in take(measure, cell, opened)])
         names = {"policy": measure.policy, "scored_in": measure.scored_in}
         origin = {"teacher": cell.key, "recipe": cell.recipe_of(measure), "run": run}
-        return [names | row | origin for row in json.loads(file.read_text(encoding="utf-8"))]
+        return [names | row | origin for row in read_json(file)]
 
     def _train(self, cell: Cell, measure: Measure) -> None:
         path = self.folder / cell.key

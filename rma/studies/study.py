@@ -7,7 +7,7 @@ from pathlib import Path
 from envs.errors import InputError, unknown
 from envs.settings import override
 from rma.config import STALE_CHOICES, Jobs, Selection
-from rma.files import write_records
+from rma.files import exclusive, write_records
 from rma.logs.read import read_log
 from rma.report import findings
 from rma.report.findings import Caution, Findings
@@ -15,7 +15,7 @@ from rma.report.seeds import Row
 from rma.studies import results
 from rma.studies.cells import Outcome, Shelf, code_fingerprint
 from rma.studies.estimate import forecast
-from rma.studies.grid import Cell, read_study
+from rma.studies.grid import Cell, Study, read_study
 from rma.studies.jobs import as_jobs
 from rma.studies.measures import TABLES
 from rma.studies.plan import DEFAULT_SCALE
@@ -64,7 +64,13 @@ def run_study(
     if len({log.name for log in read}) < len(read):
         raise InputError("two of the logs have one name, which their rows would share; rename one")
     study = read_study(Path(file), scale, jobs.engine, only, read)
-    shelf, published = Shelf(Path(out) / "cells", code_fingerprint()), results.reference(study)
+    with exclusive(results.output_file(out, study.file, scale, "scores").parent):
+        return _run(study, Path(out), jobs, missing, stale)
+
+
+def _run(study: Study, out: Path, jobs: Jobs, missing: bool, stale: str) -> StudyResult:
+    scale = study.scale
+    shelf, published = Shelf(out / "cells", code_fingerprint()), results.reference(study)
     cells = [c for c in study.cells if not (missing and results.is_published(study, c, published))]
     _settle_stale(cells, shelf, stale)
     cautions = results.cautions(study, published)

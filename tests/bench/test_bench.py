@@ -5,9 +5,9 @@ import json
 
 import pytest
 
-import rma
 from rma.bench import clock, peer, run, workloads
-from rma.config import PRESETS
+from rma.bench.run import benchmark
+from rma.config import PRESETS, BenchConfig
 
 SOLVER = clock.Solver(2, 0.01, "euler", "newton", 10, 4)
 
@@ -36,7 +36,7 @@ def test_the_limit_adds_times_and_each_stepping_is_taken_at_its_best(monkeypatch
     monkeypatch.setattr(run, "mjx_stepping", lambda _, count: (lambda: count, SOLVER))
     monkeypatch.setattr(peer, "stepping", lambda count: (lambda: 12 / count, SOLVER))
     monkeypatch.setattr(run, "steps_per_second", lambda work, _: work())
-    result = rma.benchmark(rma.BenchConfig(environments=(4, 6)))
+    result = benchmark(BenchConfig(environments=(4, 6)))
     found = json.loads(json.dumps(dataclasses.asdict(result)))
     keys = ("train", "limit", "mjx_env", "peer")
     assert [found[f"{key}_steps_per_s"] for key in keys] == pytest.approx([18, 20, 6, 3])

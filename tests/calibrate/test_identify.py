@@ -16,8 +16,13 @@ from envs.worlds import load_world, world_text
 from rma.calibrate import chirp, windows, worlds
 from rma.calibrate.identify import UNKNOWNS, Estimate
 from rma.cli import main
+from rma.config import ChirpConfig, RecordConfig
 from rma.logs.log import Log, Signal
 from rma.logs.rmalog import write_log
+from rma.phases.actuator import train_actuator
+from rma.phases.excite import write_chirp
+from rma.phases.record import record_log
+from rma.phases.sysid import identify_robot
 
 GO2 = load_robot("go2")
 TRUTH = {"armature": (0.02, 0.03, 0.015), "damping": (0.3, 0.2, 0.5), "friction": (0.5, 0.3, 0.7)}
@@ -80,15 +85,15 @@ def test_known_parameters_are_found_and_become_a_world(short_chirp, capsys):
 
 
 def test_the_real_chirp(public_logs):
-    result = rma.identify_robot([public_logs / "dls-go2" / "traj_0.pt"], layout="dls")
+    result = identify_robot([public_logs / "dls-go2" / "traj_0.pt"], layout="dls")
     assert result.heldout_rmse["fitted"] <= 0.013 < 0.024 < result.heldout_rmse["nominal"]
     assert {"armature_hip", "delay"} <= {*result.undetermined} and not result.simulated
 
 
 def test_a_load_is_weighed_from_walking():
     Path("load.toml").write_text("physics_dt = 0.0025\n[factors]\npayload = 5")
-    log = rma.record_log("go2", "walk.rmalog", "load.toml", config=rma.RecordConfig(10)).log
-    result = rma.identify_robot([log])
+    log = record_log("go2", "walk.rmalog", "load.toml", config=RecordConfig(10)).log
+    result = identify_robot([log])
     mass = result.parameters["added_mass"]
     assert mass.interval[0] < 5 < mass.interval[1] < mass.interval[0] + 4
     assert result.logs == {"walk": "walking"} and "motor_strength" in result.undetermined
@@ -108,7 +113,7 @@ def test_a_load_is_weighed_from_walking():
 def test_a_useless_log_is_refused_with_what_to_record(short_chirp, change, message):
     write_log(Path("bad.rmalog"), change(short_chirp))
     with pytest.raises(rma.InputError, match=message):
-        rma.identify_robot(["bad.rmalog"])
+        identify_robot(["bad.rmalog"])
     assert not Path("runs").exists()
 
 
@@ -125,7 +130,7 @@ def test_no_window_spans_a_gap_or_the_split(short_chirp):
 
 @pytest.mark.parametrize("name", ["go2", "a1", "go1"])
 def test_the_chirp_keeps_within_the_joints_limits(name):
-    result = rma.write_chirp("chirp.csv", name, config=rma.ChirpConfig(amplitude=3))
+    result = write_chirp("chirp.csv", name, config=ChirpConfig(amplitude=3))
     robot, table = load_robot(name), np.genfromtxt("chirp.csv", delimiter=",", names=True)
     targets = np.column_stack([table[f"{joint}_target"] for joint in JOINTS])
     low, high = mujoco.MjModel.from_xml_string(robot.mjcf).jnt_range[1:].T
@@ -178,7 +183,7 @@ def test_an_uncertain_value_outside_training_is_named_and_trained_on():
 
 
 def test_a_network_has_the_real_motors_torque_better_than_pd(public_logs):
-    result = rma.train_actuator([public_logs / "orl-go2" / "walk-b"], "motors.toml")
+    result = train_actuator([public_logs / "orl-go2" / "walk-b"], "motors.toml")
     torque = result.heldout_torque_rmse
     assert torque["network"] < 0.8 * torque["fitted model"] < 0.8 * torque["ideal PD"]
     assert load_world("motors.toml").actuator.kp == 35 and not result.simulated

@@ -14,8 +14,13 @@ from envs.simulator import Simulator
 from envs.world import World
 from envs.worlds import load_world, world_text
 from rma.calibrate import finetune, motor, selection, standin
+from rma.config import ChirpConfig, FinetuneConfig, LoopConfig
 from rma.learn.residual import Residual
 from rma.phases import controllers, real2sim
+from rma.phases.excite import write_chirp
+from rma.phases.finetune import finetune as tune
+from rma.phases.real2sim import close_loop
+from rma.phases.select import select_policy
 from rma.runs.run import open_run
 from tests.envs.rigs import GO2, KEY, QUIET
 
@@ -100,8 +105,8 @@ def test_an_update_is_kept_only_if_new_trials_are_better_with_no_more_falls():
 def test_rounds_on_a_stand_in_and_on_its_logs_agree_and_can_be_chosen_between(monkeypatch):
     monkeypatch.setattr(standin, "_MOST_COMMAND", np.array([0.7, 0.3, 0.5]))  # So none falls.
     Path("slow.toml").write_text("[factors]\ndamping = 10\nmotor_strength = 0.8")
-    config = rma.FinetuneConfig(rounds=1, trials=6)
-    whole = rma.finetune("go2", "whole", stand_in="slow.toml", config=config)
+    config = FinetuneConfig(rounds=1, trials=6)
+    whole = tune("go2", "whole", stand_in="slow.toml", config=config)
     assert whole.simulated and whole.robot_minutes == pytest.approx(2, rel=0.01)
     assert [verdict.kept for verdict in whole.rounds] == [True]
 
@@ -110,11 +115,11 @@ def test_rounds_on_a_stand_in_and_on_its_logs_agree_and_can_be_chosen_between(mo
     for path in sorted(Path("whole/trials").iterdir()):
         logs[rma.read_log(path).policy].append(path)
     with pytest.raises(rma.InputError, match="was not recorded under go2"):
-        rma.finetune("go2", "by-hand", logs[whole.policy], config=config)
-    first = rma.finetune("go2", "by-hand", logs[base], config=config)
+        tune("go2", "by-hand", logs[whole.policy], config=config)
+    first = tune("go2", "by-hand", logs[base], config=config)
     assert first.policy == base and "by-hand:candidate" in first.next_trials
     assert controllers.policy_hash(controllers.student_weights(open_run("by-hand"))) == base
-    second = rma.finetune("go2", "by-hand", logs[whole.policy], config=config)
+    second = tune("go2", "by-hand", logs[whole.policy], config=config)
     assert (second.policy, second.rounds) == (whole.policy, whole.rounds)
     assert controllers.policy_hash(controllers.student_weights(open_run("by-hand"))) == whole.policy
 
@@ -123,9 +128,9 @@ def test_rounds_on_a_stand_in_and_on_its_logs_agree_and_can_be_chosen_between(mo
 
     every = [*logs[base], *logs[whole.policy]]
     with pytest.raises(rma.InputError, match="other commands"):
-        rma.select_policy(["go2", "whole"], every)
+        select_policy(["go2", "whole"], every)
     pair = [path for path in every if commands(path) == commands(every[0])]
-    choice = rma.select_policy(["go2", "whole"], pair, "slow.toml", rma.EvalConfig(4))
+    choice = select_policy(["go2", "whole"], pair, "slow.toml", rma.EvalConfig(episodes=4))
     assert choice.best == "whole" and choice.simulated
     assert [candidate.trials for candidate in choice.candidates] == [1, 1]
 
@@ -152,8 +157,8 @@ def test_a_round_on_logs_retrains_in_their_world_once_and_says_what_is_missing(m
     asked = []
     monkeypatch.setattr(real2sim, "_retrain", lambda run, world, *_: asked.append(world) or run)
     Path("late.toml").write_text("physics_dt = 0.0025\n[factors]\ndelay = 0.04")
-    log = rma.write_chirp("c.rmalog", stand_in="late.toml", config=rma.ChirpConfig(9)).file
-    result = rma.close_loop("go2", "loop", [log])
+    log = write_chirp("c.rmalog", stand_in="late.toml", config=ChirpConfig(9)).file
+    result = close_loop("go2", "loop", [log])
     low, high = load_world(asked[0]).factors["delay"].range
     assert 0.03 <= low < 0.04 < high <= 0.05
     assert result.simulated and "added mass" in result.next_trials[-1]
@@ -163,6 +168,6 @@ def test_a_round_on_logs_retrains_in_their_world_once_and_says_what_is_missing(m
     )
 
     monkeypatch.setattr(real2sim, "identify_robot", None)
-    assert rma.close_loop("go2", "loop", [log]) == result
+    assert close_loop("go2", "loop", [log]) == result
     with pytest.raises(rma.InputError, match="teacher_steps is 1500000, not 5"):
-        rma.close_loop("go2", "loop", [log], config=rma.LoopConfig(teacher_steps=5))
+        close_loop("go2", "loop", [log], config=LoopConfig(teacher_steps=5))

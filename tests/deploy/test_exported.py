@@ -20,13 +20,16 @@ import pytest
 import rma
 from envs.joints import JOINTS
 from envs.robot import read_robot
+from rma.config import DeployConfig
 from rma.deploy import go2, link, simulated, wire
+from rma.deploy.launch import deploy_policy
 from rma.deploy.policy import Policy
 from rma.export import graph, preflight
 from rma.learn.config import StudentNetwork
 from rma.learn.residual import Residual
 from rma.logs.rmalog import read_rmalog
 from rma.phases import controllers
+from rma.phases.on_robot import evaluate_on_robot
 from rma.phases.student import joint_student
 from rma.phases.teacher import plan_run
 from tests.conftest import ROOT
@@ -256,13 +259,13 @@ def test_a_recording_survives_a_kill(file):
 def test_an_interface_needs_an_operators_word(file, monkeypatch):
     monkeypatch.setattr(link, "require_interface", lambda name: None)
     monkeypatch.setattr(link, "Link", None)  # So that this test can never open one.
-    config = rma.DeployConfig(interface="made-up")
+    config = DeployConfig(interface="made-up")
     with pytest.raises(rma.InputError, match="operator at a terminal"):
-        rma.deploy_policy(file, config=config)
+        deploy_policy(file, config=config)
     typed = type("Terminal", (), {"isatty": lambda _: True, "readline": lambda _: "yes\n"})
     monkeypatch.setattr(sys, "stdin", typed())
     with pytest.raises(rma.InputError, match="not confirmed"):
-        rma.deploy_policy(file, config=config)
+        deploy_policy(file, config=config)
 
 
 def test_the_simulated_robot_ignores_a_wrong_crc():
@@ -276,7 +279,7 @@ def test_the_whole_chain_on_the_simulated_robot(monkeypatch, capfd):
     pytest.importorskip("cyclonedds")
     monkeypatch.setattr("rma.phases.on_robot._SLOWDOWN", 5.0)
     Path("t.toml").write_text('[[trials]]\nname = "t"\npayload = 3\ncommands = [[3, 0.5, 0, 0]]')
-    result = rma.evaluate_on_robot("go2", "t.toml")
+    result = evaluate_on_robot("go2", "t.toml")
     assert not result.failed and result.gap.simulated and result.gap.real["success_rate"] == 1
     assert abs(result.gap.sim2real_gap["torque"]) < 0.15 * result.gap.real["torque"]
     assert "not validated on hardware" in result.gap.hardware

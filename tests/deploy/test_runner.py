@@ -13,11 +13,13 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
 import rma
+from rma.config import ChirpConfig
 from rma.deploy import go2, loop, operator, safety, wire
 from rma.deploy.recorder import Recorder
 from rma.deploy.runner import Mode, Runner
 from rma.deploy.trials import Entry, Trial, load_trials, require_gentle
 from rma.logs.rmalog import read_rmalog
+from rma.phases.excite import write_chirp
 from tests.deploy import mocks
 from tests.deploy.mocks import HOME, Bench, is_damping
 
@@ -133,7 +135,7 @@ def test_it_stands_walks_records_and_lies_down(tmp_path):
 
 
 def test_a_chirp_is_played_and_logged_at_every_tick(tmp_path):
-    rma.write_chirp("chirp.csv", config=rma.ChirpConfig(6, amplitude=0.1))
+    write_chirp("chirp.csv", config=ChirpConfig(6, amplitude=0.1))
     Path("t.toml").write_text('[[trials]]\nname = "c"\nchirp = "chirp.csv"')
     (trial,), recorder = load_trials("t.toml"), Recorder(tmp_path)
     require_gentle(trial.chirp, HOME, "c")

@@ -91,7 +91,9 @@ def test_our_elu_is_elu():
 
 @pytest.mark.parametrize("length", [1, 7, 50])
 def test_every_frame_of_a_history_counts(length):
-    network = Student(Convolutions(StudentNetwork(length, 4, 4, head=(4,))), 1, 1)
+    network = Student(
+        Convolutions(StudentNetwork(history=length, frame_width=4, conv_width=4, head=(4,))), 1, 1
+    )
     history = jax.random.normal(KEY, (1, length, 3))
     params = network.init(KEY, history)
     influence = jax.jit(jax.grad(lambda h: network.apply(params, h).sum()))(history)
@@ -108,7 +110,9 @@ def test_quantities_go_to_network_units_and_back():
 
 def test_the_buffer_gives_back_the_windows_that_the_controller_had():
     """Through starts of episodes, and round the ring several times."""
-    source = toy.PLAN.student(StudentNetwork(5, 4, 4, head=(4,)), toy.WIND)
+    source = toy.PLAN.student(
+        StudentNetwork(history=5, frame_width=4, conv_width=4, head=(4,)), toy.WIND
+    )
     student = toy.PLAN.controller(source)
     rollouts = Rollouts(toy.Wind(episode_steps=7), student, explore=True)
     actors, memory = rollouts.start(KEY, 3, 1.0), Memory.empty(9, 3, 2, 1)

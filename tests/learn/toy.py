@@ -90,7 +90,7 @@ class Blindfold:
 
 
 PLAN = Blueprint(Blindfold(), NETWORKS, 2, WIND)
-STUDENT_NETWORK = StudentNetwork(4, 8, 16, head=(32,))
+STUDENT_NETWORK = StudentNetwork(history=4, frame_width=8, conv_width=16, head=(32,))
 ESTIMATE = PLAN.student(STUDENT_NETWORK, WIND)
 TEACHER, STUDENT = PLAN.controller(PLAN.teacher), PLAN.controller(ESTIMATE)
 

@@ -10,6 +10,7 @@ import rma
 from envs.errors import InputError
 from rma.logs import rmalog
 from rma.logs.formats import table
+from rma.logs.inspect import convert_log
 from tests.logs import samples, writers
 
 ALL = pytest.mark.parametrize("write", writers.FILES + writers.BAGS)
@@ -103,7 +104,7 @@ def test_our_own_format_keeps_facts_survives_a_cut_and_is_never_replaced(tmp_pat
     rmalog.write_log(path := tmp_path / "a.rmalog", log)
     assert replace(rma.read_log(path), signals={}) == replace(log, signals={})
     with pytest.raises(InputError, match="never replaced"):
-        rma.convert_log("a.csv", path)
+        convert_log("a.csv", path)
     path.write_bytes(path.read_bytes()[:-10])
     cut = rma.read_log(path)
     assert sorted(len(signal.time) for signal in cut.signals.values()) == [150] + [200] * 6

@@ -8,6 +8,7 @@ import pytest
 
 import rma
 from envs.errors import InputError
+from rma.logs.inspect import inspect_log
 from rma.logs.names import meaning
 from tests.logs import samples
 
@@ -88,7 +89,7 @@ def test_a_draft_leads_to_a_layout_with_columns_units_and_a_quaternions_order():
     table = [arrays["time"], *np.degrees(arrays["joint_pos"].T), *np.roll(arrays["quat"], -1, 1).T]
     np.savetxt("a.csv", np.transpose(table), delimiter=",")
     with pytest.raises(InputError, match=r"no joint_pos.*--draft"):
-        rma.inspect_log("a.csv", draft="draft.toml")
+        inspect_log("a.csv", draft="draft.toml")
     draft = Path("draft.toml").read_text()
     assert "# Not used: 16, from" in draft and tomllib.loads(draft) == {
         "streams": [{"columns": {}}]
@@ -101,11 +102,11 @@ def test_a_draft_leads_to_a_layout_with_columns_units_and_a_quaternions_order():
     )
     assert log.warnings == ()
     with pytest.raises(InputError, match="exists"):
-        rma.inspect_log("a.csv", draft="draft.toml")
+        inspect_log("a.csv", draft="draft.toml")
 
 
 def test_the_draft_of_a_log_that_needs_none_changes_nothing():
-    rma.inspect_log(samples.write_csv(Path("a.csv"), samples.named()), draft="draft.toml")
+    inspect_log(samples.write_csv(Path("a.csv"), samples.named()), draft="draft.toml")
     samples.assert_holds(rma.read_log("a.csv", "draft.toml"))
 
 

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 import rma
+from rma.logs.inspect import inspect_log
 
 MARKER = r"not the trunk's: it fits 0\.2\d m ahead and pitched by [678]°"
 TRAPS = {
@@ -26,7 +27,7 @@ TRAPS = {
 def test_its_traps_are_found(public_logs, name, layout, rate):
     if not (public_logs / name).exists():
         pytest.skip(f"needs {name} among the public logs")
-    text = str(rma.inspect_log(public_logs / name, layout, rate))
+    text = str(inspect_log(public_logs / name, layout, rate))
     assert [trap for trap in TRAPS[name, layout, rate] if not re.search(trap, text)] == []
 
 

@@ -15,8 +15,8 @@ from mcap.writer import Writer as McapWriter
 from rosbags import rosbag1, rosbag2
 from rosbags.typesys import Stores, get_types_from_msg, get_typestore
 
-import rma
 from envs.joints import JOINTS
+from rma.logs.inspect import convert_log
 from tests.logs import samples
 
 EPOCH = 1_700_000_000
@@ -109,7 +109,7 @@ def torch(path, arrays):
 
 
 def rmalog(path, arrays):
-    return type(path)(rma.convert_log(csv(path, arrays), path / "a.rmalog").log)
+    return type(path)(convert_log(csv(path, arrays), path / "a.rmalog").log)
 
 
 def message(store, kind, **fields):

@@ -20,6 +20,7 @@ from rma.cli import main
 from rma.config import PRESETS
 from rma.phases import controllers
 from rma.phases.evaluation import evaluation_task
+from rma.phases.ship import ship_run
 from rma.phases.teacher import plan_run
 from rma.runs import arrays
 from rma.runs.run import create_run, open_run
@@ -151,7 +152,7 @@ def test_more_steps_train_on_and_the_earlier_student_is_kept(run, capsys):
     with pytest.raises(rma.InputError, match="has trained on since its student learnt"):
         rma.evaluate_policy(run, "student")
     with pytest.raises(rma.InputError, match="has trained on since its student learnt"):
-        rma.publish(run, "shipped")
+        ship_run(run, "shipped")
 
     rma.train_student(run, replace(SMOKE.student, steps=1))
     assert open_run(run).student().record.teacher_hash == teacher_hash(run)
@@ -161,14 +162,14 @@ def test_more_steps_train_on_and_the_earlier_student_is_kept(run, capsys):
 
 def test_a_published_run_has_the_weights_and_no_training_state(run, tmp_path):
     open_run(run).teacher.add_provenance({"command": "rma teacher --out '/home/me/my run'"})
-    shipped = rma.publish(run, tmp_path / "shipped")
+    shipped = ship_run(run, tmp_path / "shipped")
     assert open_run(shipped).teacher.provenance()[-1] == {"command": "rma teacher --out 'my run'"}
     assert teacher_hash(shipped) == teacher_hash(run)
     assert not [*shipped.rglob("checkpoints"), *shipped.rglob("tensorboard")]
     with pytest.raises(rma.InputError, match="no checkpoint to train on from"):
         rma.train_teacher(shipped, replace(SMOKE.teacher, steps=5000))
     with pytest.raises(rma.InputError, match="exists"):
-        rma.publish(run, shipped)
+        ship_run(run, shipped)
 
 
 def test_a_run_can_be_started_in_the_folder_that_the_user_stands_in():

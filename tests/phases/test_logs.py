@@ -20,6 +20,8 @@ from rma.learn.config import DistilConfig, ReplayConfig
 from rma.logs import figures
 from rma.logs.log import Log, Signal
 from rma.logs.rmalog import write_log
+from rma.phases.gap import measure_gap
+from rma.phases.record import record_log
 from rma.runs.run import SHIPPED, open_run
 from tests.logs import samples
 
@@ -43,7 +45,7 @@ BRIEF = rma.CotrainConfig(
 def recorded(tmp_path_factory):
     folder = tmp_path_factory.mktemp("recorded")
     (folder / "load.toml").write_text("[factors]\npayload = { range = [4, 4] }")
-    return Path(rma.record_log("go2", folder / "own.rmalog", folder / "load.toml").log)
+    return Path(record_log("go2", folder / "own.rmalog", folder / "load.toml").log)
 
 
 def rewritten(path, name, without=(), **changes):
@@ -190,7 +192,7 @@ def test_the_figures_of_motion_in_closed_form():
 
 
 def test_a_simulated_log_has_almost_no_gap_and_validates_nothing(recorded):
-    gap = rma.measure_gap("go2", [recorded, recorded], config=FEW)
+    gap = measure_gap("go2", [recorded, recorded], config=FEW)
     assert gap.simulated and gap.trials == 1 and len(gap.sim2real_gap) == 6
     for name, difference in gap.sim2real_gap.items():
         assert difference == gap.simulation[name] - gap.real[name]
@@ -201,11 +203,11 @@ def test_a_simulated_log_has_almost_no_gap_and_validates_nothing(recorded):
 def test_only_a_policys_own_real_trials_validate_it(recorded):
     """Its own simulated walk, with the marks taken off, stands in for a robot's log."""
     with pytest.raises(rma.InputError, match="recorded under policy other"):
-        rma.measure_gap("go2", [rewritten(recorded, "a", policy="other")], declare=True)
+        measure_gap("go2", [rewritten(recorded, "a", policy="other")], declare=True)
     foreign = samples.write(Path("foreign"), samples.streams())
     with pytest.raises(rma.InputError, match="--declare"):
-        rma.measure_gap("go2", [foreign])
-    slip = rma.measure_gap("go2", [foreign], declare=True, outcome="success", config=FEW)
+        measure_gap("go2", [foreign])
+    slip = measure_gap("go2", [foreign], declare=True, outcome="success", config=FEW)
     assert "does not look like" in slip.warnings[-1] and "not validated" in slip.hardware
 
     log = replace(rma.read_log(recorded), simulated=False, policy=None, outcome=None)
@@ -213,12 +215,12 @@ def test_only_a_policys_own_real_trials_validate_it(recorded):
         part = {n: s.rows((s.time >= start) & (s.time < start + 6)) for n, s in log.signals.items()}
         write_log(Path(f"{name}.rmalog"), replace(log, signals=part, outcome=outcome))
     with pytest.raises(rma.InputError, match="all real or all simulated"):
-        rma.measure_gap("go2", ["b.rmalog", recorded], declare=True)
-    gap = rma.measure_gap("go2", ["b.rmalog", "c.rmalog", "d.rmalog"], declare=True, config=FEW)
+        measure_gap("go2", ["b.rmalog", recorded], declare=True)
+    gap = measure_gap("go2", ["b.rmalog", "c.rmalog", "d.rmalog"], declare=True, config=FEW)
     assert (gap.trials, gap.with_outcome, gap.sim2real_gap["success_rate"]) == (3, 2, 0.5)
     assert gap.real_success_interval == pytest.approx((0.0945, 0.9055), abs=1e-4)
     assert "stayed up in 1 of 2 trials" in rma.evaluate_log("go2", foreign).hardware
-    again = rma.measure_gap("go2", ["c.rmalog"], declare=True, outcome="success", config=FEW)
+    again = measure_gap("go2", ["c.rmalog"], declare=True, outcome="success", config=FEW)
     assert again.real["success_rate"] == 0 and "1 of 2 trials" in again.hardware
     assert "Over versions" in Path(gap.report).read_text(encoding="utf-8")
 

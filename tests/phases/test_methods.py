@@ -81,7 +81,7 @@ def test_a_third_phase_has_half_the_students_steps_and_leaves_the_teacher(runs):
     assert not jax.tree.all(jax.tree.map(np.array_equal, tuned, teacher))
     shapes = controllers.student_shapes(run, student)
     before, after = (
-        controllers.load_weights(phase, {"student": shapes["student"]})["student"]["params"]
+        phase.load_weights({"student": shapes["student"]})["student"]["params"]
         for phase in (student.distilled, student.folder)
     )
     same = {n: jax.tree.all(jax.tree.map(np.array_equal, before[n], after[n])) for n in before}

@@ -9,6 +9,7 @@ from envs.factors import FACTORS
 from envs.world import World
 from envs.worlds import load_world
 from rma.evaluate import sweep
+from rma.phases.sweep import rank_effects, sweep_factor
 from tests.envs.rigs import GO2, KEY
 
 FEW = rma.EvalConfig(episodes=24)
@@ -37,7 +38,7 @@ def test_a_sweep_takes_the_longest_step_that_resolves_its_values():
 
 
 def test_a_sweep_finds_the_load_that_the_robot_cannot_carry(tmp_path):
-    result = rma.sweep_factor("go2", "payload", [80, 2], config=FEW)
+    result = sweep_factor("go2", "payload", [80, 2], config=FEW)
     light, heavy = result.points
     assert (light.value, heavy.value, heavy.success_rate) == (
         2,
@@ -56,7 +57,7 @@ def test_effects_are_ranked_by_what_each_costs_alone(tmp_path):
     (tmp_path / "mine.toml").write_text(
         "[factors]\nencoder_step = 1e-5\ndropout = 0.9\npayload = [17, 18]\n"
     )
-    result = rma.rank_effects("go2", world="mine.toml", config=FEW)
+    result = rank_effects("go2", world="mine.toml", config=FEW)
     lost = {effect.factor: effect.reward_lost for effect in result.effects}
     assert list(lost) == ["dropout", "payload", "encoder_step"]
     assert lost["dropout"] > 0.3 and abs(lost["encoder_step"]) < 0.01

@@ -7,6 +7,8 @@ import pytest
 
 import rma
 from rma.cli import main
+from rma.config import Selection
+from rma.phases.ablate import ablate_latent
 from rma.studies.grid import read_study
 from rma.studies.results import read_rows
 from tests.conftest import ROOT
@@ -22,7 +24,7 @@ pytestmark = pytest.mark.timeout(2400)  # The first test waits for the whole stu
 def smoke(tmp_path_factory):
     folder = tmp_path_factory.mktemp("latent")
     log = samples.write(folder / "log", samples.streams())
-    result = rma.run_study(FILE, "smoke", out=folder, only=rma.Selection(ARMS), logs=[log])
+    result = rma.run_study(FILE, "smoke", out=folder, only=Selection(ARMS), logs=[log])
     assert not result.failed
     return result
 
@@ -45,7 +47,7 @@ def test_it_reports_sizes_inputs_knock_outs_meaning_and_logs(smoke):
 
 def test_a_run_without_z_has_nothing_to_ablate(smoke):
     with pytest.raises(rma.InputError, match="latent_dim is 0"):
-        rma.ablate_latent(smoke.rows[0]["run"])
+        ablate_latent(smoke.rows[0]["run"])
 
 
 def test_the_shipped_teacher_needs_its_z_and_all_its_components_give_it_back(capsys):
@@ -61,9 +63,9 @@ def test_the_shipped_teacher_needs_its_z_and_all_its_components_give_it_back(cap
 @pytest.mark.parametrize(
     ("only", "cells", "teachers"),
     [
-        (rma.Selection(), 18 + 3 + 3 + 6, 18 + 3 + 3),
-        (rma.Selection(dims=(2, 4), seeds=1), 2, 2),
-        (rma.Selection(arms=("rma", "student-without-imu"), dims=(8,), seeds=2), 4, 2),
+        (Selection(), 18 + 3 + 3 + 6, 18 + 3 + 3),
+        (Selection(dims=(2, 4), seeds=1), 2, 2),
+        (Selection(arms=("rma", "student-without-imu"), dims=(8,), seeds=2), 4, 2),
     ],
 )
 def test_a_selection_picks_cells_and_equal_teachers_are_shared(only, cells, teachers):

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import rma
+from rma.config import Selection
 from rma.learn.quantities import pack
 from rma.studies.grid import read_study
 from rma.studies.results import read_rows
@@ -61,14 +62,14 @@ def test_a_second_start_has_nothing_left_to_do(smoke, capsys):
 
 
 def test_the_published_recipe_runs_and_its_student_refuses_a_log(tmp_path):
-    result = rma.run_study(PUBLISHED, "smoke", only=rma.Selection(arms=("rma",)))
+    result = rma.run_study(PUBLISHED, "smoke", only=Selection(arms=("rma",)))
     assert not result.failed and "published recipe" in str(result)
     with pytest.raises(rma.InputError, match="foot contacts"):
         rma.evaluate_log(result.rows[0]["run"], samples.write(tmp_path / "log", samples.streams()))
 
 
 def test_the_published_recipe_has_the_papers_budget_and_its_17_privileged_values():
-    cell = read_study(PUBLISHED, "full", only=rma.Selection(("rma",), 1)).cells[0]
+    cell = read_study(PUBLISHED, "full", only=Selection(("rma",), 1)).cells[0]
     teacher, student = cell.settings.teacher, cell.settings.student
     assert (teacher.steps, student.steps) == (1_200_000_000, 80_000_000)
     assert teacher.ppo.environments * teacher.ppo.rollout_steps == 80_000

@@ -7,7 +7,9 @@ from pathlib import Path
 import pytest
 
 import rma
+from rma.config import Jobs
 from rma.studies.grid import read_study
+from rma.studies.publish import publish_results
 from tests.conftest import ROOT
 
 STUDY = """
@@ -80,7 +82,7 @@ def test_local_jobs_give_the_rows_of_one_process_and_a_failed_job_spares_the_res
     blocked = tmp_path / "runs/studies/cells" / read_study(file, "cpu").cells[1].key
     blocked.mkdir(parents=True)
     (blocked / "notes.txt").touch()
-    result = rma.run_study(file, stale="reuse", jobs=rma.Jobs(on="local"))
+    result = rma.run_study(file, stale="reuse", jobs=Jobs(on="local"))
     (row,) = result.rows
     assert row["tracking_error"] == pytest.approx(first[1].rows[0]["tracking_error"], rel=1e-5)
     assert [cell[-8:] for cell in result.failed] == ["seed = 4"]
@@ -93,7 +95,7 @@ def test_slurm_is_asked_for_what_the_flags_say_and_a_gpu_gets_mjx(tmp_path, monk
         (tmp_path / name).write_text(f"#!/bin/sh\n{body}\n")
         (tmp_path / name).chmod(0o755)
     monkeypatch.setenv("PATH", str(tmp_path), prepend=":")
-    jobs = rma.Jobs(on="slurm", gpus=2, minutes=90, partition="long")
+    jobs = Jobs(on="slurm", gpus=2, minutes=90, partition="long")
     with pytest.raises(rma.InputError, match="did not take a job"):
         rma.run_study(write(tmp_path), jobs=jobs)
     asked = (tmp_path / "asked").read_text().splitlines()
@@ -123,12 +125,12 @@ def test_a_cell_made_by_edited_code_is_never_reused_silently(moved, monkeypatch)
 def test_publishing_merges_rows_and_missing_leaves_published_cells_out(moved):
     write(moved, STUDY.replace("[2, 3]", "[2]"))
     rma.run_study("study.toml")
-    rma.publish_results("study.toml")
+    publish_results("study.toml")
     write(moved)
     result = rma.run_study("study.toml", missing=True)
     assert [row["episodes"] for row in result.rows] == [3] and "published success" in str(result)
     for _ in range(2):
-        published = rows(rma.publish_results("study.toml"))
+        published = rows(publish_results("study.toml"))
     assert [row["episodes"] for row in published] == ["2", "3"] and "run" not in published[0]
 
 
@@ -136,7 +138,7 @@ def test_publishing_writes_the_manuals_block_from_the_rows(moved):
     page = moved / "page.md"
     page.write_text("Before.\n<!-- results: study cpu -->\nstale\n<!-- end -->\nAfter.\n")
     error = rma.run_study("study.toml").rows[0]["tracking_error"]
-    rma.publish_results("study.toml", docs=moved)
+    publish_results("study.toml", docs=moved)
     text = page.read_text(encoding="utf-8")
     assert f"| {error:.2f} |" in text and "stale" not in text and "Unfinished" not in text
     assert text.startswith("Before.") and text.endswith("After.\n")
@@ -145,10 +147,10 @@ def test_publishing_writes_the_manuals_block_from_the_rows(moved):
 
 def test_rows_of_a_trial_do_not_replace_published_ones_nor_do_those_stand_in_for_failures(moved):
     table = Path(rma.run_study("study.toml").table)
-    before = rma.publish_results("study.toml").read_text()
+    before = publish_results("study.toml").read_text()
     table.write_text(table.read_text().replace(rows(table)[0]["recipe"], "trial"))
     with pytest.raises(rma.InputError, match="of other settings"):
-        rma.publish_results("study.toml")
+        publish_results("study.toml")
     assert (moved / "results" / "study.csv").read_text() == before
     assert "with published rows" in str(rma.run_study("study.toml", missing=True))
     shutil.rmtree("runs/studies/cells")
@@ -159,13 +161,13 @@ def test_rows_of_a_trial_do_not_replace_published_ones_nor_do_those_stand_in_for
 
 def test_published_rows_of_other_settings_are_kept_but_do_not_count(moved):
     rma.run_study("study.toml")
-    rma.publish_results("study.toml")
+    publish_results("study.toml")
     write(moved, STUDY.replace("steps = 64", "steps = 64\nlatent_dim = 2"))
     result = rma.run_study("study.toml", missing=True)
     assert len(result.failed) == 2 and not result.reference
     write(moved, STUDY + "[scales.one]\neval.episodes = 2")
     assert len(rma.run_study("study.toml", "one").rows) == 1, "a scale fixes a key of the grid"
-    assert [row["scale"] for row in rows(rma.publish_results("study.toml", "one"))] == [
+    assert [row["scale"] for row in rows(publish_results("study.toml", "one"))] == [
         "cpu",
         "cpu",
         "one",

@@ -7,6 +7,8 @@ from dataclasses import replace
 from pathlib import Path
 
 import rma
+from rma.config import RecordConfig
+from rma.phases.record import record_log
 
 OTHERS = {20: 1.8, 55: 2.8}
 """Each kp, and the frequency of its trot."""
@@ -29,8 +31,8 @@ def main(run: str = "go2", out: Path = Path("runs/payload")) -> None:
             for held_out in (0, 1):
                 logs[held_out].append(log := out / f"kp{kp}-{kg}kg-{held_out}.rmalog")
                 if not log.exists():
-                    config = rma.RecordConfig(seed=100 * held_out + kp + kg)
-                    rma.record_log(out / f"kp{kp}", log, worlds[kg], "teacher", config)
+                    config = RecordConfig(seed=100 * held_out + kp + kg)
+                    record_log(out / f"kp{kp}", log, worlds[kg], "teacher", config)
 
     # Heavy replays fall more often, so the range has to reach well past the loads.
     replay = replace(rma.CotrainConfig().replay, payload=(-1.5, 14))

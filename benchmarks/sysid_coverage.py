@@ -9,6 +9,8 @@ from pathlib import Path
 import numpy as np
 
 import rma
+from rma.phases.excite import write_chirp
+from rma.phases.sysid import identify_robot
 
 PARTS = ("hip", "thigh", "calf")
 RANGES = {"armature": (0.01, 0.04), "damping": (0.15, 0.8), "friction": (0.15, 1.0)}
@@ -52,8 +54,8 @@ def identified(truth: dict[str, float]) -> dict:
     ]
     with tempfile.TemporaryDirectory() as name:
         (world := Path(name, "hidden.toml")).write_text("\n".join(lines))
-        log = rma.write_chirp(Path(name, "chirp.rmalog"), stand_in=world).file
-        return rma.identify_robot([log], Path(name, "found.toml")).parameters
+        log = write_chirp(Path(name, "chirp.rmalog"), stand_in=world).file
+        return identify_robot([log], Path(name, "found.toml")).parameters
 
 
 if __name__ == "__main__":

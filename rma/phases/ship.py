@@ -13,7 +13,7 @@ from rma.runs.run import METHOD_COPY, Run, open_run
 _CURVE_ROWS = 200
 
 
-def publish(run: str | Path, out: str | Path) -> Path:
+def ship_run(run: str | Path, out: str | Path) -> Path:
     """This alone may write under `checkpoints/`. It never replaces what is there."""
     source, out = open_run(run), Path(out)
     if out.exists():

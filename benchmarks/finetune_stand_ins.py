@@ -3,6 +3,8 @@
 from pathlib import Path
 
 import rma
+from rma.config import FinetuneConfig
+from rma.phases.finetune import finetune
 
 
 def main(
@@ -16,7 +18,7 @@ def main(
     for world in stand_ins:
         tuned = [out / f"{Path(world).stem}-{seed}" for seed in range(seeds)]
         for seed, folder in enumerate(tuned):
-            print(rma.finetune(run, folder, stand_in=world, config=rma.FinetuneConfig(seed=seed)))
+            print(finetune(run, folder, stand_in=world, config=FinetuneConfig(seed=seed)))
         for each in (run, *map(str, tuned)):
             score = rma.evaluate_policy(each, "student", world, scoring)
             print(f"{each} in {world}: {score.tracking_error:.3f} m/s, {score.success_rate:.3f} up")

@@ -1,0 +1,79 @@
+"""A finished run, for a program of the user's own."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+from jax.typing import ArrayLike
+
+from envs.errors import InputError
+from rma.config import StudentConfig, TeacherConfig
+from rma.learn.controller import ControllerState
+from rma.phases import controllers
+from rma.runs.run import DEFAULT_STUDENT, Run, open_run
+
+
+class Decision(NamedTuple):
+    action: Array
+    """For a quadruped, joint targets in radians."""
+    latent: Array
+    readouts: dict[str, Array]
+    """In physical units. Only a student has any."""
+
+
+@dataclass(frozen=True)
+class LoadedPolicy:
+    """Two pure functions over a batch, which may go inside `jax.jit` or `lax.scan`."""
+
+    start: Callable[[int], Any]
+    """From a count of robots to their state at an episode's start."""
+    step: Callable[[Any, Mapping[str, ArrayLike]], tuple[Decision, Any]]
+    """From that state and named signals, each (batch, size), to a decision and the next state."""
+
+
+@dataclass(frozen=True)
+class LoadedRun:
+    path: Path
+    teacher: TeacherConfig
+    student: StudentConfig | None
+    teacher_curves: list[dict[str, float]] = field(repr=False)
+    """A row of metrics for each update."""
+    student_curves: list[dict[str, float]] = field(repr=False)
+    _run: Run = field(repr=False)
+
+    def policy(self, name: str = "student") -> LoadedPolicy:
+        """`student`, `teacher` or `no-adapt`."""
+        controller, params = controllers.load_policy(self._run, name)
+
+        @controllers.full_precision()
+        def step(state: ControllerState, given: Mapping[str, ArrayLike]) -> tuple[Decision, Any]:
+            signals = {key: jnp.asarray(value, float) for key, value in given.items()}
+            try:
+                control, state = controller.step(
+                    params, state, signals, signals["command"], signals
+                )
+            except KeyError as error:
+                raise InputError(f"the {name} also needs the signal {error}") from None
+            return Decision(control.targets, *control.estimates), state
+
+        return LoadedPolicy(controller.start, jax.jit(step))
+
+
+def load_run(run: str | Path) -> LoadedRun:
+    """A run's folder or a shipped run's name, with `:name` to pick one of its students."""
+    opened = open_run(run)
+    student = (
+        opened.student() if opened.student_name or DEFAULT_STUDENT in opened.student_names else None
+    )
+    return LoadedRun(
+        opened.path,
+        opened.config,
+        student.config if student else None,
+        opened.teacher.curves(),
+        student.curves() if student else [],
+        opened,
+    )
