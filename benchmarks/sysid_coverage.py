@@ -13,7 +13,7 @@ from rma.phases.excite import write_chirp
 from rma.phases.sysid import identify_robot
 
 PARTS = ("hip", "thigh", "calf")
-RANGES = {"armature": (0.01, 0.04), "damping": (0.15, 0.8), "friction": (0.15, 1.0)}
+RANGES = {"armature": (0.01, 0.04), "damping": (0.15, 0.8), "joint_friction": (0.15, 1.0)}
 
 
 def main(robots: int = 20, seed: int = 0) -> None:
@@ -36,20 +36,20 @@ def main(robots: int = 20, seed: int = 0) -> None:
     print("parameter, median error, largest error (a share; seconds for the delay), covered")
     columns = np.median(errors, axis=0), np.max(errors, axis=0), np.mean(covered, axis=0)
     for name, median, largest, share in zip(truth, *columns, strict=True):
-        print(f"{name:16}{median:8.4f}{largest:8.4f}{share:6.2f}")
+        print(f"{name:22}{median:8.4f}{largest:8.4f}{share:6.2f}")
     print(f"SIMULATED: {np.sum(covered)} of {np.size(covered)} intervals cover the truth")
 
 
 def identified(truth: dict[str, float]) -> dict:
-    def line(factor: str, name: str, own: float) -> str:
-        parts = (f"{part} = {truth[name + '_' + part] / own}" for part in PARTS)
+    def line(factor: str, own: float) -> str:
+        parts = (f"{part} = {truth[factor + '_' + part] / own}" for part in PARTS)
         return f"{factor} = {{ {', '.join(parts)} }}"
 
     lines = [
         "physics_dt = 0.0005\n[factors]",
-        line("armature", "armature", 0.01),
-        line("damping", "damping", 0.1),
-        line("joint_friction", "friction", 1),
+        line("armature", 0.01),
+        line("damping", 0.1),
+        line("joint_friction", 1),
         *(f"{name} = {truth[name]}" for name in ("motor_strength", "delay")),
     ]
     with tempfile.TemporaryDirectory() as name:

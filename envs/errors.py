@@ -1,4 +1,4 @@
-"""The one error that stands for a mistake in what a user gave us."""
+"""The errors that stand for a mistake in what a user gave us."""
 
 import shlex
 import sys
@@ -11,8 +11,8 @@ class InputError(ValueError):
     """A wrong flag, file or folder. Its message is meant to be shown without a traceback."""
 
 
-class BusyError(InputError):
-    """Another process is doing the same work."""
+class StorageError(InputError):
+    """What is stored is damaged, or in another process's hands. No step is skipped for it."""
 
 
 def unknown(kind: str, name: str, choices: Iterable[str]) -> InputError:

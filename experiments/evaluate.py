@@ -7,7 +7,7 @@ def main(
     run: str = "runs/quickstart",
     engine: rma.EngineName = "auto",
     seed: int = 0,
-    episodes: int = 2000,
+    episodes: int = rma.EvalConfig.episodes,
 ) -> None:
     config = rma.EvalConfig(episodes=episodes, seed=seed, engine=engine)
     print(rma.write_report(run, log="public", config=config))

@@ -136,15 +136,23 @@ class BraxConfig:
 
 
 @dataclass(frozen=True)
+class PlayConfig:
+    port: Annotated[int, Ge(1024), Le(65535)] = 8080
+    """On 127.0.0.1. If it is taken, the next that is free."""
+    seconds: Positive | None = None
+    """End after so many simulated seconds."""
+
+
+@dataclass(frozen=True)
 class VideoConfig:
     speed: FiniteFloat | None = None
     """Forward, in m/s. By default 0.7, or the one command that the run was trained on."""
-    friction: Positive = 0.15
+    friction: Annotated[float, Ge(0.001), Le(10)] = 0.1
     """From 2 s on."""
-    payload: NonNegative = 8.0
+    payload: Annotated[float, Ge(0), Le(100)] = 10.0
     """From 5 s on. In kg for a Go2, and to scale for others."""
-    seconds: Annotated[float, Ge(0.1), Le(120)] = 9.0
-    height: Annotated[int, Ge(120), Le(1080)] = 360
+    seconds: Annotated[float, Ge(0.1), Le(30)] = 9.0
+    height: Annotated[int, Ge(120), Le(720)] = 360
     """In pixels."""
     seed: Seed = 0
 
@@ -189,7 +197,7 @@ class FinetuneConfig:
     """The most that a joint's target differs from the frozen policy's, in radians."""
     rounds: Count = 3
     """On a stand-in, as are the settings below."""
-    trials: Annotated[int, Ge(4)] = 15
+    trials_per_round: Annotated[int, Ge(4)] = 15
     """Of 10 s each, for the frozen policy and then in each round."""
     seed: Seed = 0
 
@@ -198,7 +206,7 @@ class FinetuneConfig:
 class LoopConfig:
     rounds: Count = 1
     """On a stand-in. On logs, each call with new ones is a round."""
-    trials: Count = 12
+    trials_per_round: Count = 12
     """Of 10 s each, before and after each round on a stand-in."""
     teacher_steps: Count = 1_500_000
     student_steps: Count = 300_000

@@ -14,7 +14,7 @@ from typing import Any
 
 import filelock
 
-from envs.errors import BusyError, InputError
+from envs.errors import StorageError
 
 _NUMBER = re.compile(r"-[\d.]+(e[+-]?\d+)?")
 
@@ -47,7 +47,7 @@ def exclusive(path: Path, busy: str = "") -> Iterator[None]:
     try:
         lock.acquire(blocking=False)
     except filelock.Timeout:
-        raise BusyError(busy or f"another process is writing {path}; let it finish") from None
+        raise StorageError(busy or f"another process is writing {path}; let it finish") from None
     try:
         yield
     finally:
@@ -72,7 +72,7 @@ def read_json(path: Path) -> Any:
     try:
         return json.loads(path.read_bytes())
     except ValueError as error:
-        raise InputError(f"{path} is damaged ({error}); move it away to go on") from error
+        raise StorageError(f"{path} is damaged ({error}); move it away to go on") from error
 
 
 def write_json(path: Path, value: Any) -> None:

@@ -1,4 +1,5 @@
 import os
+import shutil
 from pathlib import Path
 
 import pytest
@@ -26,3 +27,32 @@ def _isolated(tmp_path, monkeypatch):
     """No test writes into the checkout, or reaches for the network."""
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("RMA_LOG_MIRROR", str(tmp_path / "no-mirror"))
+
+
+@pytest.fixture(scope="module")
+def browser():
+    """Chromium, which can resolve no name and so reach nothing but loopback."""
+    if not (program := shutil.which("chromium") or shutil.which("google-chrome")):
+        pytest.skip("needs chromium on the PATH")
+    from playwright.sync_api import sync_playwright
+
+    flags = [
+        "--enable-unsafe-swiftshader",
+        "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
+    ]
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=program, args=flags)
+
+
+@pytest.fixture
+def page(browser):
+    """It fails the test on an error in its console, or a request beyond this machine."""
+    page, faults = browser.new_page(viewport={"width": 900, "height": 560}), []
+    local = ("http://127.0.0.1:", "ws://127.0.0.1:", "file:", "data:", "blob:")
+    page.on("console", lambda said: said.type == "error" and faults.append(said.text))
+    page.on("pageerror", lambda error: faults.append(str(error)))
+    for kind in ("request", "websocket"):
+        page.on(kind, lambda asked: asked.url.startswith(local) or faults.append(asked.url))
+    yield page
+    page.close()
+    assert not faults

@@ -29,7 +29,8 @@ MAY_IMPORT = {
     | PLAIN
     | SETTINGS,
     "rma.bench": {"envs", "rma.learn", "rma.runs", "rma.report", "rma.phases"} | PLAIN | SETTINGS,
-    "rma.cli": PLAIN | SETTINGS,
+    "rma.view": {"envs", "rma.learn", "rma.evaluate", "rma.runs", "rma.phases"} | PLAIN | SETTINGS,
+    "rma.cli": {"rma.logs", "rma.deploy", "rma.phases", "rma.bench", "rma.view"} | PLAIN | SETTINGS,
     "experiments": set(),
 }
 

@@ -49,7 +49,6 @@ class Readings(NamedTuple):
 
 
 class Engine(Protocol):
-    name: str
     options: mujoco.MjOption
 
     def complete(self, fields: Fields) -> Fields:

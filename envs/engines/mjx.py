@@ -26,8 +26,6 @@ _THREADED_CHOLESKY = 200_000
 
 
 class MjxEngine:
-    name = "mjx"
-
     def __init__(self, model: mujoco.MjModel) -> None:
         model = copy.copy(model)
         model.opt.ls_iterations = 4  # MJX always runs them all, and more change nothing here.

@@ -23,8 +23,6 @@ _BLOW_UPS = [
 class ThreadedEngine:
     """Its batches are scratch space: a call's result depends on its arguments alone."""
 
-    name = "mujoco"
-
     def __init__(self, model: mujoco.MjModel) -> None:
         self._model, self.options = model, model.opt
         self._trunk = model.body("trunk").id

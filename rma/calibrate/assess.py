@@ -5,12 +5,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from envs.embodiment import FRAME_CHANNELS
+from envs.joints import JOINTS
 from rma.calibrate.odometry import BLENDED, LEGS_ALONE
 from rma.calibrate.replay import Trace
 from rma.logs.log import Log
 
 _SUMMARIES = [f"{kind} {channel}" for kind in ("mean", "spread of") for channel in FRAME_CHANNELS]
-_AXES = {"velocity": ("vx", "vy", "vz"), "push": ("push_x", "push_y")}
 
 
 @dataclass(frozen=True)
@@ -82,10 +82,17 @@ def columns(vectors: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
     """Each entry of each vector under a name of its own, with the velocity first."""
     flat: dict[str, np.ndarray] = {}
     for name in sorted(vectors, key=lambda name: name != "velocity"):
-        size = vectors[name].shape[-1]
-        labels = _AXES.get(name, [f"{name}{i}" for i in range(size)] if size > 1 else [name])
+        labels = entry_names(name, vectors[name].shape[-1])
         flat |= dict(zip(labels, np.moveaxis(vectors[name], -1, 0), strict=True))
     return flat
+
+
+def entry_names(name: str, size: int) -> list[str]:
+    """As in a trace, and in an exported policy."""
+    if name == "velocity":
+        return ["vx", "vy", "vz"][:size]
+    ends = {1: [""], 2: ["_x", "_y"], 3: ["_x", "_y", "_z"], 12: [f"_{j}" for j in JOINTS]}
+    return [name + end for end in ends.get(size, [f"_{index}" for index in range(size)])]
 
 
 def best_odometry(trace: Trace) -> dict[str, np.ndarray]:

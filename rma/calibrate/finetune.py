@@ -14,6 +14,7 @@ import numpy as np
 from jax import Array
 from scipy import optimize, signal, stats
 
+from envs.embodiment import is_moving
 from envs.robot import Robot
 from rma.calibrate import odometry
 from rma.calibrate.clocked import SENSORS, Clocked
@@ -37,7 +38,7 @@ class Walk(NamedTuple):
     measured: np.ndarray
     """Forward and sideways speed, and yaw rate."""
     fell: bool
-    labels: tuple[float, ...] = ()
+    labels: tuple[object, ...] = ()
     """Its load and floor."""
 
     @property
@@ -68,8 +69,7 @@ def measure(robot: Robot, log: Clocked) -> Walk:
     rows = _first_stretch(log)
     velocity = [*odometry.odometry(robot, log).values()][-1]
     measured = np.column_stack([velocity[:, :2], log.signals["gyro"][:, 2]])
-    known = [log.log.signals[name] for name in ("payload", "friction") if log.log.has(name)]
-    labels = tuple(round(float(label.values[0, 0]), 2) for label in known)
+    labels = log.log.label("payload"), log.log.label("friction"), log.log.floor
     command, fell = np.nan_to_num(log.signals["command"]), log.log.outcome == "fall"
     return Walk(command[rows], measured[rows], fell, labels)
 
@@ -172,9 +172,10 @@ def _cost(measured: Array | np.ndarray, command: Array | np.ndarray) -> Array:
 
 def _features(asked: Array | np.ndarray) -> Array:
     """Speed levels off, differs forwards and backwards, and drifts outwards in a turn."""
-    moving = jnp.linalg.norm(asked, axis=-1, keepdims=True) > 0.05
     turning = asked[..., :2] * asked[..., 2:]
-    return jnp.concatenate([moving, asked, asked**2, asked**3, turning], axis=-1)
+    return jnp.concatenate(
+        [is_moving(jnp.asarray(asked)), asked, asked**2, asked**3, turning], axis=-1
+    )
 
 
 def _lagged(features: Array, keep: float) -> np.ndarray:

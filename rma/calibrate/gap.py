@@ -12,6 +12,7 @@ from jax import Array
 from envs.robot import Robot
 from rma.calibrate.clocked import Clocked
 from rma.calibrate.replay import sensors_of, step_at
+from rma.evaluate.episodes import EPISODE_SECONDS
 from rma.evaluate.score import Interval, wilson_interval
 from rma.evaluate.walk import Walks
 from rma.learn.controller import Controller
@@ -20,13 +21,12 @@ from rma.logs import figures
 from rma.logs.log import Outcome
 
 KPIS = {"success_rate": ""} | {n: unit for n, unit in figures.UNITS.items() if n != "joint_error"}
-_EPISODE_SECONDS = 10.0
 _STRETCH, _STRETCHES, _PHASES = 25, 16, 24
 _LARGEST_MISS = 0.5
 
 
 @dataclass(frozen=True)
-class Trial:
+class Twinned:
     """One log, and its simulated twins."""
 
     log: str
@@ -37,6 +37,7 @@ class Trial:
     twins: figures.Sums
     twins_upright: float
     note: str = ""
+    stage: str | None = None
 
 
 @dataclass(frozen=True)
@@ -52,11 +53,11 @@ class Comparison:
     """Simulated less real."""
 
 
-def run_trial(log: Clocked, walks: Walks, robot: Robot, world: str, seed: int) -> Trial:
+def run_trial(log: Clocked, walks: Walks, robot: Robot, world: str, seed: int) -> Twinned:
     rows, commands = len(log.time), np.nan_to_num(log.signals["command"])
     if log.log.outcome == "fall":  # Or the twins would only have to last until that fall.
         commands = np.pad(
-            commands, ((0, max(round(_EPISODE_SECONDS / log.dt) - rows, 0)), (0, 0)), "edge"
+            commands, ((0, max(round(EPISODE_SECONDS / log.dt) - rows, 0)), (0, 0)), "edge"
         )
     # Only what was logged: a torque from the PD law is what was asked for, not what was given.
     own = {name: values for name, values in log.signals.items() if log.log.has(name)}
@@ -69,13 +70,13 @@ def run_trial(log: Clocked, walks: Walks, robot: Robot, world: str, seed: int) -
         twins = figures.add(twins, figures.sums(upright, log.dt, robot.mass))
         rows -= len(down)
     logged = figures.sums(own, log.dt, robot.mass)
-    name, simulated, outcome = log.log.name, log.log.simulated, log.log.outcome
-    return Trial(
-        name, simulated, outcome, world, logged, twins, float(1 - down[-1].mean()), log.log.note
+    facts, figured = log.log, (logged, twins, float(1 - down[-1].mean()))
+    return Twinned(
+        facts.name, facts.simulated, facts.outcome, world, *figured, facts.note, facts.stage
     )
 
 
-def compare(trials: Sequence[Trial]) -> Comparison:
+def compare(trials: Sequence[Twinned]) -> Comparison:
     real, simulation = (
         figures.figures(reduce(figures.add, sums, {}))
         for sums in ([t.logged for t in trials], [t.twins for t in trials])

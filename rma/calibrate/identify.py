@@ -30,7 +30,7 @@ class Unknown(NamedTuple):
 UNKNOWNS = (
     *(Unknown(f"armature_{part}", "kg·m²", 0.01, 0.2, 0.001) for part in PARTS),
     *(Unknown(f"damping_{part}", "N·m·s/rad", 0.1, 5) for part in PARTS),
-    *(Unknown(f"friction_{part}", "N·m", 0.1, 5) for part in PARTS),
+    *(Unknown(f"joint_friction_{part}", "N·m", 0.1, 5) for part in PARTS),
     Unknown("motor_strength", "", 0.3, 3, 0.2),
     Unknown("delay", "s", 0.008, LONGEST_DELAY),
     Unknown("added_mass", "kg", 4, 25, -2),

@@ -12,21 +12,21 @@ from envs.simulator import Signals, Simulator
 from envs.world import World
 from rma.calibrate import chirp
 from rma.calibrate.clocked import SENSORS
+from rma.evaluate.episodes import EPISODE_SECONDS, MAX_COMMAND
 from rma.evaluate.walk import Walks
 from rma.learn.protocol import Params
 from rma.logs.log import Log, Outcome, Signal
 
-TRIAL_SECONDS = 10.0
 _LOGGED = (*SENSORS, "accel", "torque", "command", "velocity")
 """The velocity is as from motion capture."""
-_MOST_COMMAND, _COMMANDS_A_TRIAL = np.array([1.2, 0.5, 1.2]), 3
+_COMMANDS_A_TRIAL = 3
 
 
 def scripts(count: int, dt: float, seed: int) -> np.ndarray:
     """(steps, trials, 3): each trial holds a few commands from the ranges of an evaluation."""
     drawn = np.random.default_rng(seed).uniform(-1, 1, (_COMMANDS_A_TRIAL, count, 3))
-    steps = round(TRIAL_SECONDS / dt)
-    return (drawn * _MOST_COMMAND).round(2)[np.arange(steps) * _COMMANDS_A_TRIAL // steps]
+    steps = round(EPISODE_SECONDS / dt)
+    return (drawn * MAX_COMMAND).round(2)[np.arange(steps) * _COMMANDS_A_TRIAL // steps]
 
 
 def walk_logs(

@@ -57,9 +57,11 @@ def calibrated(base: World, found: Estimates, more_load: float = 0.0) -> World:
     return replace(base, factors=factors, physics_dt=dt, actuator=None)  # The fit is of PD.
 
 
-def fitted(found: Estimates) -> World:
-    """On a level floor, for measuring a gap in."""
-    values = np.array([[e.value, e.value] for e in found.values()])
+def fitted(found: Estimates, carried: float = 0.0) -> World:
+    """On a level floor, for measuring a gap in: so without the load that it was known to carry."""
+    values = np.array(
+        [[e.value - carried * (name == "added_mass")] * 2 for name, e in found.items()]
+    )
     delay = round(STEP * round(found["delay"].value / STEP + _EARLY), 4)
     return World(_draws(values, found, STEP) | {"delay": Draw((delay, delay))}, physics_dt=STEP)
 

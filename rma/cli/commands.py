@@ -1,4 +1,4 @@
-"""Each command is its flags, and one call of the public API."""
+"""Each command is its flags, and one call. What it calls is imported only then."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -11,7 +11,7 @@ import rma
 from envs.config import RobotOverrides
 from envs.errors import InputError, unknown
 from envs.settings import override
-from rma.cli import calibration, logs, robot
+from rma.cli import calibration, logs, robot, view
 from rma.cli.flags import (
     POSITIONAL,
     Command,
@@ -260,6 +260,8 @@ COMMANDS: dict[str, type[Command]] = {
     "student": Student,
     "eval": Eval,
     "report": Report,
+    "play": view.Play,
+    "video": view.Video,
     "sweep": Sweep,
     "ablate": Ablate,
     "study": Study,

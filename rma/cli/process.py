@@ -1,5 +1,6 @@
 """What a command sets up for its whole process. The Python functions leave it to their caller."""
 
+import ctypes.util
 import os
 from dataclasses import dataclass
 
@@ -18,6 +19,14 @@ def keep_compiled_programs() -> None:
 def round_alike_on_any_number_of_cores() -> None:
     """XLA splits its sums by its count of threads, which it reads when JAX first computes."""
     os.environ.setdefault("PJRT_NPROC", "2")
+
+
+def prepare_for_video() -> None:
+    # MuJoCo reads this as it is imported. Its default needs a screen.
+    if ctypes.util.find_library("OSMesa"):
+        os.environ.setdefault("MUJOCO_GL", "osmesa")
+    # Or ffmpeg is started by a fork, which is not safe among JAX's threads.
+    os.environ.setdefault("IMAGEIO_FFMPEG_NO_PREVENT_SIGINT", "1")
 
 
 @dataclass(frozen=True)

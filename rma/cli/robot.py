@@ -78,8 +78,8 @@ class EvalHardware(Command):
     """The network interface to a real robot. Without it, a simulated one is started."""
     stage: StageName | None = None
     """By default gantry on a real robot, and free on the simulated one."""
-    world: str = "nominal"
-    """Of the simulated robot."""
+    stand_in: str = "nominal"
+    """The world of the simulated robot."""
     release: bool = False
     """Switch off the vendor's controller first. The robot goes limp."""
 
@@ -87,5 +87,5 @@ class EvalHardware(Command):
         from rma.phases.on_robot import evaluate_on_robot
 
         return evaluate_on_robot(
-            self.folder, self.trials, self.interface, self.stage, self.world, self.release
+            self.folder, self.trials, self.interface, self.stage, self.stand_in, self.release
         )

@@ -19,7 +19,7 @@ from rma.deploy.runner import TICK, Runner
 from rma.deploy.switcher import Switcher
 from rma.deploy.trials import Entry, Trial, load_trials, require_gentle
 from rma.files import exclusive
-from rma.logs.append import SUFFIX
+from rma.logs.append import SUFFIX, has_rows
 from rma.terminal import say
 
 _ASK_EVERY = 0.25
@@ -101,7 +101,7 @@ def deploy_policy(
 
 def pending_trials(trials: str | Path | None, out: Path, only: tuple[str, ...] = ()) -> list[Trial]:
     def is_new(name: str) -> bool:
-        return not (out / f"{name}{SUFFIX}").exists()
+        return not has_rows(out / f"{name}{SUFFIX}")
 
     if trials is None:
         name = next(filter(is_new, (f"sticks-{number}" for number in itertools.count(1))))

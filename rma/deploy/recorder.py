@@ -54,7 +54,7 @@ class Recorder:
 
     def _begin(self, name: str, facts: dict[str, Any]) -> None:
         path = self._folder / f"{name}{append.SUFFIX}"
-        self._file, self._rows = path.open("xb"), []
+        self._file, self._rows = path.open("xb" if append.has_rows(path) else "wb"), []
         self.written.append(str(path))
         append.begin(self._file)
         append.facts(self._file, facts)

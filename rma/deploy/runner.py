@@ -178,6 +178,8 @@ class Runner:
             gains=(self._info.kp, self._info.kd),
             policy=self._info.policy if trial.chirp is None else None,
             note=f"{trial}; stage {self._stage}",
+            floor=trial.entry.floor,
+            stage=self._stage,
         )
         friction = trial.entry.friction or (trial.entry.simulated_friction if simulated else None)
         labels = {"payload": trial.entry.payload, "friction": friction}

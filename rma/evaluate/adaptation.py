@@ -22,13 +22,17 @@ CHANGES = {"oil": Event(AT, "friction", 0.1), "load": Event(AT, "payload", 5.0)}
 _ROBOTS = 32
 
 
-def scripted(world: World, change: Event) -> World:
+def steady(world: World) -> World:
     """Level ground, and every other factor at the middle of its range, but for no load."""
     drawn = [n for n in world.factors if not FACTORS[n].ground and n not in ("payload", "push")]
     middles = {n: float(np.mean(world.bounds[n])) for n in drawn if not FACTORS[n].whole_steps}
     factors = {name: Draw((middle, middle)) for name, middle in middles.items()}
     command = world.command or (0.5, 0.0, 0.0)
-    return replace(world, factors=factors, events=(change,), redraw_rate=None, command=command)
+    return replace(world, factors=factors, events=(), redraw_rate=None, command=command)
+
+
+def scripted(world: World, change: Event) -> World:
+    return replace(steady(world), events=(change,))
 
 
 def trace(

@@ -17,6 +17,8 @@ from rma.learn.protocol import Params
 from rma.learn.rollout import select
 from rma.learn.sources import LatentSource
 
+EPISODE_SECONDS, MAX_COMMAND = 10.0, (1.2, 0.5, 1.2)
+"""Of every evaluation, whatever a run was trained on."""
 _BATCH = 512
 
 

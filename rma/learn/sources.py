@@ -87,8 +87,9 @@ class ProjectedLatent:
         return self.source.history_length
 
     def __call__(self, params: Params, history: Array, truth: Signals) -> Estimates:
-        latent, mean = self.source(params, history, truth).latent, params["latent_mean"]
-        return Estimates(mean + (latent - mean) @ params["projection"], {})
+        (latent, readouts), mean = self.source(params, history, truth), params["latent_mean"]
+        velocity = {n: v for n, v in readouts.items() if n == "velocity" and "residual" in params}
+        return Estimates(mean + (latent - mean) @ params["projection"], velocity)
 
 
 @dataclass(frozen=True)

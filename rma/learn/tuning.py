@@ -1,4 +1,4 @@
-"""A-RMA's phase 3: PPO goes on with the policy alone, under the frozen student's estimate."""
+"""A-RMA's tuning: PPO goes on with the policy alone, under the frozen student's estimate."""
 
 from dataclasses import replace
 
@@ -23,11 +23,13 @@ class Tuning:
         student: EstimatedLatent,
         config: PPOConfig,
         distilled: Params,
+        with_readouts: Environment,
     ) -> None:
+        """`with_readouts` also has the truth of every read-out, which the critic never saw."""
         rate = _RATE_SHARE * config.max_learning_rate
         config = replace(config, curriculum_steps=0, max_learning_rate=rate)
         self._ppo = PPO(environment, blueprint, SharedLatent(blueprint.teacher, student, 1), config)
-        self._student = student
+        self._student, self._with_readouts = student, with_readouts
         self._distilled, self.steps_per_update = distilled, self._ppo.steps_per_update
 
     def init(self, key: Array, critic: Params) -> PPOState:
@@ -45,5 +47,5 @@ class Tuning:
         weights, ppo = self._distilled | {"policy": tuned, "untuned_policy": untuned}, self._ppo
         robots = ppo.config.environments
         return refit_readouts(
-            ppo.environment, ppo.blueprint, self._student, weights, state.key, robots
+            self._with_readouts, ppo.blueprint, self._student, weights, state.key, robots
         )

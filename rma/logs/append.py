@@ -1,6 +1,7 @@
 """Writing our own format, a record at a time. A robot's computer needs only NumPy for it."""
 
 import json
+from pathlib import Path
 from typing import Any, BinaryIO
 
 import numpy as np
@@ -21,6 +22,14 @@ def facts(file: BinaryIO, values: dict[str, Any]) -> None:
 def block(file: BinaryIO, signal: str, time: np.ndarray, values: np.ndarray) -> None:
     _line(file, {"signal": signal, "rows": len(time), "size": values.shape[1]})
     file.write(time.astype("<f8").tobytes() + values.astype("<f4").tobytes())
+
+
+def has_rows(path: Path) -> bool:
+    """False also for what a kill or a full disk left before the first block."""
+    if not path.exists():
+        return False
+    with path.open("rb") as file:
+        return any(line.startswith(b'{"signal"') for line in file)
 
 
 def _line(file: BinaryIO, record: dict[str, Any]) -> None:

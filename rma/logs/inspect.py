@@ -14,6 +14,7 @@ from rma.logs.checks.motors import fit_gains
 from rma.logs.draft import draft_layout
 from rma.logs.log import Log, needed_by_a_student, on_clock
 from rma.logs.read import parse_and_check, read_log
+from rma.terminal import say
 
 _STEP = 0.02
 
@@ -134,6 +135,15 @@ def remarks(
         *(f"assumed: {assumption}" for assumption in assumed),
         *(f"warning: {warning}" for warning in warnings),
     ]
+
+
+def doubts(log: Log) -> list[str]:
+    return [f"{log.name}: {line}" for line in (*remarks({}, log.assumed, ()), *log.warnings)]
+
+
+def say_doubts(log: Log) -> None:
+    for line in doubts(log):
+        say(line)
 
 
 def require_outside(path: Path, log: Path) -> None:

@@ -14,6 +14,7 @@ GAP = 0.05
 """Seconds between two samples of a sensor, beyond which nothing is known of the time between."""
 COMMANDED = ("applied_target", "target_vel", "feedforward", "kp", "kd")
 _STAMP_SLACK = 1e-3
+_LAST_BLOCK = 0.25
 
 Outcome = Literal["success", "fall"]
 
@@ -48,6 +49,9 @@ class Log:
     """The hash of the policy that drove the robot, if it was one of ours."""
     outcome: Outcome | None = None
     note: str = ""
+    floor: str = ""
+    stage: str | None = None
+    """Of rma deploy, which tells whether the robot hung on a rope."""
     target_shift: float = 0.0
     """Seconds that the checks added to the stamps of the commands, to match the torque."""
     derived: Mapping[str, str] = field(default_factory=dict)
@@ -68,6 +72,15 @@ class Log:
 
     def has(self, *names: str) -> bool:
         return all(name in self.signals for name in names)
+
+    def label(self, name: str) -> float | None:
+        """A load or a friction that holds throughout. A cut recording may lack its last block."""
+        if (signal := self.signals.get(name)) is None or np.ptp(signal.values):
+            return None
+        time = self.signals["joint_pos"].time
+        unlabelled = np.diff(np.r_[time[0], signal.time, time[-1]]).max()
+        whole = unlabelled <= max(_LAST_BLOCK, np.diff(time).max())
+        return float(signal.values[0, 0]) if whole else None
 
     @property
     def seconds(self) -> float:

@@ -32,14 +32,17 @@ class _Facts:
     policy: str | None = None
     outcome: Outcome | None = None
     note: str = ""
+    floor: str = ""
+    stage: str | None = None
     target_shift: FiniteFloat = 0.0
     derived: dict[str, str] = field(default_factory=dict)
     assumed: tuple[str, ...] = ()
     warnings: tuple[str, ...] = ()
 
 
-def write_log(path: Path, log: Log) -> None:
-    require_new(path)
+def write_log(path: Path, log: Log, replace: bool = False) -> None:
+    if not replace:
+        require_new(path)
     with staged(path) as scratch, scratch.open("wb") as file:
         append.begin(file)
         append.facts(file, {name: getattr(log, name) for name in vars(_Facts())})

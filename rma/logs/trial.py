@@ -33,7 +33,7 @@ class Interval(Labels):
 
 
 @dataclass(frozen=True)
-class Trial(Labels):
+class _LabelFile(Labels):
     outcome: Outcome | None = None
     note: str = ""
     intervals: tuple[Interval, ...] = ()
@@ -45,7 +45,7 @@ def with_trial(log: Log, path: Path) -> Log:
     file = path / "trial.toml" if path.is_dir() else path.with_suffix(".trial.toml")
     if not file.is_file():
         return log
-    trial = parse(Trial, read_toml(file), file)
+    trial = parse(_LabelFile, read_toml(file), file)
     log = with_labels(log, trial)
     for interval in trial.intervals:
         log = with_labels(log, interval, interval.start, interval.end)

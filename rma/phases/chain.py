@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from envs.errors import BusyError, InputError
+from envs.errors import InputError, StorageError
 from envs.settings import override
 from rma.config import Preset
 from rma.phases import controllers
@@ -27,10 +27,10 @@ def run_all(out: str | Path, preset: Preset = Preset()) -> Report:
     if seen is None:
         return write_report(out, config=preset.eval)
     # Named for its parent, so that a student that has trained on is co-trained anew.
-    parent = controllers.policy_hash(controllers.student_weights(run))
+    parent = controllers.student_hash(run)
     try:
         after = cotrain(out, [seen], run.path / "cotrained" / parent[:8], config=preset.cotrain).run
-    except BusyError:
+    except StorageError:
         raise
     except InputError as error:
         say(f"no co-training: {error}")

@@ -4,6 +4,7 @@ import contextlib
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import get_args
 
 import jax
 import jax.numpy as jnp
@@ -14,6 +15,7 @@ from envs.factors import FACTORS
 from envs.recipes import make_body, make_task
 from envs.robot import GO2_MASS, mass_ratio
 from envs.task import WalkTask
+from rma.config import PolicyName
 from rma.learn import novelty
 from rma.learn.blueprint import Blueprint
 from rma.learn.controller import Controller
@@ -25,7 +27,7 @@ from rma.learn.sources import EstimatedLatent, LatentSource, MeanLatent
 from rma.runs import arrays
 from rma.runs.run import ResidualRecord, Run, Student
 
-POLICIES = ("teacher", "student", "no-adapt")
+POLICIES: tuple[str, ...] = get_args(PolicyName)
 
 
 @contextlib.contextmanager
@@ -107,6 +109,10 @@ def policy_hash(params: Params, policy: str = "student") -> str:
     if policy == "student" and "residual" in params:  # It acts on the velocity that is read out.
         names += [name for name in ("residual", "odometer") if name in params]
     return arrays.fingerprint({name: params[name] for name in names})
+
+
+def student_hash(run: Run) -> str:
+    return policy_hash(student_weights(run))
 
 
 def with_residual(run: Run, weights: Params, record: ResidualRecord | None) -> Params:

@@ -17,15 +17,13 @@ from envs.world import World
 from envs.worlds import load_world
 from rma.config import EvalConfig
 from rma.evaluate import awr
-from rma.evaluate.episodes import Episodes, player
+from rma.evaluate.episodes import EPISODE_SECONDS, MAX_COMMAND, Episodes, player
 from rma.evaluate.score import Evaluation, score, score_readouts, score_subset
 from rma.learn.quantities import Quantity
 from rma.phases import controllers
 from rma.report import tables
 from rma.runs.run import Run, open_run
 from rma.terminal import progress
-
-EPISODE_SECONDS = 10.0
 
 
 @dataclass(frozen=True)
@@ -101,7 +99,7 @@ def evaluation_task(run: Run, world: World, engine: str, readouts: Sequence[str]
     config = replace(
         run.config.task,
         episode_seconds=EPISODE_SECONDS,
-        max_command=(1.2, 0.5, 1.2),
+        max_command=MAX_COMMAND,
         standing_share=0.1,
         command_redraw=run.config.task.control_dt / 4,
     )

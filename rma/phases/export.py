@@ -8,11 +8,11 @@ import mujoco
 from envs.errors import InputError
 from envs.joints import JOINTS
 from envs.robot import read_robot
+from rma.calibrate.assess import entry_names
 from rma.deploy.policy import Metadata, Policy
 from rma.export import graph
 from rma.export import preflight as flight
 from rma.files import staged
-from rma.learn.quantities import Quantity
 from rma.phases import controllers
 from rma.report.tables import Table
 from rma.runs.run import open_run, require_writable
@@ -68,7 +68,9 @@ def export_policy(run: str | Path, out: str | Path) -> Exported:
         kp=robot.kp,
         kd=robot.kd,
         control_dt=task.control_dt,
-        estimate_names=tuple(n for q in opened.student().record.readouts for n in _entries(q)),
+        estimate_names=tuple(
+            n for q in opened.student().record.readouts for n in entry_names(q.name, q.size)
+        ),
         max_command=task.max_command,
         lowest_angle=tuple((lowest - 1e3 * free).tolist()),
         highest_angle=tuple((highest + 1e3 * free).tolist()),
@@ -93,11 +95,3 @@ def preflight(file: str | Path) -> Preflight:
     policy = Policy(file)
     checks = flight.check(policy, read_robot(policy.metadata.robot))
     return Preflight(policy.metadata.policy, checks, [n for n, c in checks.items() if not c.passed])
-
-
-def _entries(quantity: Quantity) -> list[str]:
-    if quantity.name == "velocity":
-        return ["vx", "vy", "vz"]
-    ends = {1: [""], 2: ["_x", "_y"], 3: ["_x", "_y", "_z"], 12: [f"_{j}" for j in JOINTS]}
-    numbered = [f"_{index}" for index in range(quantity.size)]
-    return [quantity.name + end for end in ends.get(quantity.size, numbered)]

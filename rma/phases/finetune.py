@@ -1,6 +1,5 @@
 """Rounds of trials and updates of a residual. The run's student is always the last one kept."""
 
-import json
 import shutil
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
@@ -17,10 +16,11 @@ from rma.calibrate.clocked import Clocked, clocked
 from rma.calibrate.finetune import Verdict
 from rma.config import FinetuneConfig
 from rma.evaluate.walk import Walks
-from rma.files import exclusive, is_free, staged, write_json, write_toml
+from rma.files import exclusive, is_free, read_json, staged, write_json, write_toml
 from rma.learn.protocol import Params
 from rma.learn.residual import FEATURES
 from rma.logs import rmalog
+from rma.logs.inspect import say_doubts
 from rma.logs.log import Log, require
 from rma.logs.read import read_log
 from rma.phases import controllers
@@ -42,7 +42,7 @@ _STATE = "finetune.json"
 
 
 @dataclass(frozen=True)
-class Version:
+class Proposal:
     policy: str
     residual: ResidualRecord | None
     verdict: Verdict | None = None
@@ -53,10 +53,10 @@ class Version:
 class _State:
     stand_in: str | None
     config: FinetuneConfig
-    versions: tuple[Version, ...]
+    versions: tuple[Proposal, ...]
 
     @property
-    def kept(self) -> Version:
+    def kept(self) -> Proposal:
         return [self.versions[0], *(v for v in self.versions if v.verdict and v.verdict.kept)][-1]
 
 
@@ -89,7 +89,7 @@ def finetune(
     if bool(logs) == bool(stand_in):
         raise InputError("give either --logs of this policy's trials, or a --stand-in world")
     controller, weights = controllers.load_policy(parent, "student")
-    first = Version(controllers.policy_hash(weights), parent.student().record.residual)
+    first = Proposal(controllers.policy_hash(weights), parent.student().record.residual)
     world, new = load_world(stand_in) if stand_in else None, [read_log(path) for path in logs]
     state = _resumed(out, _State(world_text(world) if world else None, config, (first,)))
     for log in new:
@@ -103,8 +103,11 @@ def finetune(
             state = _advance(parent, weights, _keep(out, new), state)
         else:
             task = evaluation_task(parent, world, "auto")
-            walks, dt = Walks(task, controller, weights, config.trials), task.config.control_dt
-            commands = standin.scripts(config.trials, dt, config.seed)
+            walks, dt = (
+                Walks(task, controller, weights, config.trials_per_round),
+                task.config.control_dt,
+            )
+            commands = standin.scripts(config.trials_per_round, dt, config.seed)
             while (number := len(state.versions) - 1) <= config.rounds:
                 latest, gains = state.versions[-1], (parent.robot.kp, parent.robot.kd)
                 like = Log(f"round-{number}", {}, True, gains, latest.policy)
@@ -112,6 +115,8 @@ def finetune(
                 own = controllers.with_residual(parent, weights, latest.residual or _zero(config))
                 new = standin.walk_logs(walks, own, commands, 100 * config.seed + number, dt, like)
                 _write(out, state := _advance(parent, weights, _keep(out, new), state))
+                if len(state.versions) - 1 == number:
+                    raise InputError("too few of the trials differ; ask for more of them")
                 say(f"fine-tuning: {number} of {config.rounds} rounds done")
         _write(out, state)
     trials = _keep(out, [])
@@ -132,7 +137,7 @@ def _advance(run: Run, weights: Params, logs: list[Log], state: _State) -> _Stat
     """Judge the candidate on its trials, which its fit never saw. Then fit the next to all."""
     robot, dt, latest = run.robot, run.config.task.control_dt, state.versions[-1]
 
-    def trials_of(version: Version) -> list[Clocked]:
+    def trials_of(version: Proposal) -> list[Clocked]:
         own = [log for log in logs if log.policy == version.policy]
         return [clocked(log, dt, (robot.kp, robot.kd)) for log in own]
 
@@ -157,7 +162,7 @@ def _advance(run: Run, weights: Params, logs: list[Log], state: _State) -> _Stat
     gains = start.gains + share * (residuals.improved(start, seen, dt).gains - start.gains)
     record = replace(bounds, gains=tuple(map(tuple, np.array(gains, float).round(4).tolist())))
     policy = controllers.policy_hash(controllers.with_residual(run, weights, record))
-    return replace(state, versions=(*state.versions, Version(policy, record)))
+    return replace(state, versions=(*state.versions, Proposal(policy, record)))
 
 
 def _zero(config: FinetuneConfig) -> ResidualRecord:
@@ -171,6 +176,8 @@ def _require_trial(log: Log, run: Run, state: _State) -> None:
             "Record trials of it with rma deploy, which puts the policy's hash in each log"
         )
     require(log, ["command", "applied_target"], run.config.task.control_dt, "fine-tuning")
+    clocked(log, run.config.task.control_dt, (run.robot.kp, run.robot.kd)).ends(1)
+    say_doubts(log)
     if np.abs(log.signals["command"].values).max() < 0.1 and log.outcome != "fall":
         raise InputError(
             f"{log.name} has too little motion: the robot was never told to walk. Record trials "
@@ -203,18 +210,14 @@ def _create(parent: Run, out: Path, state: _State) -> None:
 
 
 def _keep(out: Path, new: Sequence[Log]) -> list[Log]:
-    """Every trial so far."""
+    """Every trial so far. One that is given again may have had its labels corrected."""
     for log in new:
-        if not (path := out / "trials" / f"{log.fingerprint}{rmalog.SUFFIX}").exists():
-            rmalog.write_log(path, log)
+        rmalog.write_log(out / "trials" / f"{log.fingerprint}{rmalog.SUFFIX}", log, replace=True)
     return [read_log(path) for path in sorted(out.glob(f"trials/*{rmalog.SUFFIX}"))]
 
 
 def _read(out: Path) -> _State:
-    try:
-        return parse(_State, json.loads((out / _STATE).read_bytes()), out / _STATE)
-    except json.JSONDecodeError as error:
-        raise InputError(f"{out / _STATE} is damaged ({error})") from error
+    return parse(_State, read_json(out / _STATE), out / _STATE)
 
 
 def _write(out: Path, state: _State) -> None:

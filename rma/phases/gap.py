@@ -4,8 +4,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-import numpy as np
-
 from envs.errors import InputError
 from envs.settings import override
 from envs.world import Draw, World
@@ -14,6 +12,7 @@ from rma.calibrate.clocked import Clocked, clocked
 from rma.calibrate.gap import Comparison, compare, is_driven_by, run_trial
 from rma.config import GAP_TWINS, EvalConfig
 from rma.evaluate.walk import Walks
+from rma.logs.inspect import doubts
 from rma.logs.log import Log, Outcome, require, sample
 from rma.logs.read import read_log
 from rma.phases import controllers
@@ -103,9 +102,10 @@ def measure_gap(
         report=str(report),
     )
     history = {
-        f"{version.run} {version.policy[:6]}": compare(found)
+        f"{version.run} {version.policy[:6]}{f', in {name}' * (name != 'nominal')}": compare(found)
         for version in versions(opened)
-        if (found := version.of_kind(simulated))
+        for name in sorted({trial.world for trial in version.trials.values()})
+        if (found := [t for t in version.of_kind(simulated) if t.world == name])
     }
     page.write_gap_page(report, result, history, [*trials.values()])
     return result
@@ -129,16 +129,13 @@ def _distinct_trials(
             log = log.warn("it has no outcome, so it is left out of the success rate")
         elif outcome not in (None, log.outcome):
             log = log.warn(
-                f"it is known as a {log.outcome}, and stays one; a trial file can correct that"
+                f"it is known as a {log.outcome}, and stays one; a label file can correct that"
             )
         seen = clocked(log, dt, (run.robot.kp, run.robot.kd))
         # The policy sent the logged targets, whatever the motors made of them.
         sent = {"applied_target": sample(log, "applied_target", seen.time, dt)}
         trials[key] = seen._replace(signals=seen.signals | sent)
-        said += [
-            f"{log.name}: {line}"
-            for line in (*(f"assumed: {a}" for a in log.assumed), *seen.log.warnings)
-        ]
+        said += doubts(seen.log)
     return trials, said
 
 
@@ -157,7 +154,7 @@ def _require_own(log: Log, policy: str, declare: bool) -> None:
 
 def _with_labels(world: World, log: Log) -> World:
     """A load or a floor that the log is labelled with throughout holds in simulation too."""
-    whole = len(log.signals["joint_pos"].time)
-    labels = {n: log.signals[n].values for n in ("payload", "friction") if log.has(n)}
-    known = {n: float(v[0, 0]) for n, v in labels.items() if len(v) == whole and not np.ptp(v)}
+    known = {n: value for n in ("payload", "friction") if (value := log.label(n)) is not None}
+    if "payload" in known and (own := world.bounds["payload"])[0] == own[1]:
+        known["payload"] += own[0]  # One value is the robot's own, as in a fitted world.
     return replace(world, factors=world.factors | {n: Draw((v, v)) for n, v in known.items()})

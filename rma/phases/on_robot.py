@@ -55,7 +55,7 @@ def evaluate_on_robot(
     config = override(
         DeployConfig(), {"stage": stage, "release": release, **where}, "eval-hardware"
     )
-    policy = controllers.policy_hash(controllers.student_weights(opened))
+    policy = controllers.student_hash(opened)
     place = "real" if interface else f"simulated-{Path(world).stem}"
     out = opened.output_folder / "robot" / policy / f"{place}-{stage}"
     left, file, failed = pending_trials(trials, out), out.parent / "policy.onnx", []
@@ -71,7 +71,14 @@ def evaluate_on_robot(
     for entry in () if interface else dict.fromkeys(trial.entry for trial in left):
         failed.append(_on_simulated_robot(file, trials, out, config, entry, world))
 
-    logs = [path for path in sorted(out.glob(f"*{SUFFIX}")) if _is_a_walk(path)]
+    outcomes = _walks(out)
+    logs = [*outcomes]
+    if not any(failed):  # Or the same command again would pass, having skipped what failed.
+        failed = [
+            f"{'a fall in' if outcome else 'the early end of'} {path}; move it away to try again"
+            for path, outcome in outcomes.items()
+            if outcome != "success"
+        ]
     try:
         say(str(compare_on_logs([run], logs)))
     except InputError as error:  # Trials that ended at once still count in the gap.
@@ -129,10 +136,13 @@ def _command(name: str, config: object, *words: object) -> list[str]:
     return [sys.executable, "-m", "rma", name, *map(str, (*words, *flags))]
 
 
-def _is_a_walk(path: Path) -> bool:
-    """One that was cut off before its first rows holds nothing."""
-    try:
-        return read_log(path).policy is not None
-    except InputError as error:
-        say(f"left out: {error}")
-        return False
+def _walks(folder: Path) -> dict[Path, str | None]:
+    """Each one's outcome. A log that was cut off before its first rows holds nothing."""
+    outcomes: dict[Path, str | None] = {}
+    for path in sorted(folder.glob(f"*{SUFFIX}")):
+        try:
+            if (log := read_log(path)).policy:
+                outcomes[path] = log.outcome
+        except InputError as error:
+            say(f"left out: {error}")
+    return outcomes

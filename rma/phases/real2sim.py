@@ -3,20 +3,28 @@
 Each step leaves a file or a run in its round's folder, and is not done twice.
 """
 
-import json
 import shutil
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from envs.errors import InputError
-from envs.settings import override, read_toml, to_dict
+from envs.errors import InputError, StorageError
+from envs.settings import override, read_versioned_toml, to_dict
 from envs.worlds import load_world, world_text
 from rma.calibrate import chirp, standin
-from rma.config import ChirpConfig, EvalConfig, FitConfig, LoopConfig
+from rma.config import ChirpConfig, EvalConfig, FitConfig, LoopConfig, StudentConfig
 from rma.evaluate.walk import Walks
-from rma.files import exclusive, is_free, staged, write_json, write_records, write_text, write_toml
+from rma.files import (
+    exclusive,
+    is_free,
+    read_json,
+    staged,
+    write_json,
+    write_records,
+    write_text,
+    write_toml,
+)
 from rma.logs import rmalog
 from rma.logs.log import Log
 from rma.logs.read import read_log
@@ -26,9 +34,9 @@ from rma.phases.evaluation import evaluation_task
 from rma.phases.gap import measure_gap
 from rma.phases.student import train_student
 from rma.phases.sysid import IN_AIR, WALKING, identify_robot, usable
-from rma.phases.teacher import train_teacher
+from rma.phases.teacher import plan_run, train_planned
 from rma.report import calibration, findings
-from rma.runs.run import open_run, require_same, require_writable
+from rma.runs.run import FORMAT_VERSION, Run, is_run, open_run, require_same, require_writable
 from rma.terminal import say
 
 _TWINS = 8
@@ -140,7 +148,7 @@ def _on_stand_in(
 def _on_logs(
     run: str, folder: Path, logs: list[Log], config: LoopConfig
 ) -> tuple[str, list[Point], list[str]]:
-    known = {path.stem.rpartition("-")[2] for path in folder.glob("round-*/trials/*")}
+    known = {path.stem.rpartition("-")[2] for path in folder.glob("round-*/trials/*.rmalog")}
     count, points = len([*folder.glob("round-*/trials")]), []
     if new := [log for log in logs if log.fingerprint not in known]:
         _store(folder / f"round-{count}" / "trials", new)
@@ -149,8 +157,9 @@ def _on_logs(
         try:
             points += _gap(run, trials, folder, number, calibrated=True)
             found = _identified(run, folder, number + 1)
-        except InputError:
-            if not (folder / f"round-{number + 1}" / "identified.json").exists():
+        except InputError as error:
+            unused = not (folder / f"round-{number + 1}" / "identified.json").exists()
+            if unused and number == count + bool(new) - 1 and not isinstance(error, StorageError):
                 shutil.rmtree(trials)  # Copies of refused logs would stand in the next call's way.
                 trials.with_name("gap.json").unlink(missing_ok=True)
             raise
@@ -189,6 +198,8 @@ def _round(run: str, folder: Path, number: int, config: LoopConfig) -> str:
     settings = replace(config.cotrain, seed=config.seed, engine=config.engine)
     try:
         return cotrain(retrained, walks, own / "cotrained", config=settings).run
+    except StorageError:
+        raise
     except InputError as error:
         say(f"no co-training: {error}")
         return retrained
@@ -204,9 +215,18 @@ def _retrain(run: str, world: Path | None, out: Path, config: LoopConfig) -> str
         ppo=replace(parent.config.ppo, curriculum_steps=0),
         **shared,
     )
-    train_teacher(out, teacher)
-    train_student(out, replace(parent.student().config, steps=config.student_steps, **shared))
+    train_planned(plan_run(out, teacher, parent.robot)[0])
+    train_student(out, replace(_distilled(parent), steps=config.student_steps, **shared))
     return str(out)
+
+
+def _distilled(run: Run) -> StudentConfig:
+    """A co-trained student's config holds co-training's settings in place of phase 2's."""
+    before = run.path.with_name("retrained")
+    if run.student().record.cotraining:
+        usual = open_run(before).student().config if is_run(before) else StudentConfig()
+        return replace(run.student().config, distil=usual.distil)
+    return run.student().config
 
 
 def _record(run: str, world: str | Path, folder: Path, number: int, config: LoopConfig) -> None:
@@ -216,8 +236,13 @@ def _record(run: str, world: str | Path, folder: Path, number: int, config: Loop
     opened, hidden = open_run(run), load_world(world)
     robot, dt = opened.robot, opened.config.task.control_dt
     controller, params = controllers.load_policy(opened, "student")
-    walks = Walks(evaluation_task(opened, hidden, config.engine), controller, params, config.trials)
-    commands, seed = standin.scripts(config.trials, dt, config.seed), 100 * config.seed + number
+    walks = Walks(
+        evaluation_task(opened, hidden, config.engine), controller, params, config.trials_per_round
+    )
+    commands, seed = (
+        standin.scripts(config.trials_per_round, dt, config.seed),
+        100 * config.seed + number,
+    )
     like = Log("walk", {}, True, (robot.kp, robot.kd), _hash(run))
     logs = standin.walk_logs(walks, params, commands, seed, dt, like)
     if not number:
@@ -229,7 +254,7 @@ def _record(run: str, world: str | Path, folder: Path, number: int, config: Loop
 def _gap(run: str, trials: Path, folder: Path, number: int, calibrated: bool) -> list[Point]:
     """None, if no log is of this policy."""
     policy = _hash(run)
-    if not (own := [path for path in sorted(trials.iterdir()) if read_log(path).policy == policy]):
+    if not (own := [path for path in _logs_in(trials) if read_log(path).policy == policy]):
         return []
     informed = calibrated and number > 0
     world = folder / f"round-{number}" / "calibrated.fitted.toml" if informed else "nominal"
@@ -248,15 +273,19 @@ def _begin(out: Path, policy: str, config: LoopConfig) -> None:
     free = {"rounds": 0, "control": True}
     settings, file = to_dict(config) | free | {"policy": policy}, out / "loop.toml"
     if file.exists():
-        require_same(out, settings, read_toml(file), "--out")
+        require_same(out, settings, read_versioned_toml(file, FORMAT_VERSION), "--out")
     elif not is_free(out):
         raise InputError(f"{out} exists and holds no loop; choose another --out")
     else:
-        write_toml(file, settings)
+        write_toml(file, {"format_version": FORMAT_VERSION} | settings)
 
 
 def _logs_before(folder: Path, number: int) -> list[Path]:
-    return [path for n in range(number) for path in sorted(folder.glob(f"round-{n}/trials/*"))]
+    return [path for n in range(number) for path in _logs_in(folder / f"round-{n}" / "trials")]
+
+
+def _logs_in(folder: Path) -> list[Path]:
+    return sorted(folder.glob(f"[!.]*{rmalog.SUFFIX}"))
 
 
 def _store(folder: Path, logs: Sequence[Log]) -> None:
@@ -268,8 +297,8 @@ def _store(folder: Path, logs: Sequence[Log]) -> None:
 def _once(file: Path, work: Callable[[], Any]) -> dict[str, Any]:
     if not file.exists():
         write_json(file, asdict(work()))
-    return json.loads(file.read_bytes())
+    return read_json(file)
 
 
 def _hash(run: str) -> str:
-    return controllers.policy_hash(controllers.student_weights(open_run(run)))
+    return controllers.student_hash(open_run(run))

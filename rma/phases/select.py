@@ -15,9 +15,11 @@ from envs.worlds import load_world
 from rma.calibrate import finetune, selection, standin
 from rma.calibrate.clocked import Clocked, clocked
 from rma.config import SELECTION_ROBOTS, EvalConfig
+from rma.evaluate.episodes import EPISODE_SECONDS
 from rma.evaluate.score import Interval
 from rma.evaluate.walk import Walks
 from rma.files import staged
+from rma.logs.inspect import say_doubts
 from rma.logs.log import require
 from rma.logs.read import read_log
 from rma.phases import controllers
@@ -69,7 +71,7 @@ def select_policy(
         [*map(open_run, runs)],
         load_world(world),
     )
-    hashes = [controllers.policy_hash(controllers.student_weights(run)) for run in opened]
+    hashes = [controllers.student_hash(run) for run in opened]
     if len(set(hashes)) < max(len(hashes), 2) or config.episodes < 2:
         raise InputError("give two candidates or more, each a policy of its own, and two episodes")
     if len(periods := {run.config.task.control_dt for run in opened}) > 1:
@@ -80,6 +82,7 @@ def select_policy(
             raise InputError(f"{log.name} does not carry the hash of any of these candidates")
         require(log, ["command"], dt, "a selection")
         trials.append(clocked(log, dt, (robot.kp, robot.kd)))
+        say_doubts(log)
     trials = _whole(trials, opened[0])
     commands, costs, source = _costs(trials, opened[0], dt)
     tried = [hashes.index(str(trial.log.policy)) for trial in trials]
@@ -115,7 +118,7 @@ def simulated_costs(run: Run, world: World, commands: np.ndarray, config: EvalCo
 
 def _remembered(run: Run, world: World, commands: np.ndarray, config: EvalConfig) -> np.ndarray:
     """The command is repeated after every trial, and simulating is all that takes time."""
-    policy = controllers.policy_hash(controllers.student_weights(run))
+    policy = controllers.student_hash(run)
     key = hashlib.sha256(f"{policy}{world}{config}".encode() + commands.tobytes()).hexdigest()
     if not (file := run.output_folder / "select" / f"{key[:16]}.txt").exists():
         with staged(file) as scratch:
@@ -141,13 +144,18 @@ def _costs(trials: list[Clocked], run: Run, dt: float) -> tuple[np.ndarray, list
     longest = max(walks, key=lambda walk: len(walk.command))
     steps = len(longest.command)
     if longest.fell:
-        steps = max(steps, round(standin.TRIAL_SECONDS / dt))
+        steps = max(steps, round(EPISODE_SECONDS / dt))
     referenced, costs = all("velocity" in trial.signals for trial in trials), []
     for trial, walk in zip(trials, walks, strict=True):
         if not finetune.same_commands(walk, longest):
             raise InputError(
                 f"{trial.log.name} has other commands than the longest trial; candidates are "
                 "compared on one trial, repeated"
+            )
+        if walk.labels != longest.labels:
+            raise InputError(
+                f"{trial.log.name} has another load or floor than the longest trial; candidates "
+                "are compared on one trial, repeated"
             )
         signals = trial.signals
         error = (

@@ -1,4 +1,4 @@
-"""Phase 2, and phase 3 for a method that has one."""
+"""Phase 2, and tuning for a method that has one."""
 
 import math
 from dataclasses import replace
@@ -131,7 +131,7 @@ def _distil(run: Run, student: Student, teacher: Params) -> tuple[int, int, int]
 
 
 def _distil_and_tune(run: Run, student: Student, teacher: Params) -> tuple[int, int, int]:
-    """Once phase 2 has ended it stays as it is, and any further steps go to phase 3."""
+    """Once phase 2 has ended it stays as it is, and any further steps go to tuning."""
     folder, config, distilled = student.folder, student.config, student.distilled
     resumed = None
     if not distilled.trained_steps:
@@ -145,6 +145,7 @@ def _distil_and_tune(run: Run, student: Student, teacher: Params) -> tuple[int, 
         controllers.estimated_latent(run, student),
         run.config.ppo,
         distilled.load_weights(controllers.student_shapes(run, student)),
+        controllers.training_task(run, config.engine, config.readouts),
     )
     key = jax.random.PRNGKey(config.seed)
     like = jax.eval_shape(lambda: learner.critic(learner.init(key, {})))

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -36,12 +36,15 @@ class Sweep:
     unit: str
     training_range: Interval
     points: list[sweep.Point]
+    elliptic: bool
+    """The friction cone is, though the world's own is not, as some value needs it."""
     table: str
     report: str
 
     def __str__(self) -> str:
         summary = tables.sweep(self.factor, self.unit, self.points, self.training_range)
-        return f"{summary}\n\n{self.table}\n{self.report}"
+        cone = "\nAll in the elliptic friction cone, which the highest values need." * self.elliptic
+        return f"{summary}{cone}\n\n{self.table}\n{self.report}"
 
 
 @dataclass(frozen=True)
@@ -79,7 +82,9 @@ def sweep_factor(
     row, mass, dt = FACTORS[factor], opened.robot.mass, opened.config.task.control_dt
     usual = [opened.world, *(load_world(name).for_mass(mass) for name in ("test", "harsh"))]
     values = sorted(set(values)) or sweep.usual_values(row, usual)
-    worlds = sweep.holding(load_world(world), row, values)
+    worlds = sweep.holding(base := load_world(world), row, values)
+    if factor.startswith("payload_") and not any(base.extent["payload"]):
+        raise InputError(f"{world} has no load to move; choose a --world with a payload")
 
     played = _play_each(opened, policy, worlds, config, f"{policy} against {factor}")
     points = [
@@ -90,7 +95,7 @@ def sweep_factor(
     table, report = _files(opened, f"{policy}-{factor}-in-{name}")
     result = Sweep(
         opened.name, policy, name, resolve_engine(config.engine), factor, row.unit, trained,
-        points, str(table), str(report),
+        points, worlds[0].elliptic and not base.elliptic, str(table), str(report),
     )  # fmt: skip
     write_records(table, [{factor: point.value} | tables.record(point) for point in points])
     page.write_sweep_page(
@@ -113,12 +118,15 @@ def rank_effects(
     """Switch on each factor of `world` alone, and rank them by the tracking reward lost."""
     config, opened = override(config, {}, "sweep"), open_run(run)
     source, dt = load_world(world).for_mass(opened.robot.mass), opened.config.task.control_dt
+    if opened.config.task.published:
+        raise InputError(f"{opened.path} has the published recipe, which tracks no command")
     if not source.factors:
         raise InputError(f"{world} draws no factors, so there is nothing to rank; try harsh")
     alone = {name: sweep.alone(source, name, opened.world.physics_dt) for name in source.factors}
     # Each is compared at its own physics step, so that it is not charged for the step.
     steps = sorted({each.physics_dt for each in alone.values()}, reverse=True)
-    worlds = [World(noise=source.noise, physics_dt=step) for step in steps] + [*alone.values()]
+    worlds = [replace(source, factors={}, events=(), physics_dt=step) for step in steps]
+    worlds += alone.values()
     played = _play_each(opened, policy, worlds, config, f"{policy} against each effect")
 
     effects = []

@@ -21,7 +21,7 @@ from rma.calibrate.playback import Parameters, Playback, nominal
 from rma.calibrate.windows import Windows
 from rma.config import FitConfig
 from rma.files import write_text
-from rma.logs.inspect import require_outside
+from rma.logs.inspect import doubts, require_outside
 from rma.logs.log import Log
 from rma.logs.read import read_log
 from rma.phases import controllers
@@ -114,7 +114,9 @@ def identify_robot(
         f"Not determined by them: {', '.join(result.undetermined) or 'none'}.",
         f"Outside the ranges of {base_name!r}: {', '.join(result.outside_training) or 'none'}.",
     ]
-    write_world(Path(result.fitted_world), worlds.fitted(fit.estimates), header[:2])
+    walks = [log for log, kind in zip(recordings, fit.kinds, strict=True) if kind == WALKING]
+    carried = min((log.label("payload") or 0 for log in walks), default=0)
+    write_world(Path(result.fitted_world), worlds.fitted(fit.estimates, carried), header[:2])
     write_world(file, worlds.calibrated(base, fit.estimates, fit.more_load), header)
     return result
 
@@ -198,7 +200,7 @@ def fit_logs(logs: Sequence[Log], robot: Robot, held_out: float) -> Fit:
 
 
 def warnings_of(logs: Sequence[Log]) -> list[str]:
-    return [f"{log.name}: {warning}" for log in logs for warning in log.warnings]
+    return [line for log in logs for line in doubts(log)]
 
 
 def rms(names: Sequence[str], errors: Sequence[np.ndarray] | np.ndarray) -> dict[str, float]:

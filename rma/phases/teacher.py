@@ -1,5 +1,6 @@
 """Phase 1."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -10,6 +11,7 @@ import jax
 from envs.config import CORE_FACTORS
 from envs.engines import resolve_engine
 from envs.errors import InputError
+from envs.robot import Robot
 from envs.robots import load_robot_with_notes
 from envs.settings import override
 from envs.worlds import load_world
@@ -28,10 +30,13 @@ from rma.runs.run import Run, RunRecord, create_run, is_run, open_run
 from rma.terminal import say
 
 
-@controllers.full_precision()
 def train_teacher(out: str | Path, config: TeacherConfig = TeacherConfig()) -> Trained:
     """Train a teacher into the run folder `out`, or go on with the one that is there."""
-    run, notes = plan_run(Path(out), config)
+    return train_planned(*plan_run(Path(out), config))
+
+
+@controllers.full_precision()
+def train_planned(run: Run, notes: Sequence[str] = ()) -> Trained:
     config, student = run.config, joint_student(run)
     devices.require_fit(config.engine, config.ppo.environments)
     learner = run.method.first_phase(
@@ -48,7 +53,7 @@ def train_teacher(out: str | Path, config: TeacherConfig = TeacherConfig()) -> T
     with leader_first():
         create_run(run)
     if notes and not under_way:
-        say(str(summarise_robot(config.robot, run.robot, notes)))
+        say(str(summarise_robot(config.robot, run.robot, [*notes])))
     with run.teacher.locked():
         steps, start, diverged = train(
             "teacher",
@@ -61,18 +66,23 @@ def train_teacher(out: str | Path, config: TeacherConfig = TeacherConfig()) -> T
         )
         if run.method.one_phase:
             store_joint_student(run)
-    return Trained(str(out), steps, start, config.engine, diverged)
+    return Trained(str(run.path), steps, start, config.engine, diverged)
 
 
-def plan_run(out: Path | None, config: TeacherConfig) -> tuple[Run, list[str]]:
-    """The run that `config` describes, checked, and notes on its robot. Nothing is written yet."""
+def plan_run(
+    out: Path | None, config: TeacherConfig, robot: Robot | None = None
+) -> tuple[Run, list[str]]:
+    """The run that `config` describes, checked, and notes on its robot. Nothing is written yet.
+
+    A `robot` is an earlier run's copy, for which the file need no longer be there.
+    """
     config = override(config, {"method": locate_method(config.method)}, "teacher")
     method = load_method(config.method)
     if not (method.has_teacher or config.latent_dim):
         raise InputError(f"{config.method} needs a latent_dim above 0, to carry its history")
     if not method.has_teacher and config.joint.network.predicts == "factors":
         raise InputError(f"{config.method} has no encoder to make z of estimated factors")
-    robot, notes = load_robot_with_notes(config.robot, config.overrides)
+    robot, notes = (robot, []) if robot else load_robot_with_notes(config.robot, config.overrides)
     world = load_world(config.world).for_mass(robot.mass)
     # A run keeps the normalisation that its networks started with.
     earlier = out if out and is_run(out) else config.init_from

@@ -14,7 +14,7 @@ from envs.errors import InputError
 from rma.config import StudentConfig, TeacherConfig
 from rma.learn.controller import ControllerState
 from rma.phases import controllers
-from rma.runs.run import DEFAULT_STUDENT, Run, open_run
+from rma.runs.run import Run, open_run
 
 
 class Decision(NamedTuple):
@@ -66,9 +66,7 @@ class LoadedRun:
 def load_run(run: str | Path) -> LoadedRun:
     """A run's folder or a shipped run's name, with `:name` to pick one of its students."""
     opened = open_run(run)
-    student = (
-        opened.student() if opened.student_name or DEFAULT_STUDENT in opened.student_names else None
-    )
+    student = opened.student() if opened.has_student else None
     return LoadedRun(
         opened.path,
         opened.config,

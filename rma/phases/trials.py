@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 import filelock
 
 from envs.settings import parse
-from rma.calibrate.gap import Trial, compare
+from rma.calibrate.gap import Twinned, compare
 from rma.files import read_json, write_json
 from rma.phases import controllers
 from rma.runs.run import Run
@@ -20,20 +20,22 @@ class Version:
     """Its hash."""
     run: str
     first_tried: str
-    trials: dict[str, Trial]
+    trials: dict[str, Twinned]
     """By their log's fingerprint, so that none counts twice."""
 
-    def of_kind(self, simulated: bool) -> list[Trial]:
+    def of_kind(self, simulated: bool) -> list[Twinned]:
         return [trial for trial in self.trials.values() if trial.simulated == simulated]
 
 
 def versions(run: Run) -> list[Version]:
     """Oldest first."""
-    found = [parse(Version, read_json(path), path) for path in run.gap_folder.glob("[!.]*.json")]
+    # A shipped run may bring trials of its own, and later ones are kept elsewhere.
+    files = {p.name: p for f in (run.path / "gap", run.gap_folder) for p in f.glob("[!.]*.json")}
+    found = [parse(Version, read_json(path), path) for path in files.values()]
     return sorted(found, key=lambda version: version.first_tried)
 
 
-def keep_trials(run: Run, policy: str, trials: dict[str, Trial]) -> None:
+def keep_trials(run: Run, policy: str, trials: dict[str, Twinned]) -> None:
     run.gap_folder.mkdir(parents=True, exist_ok=True)
     with filelock.FileLock(run.gap_folder / ".lock"):
         new = Version(policy, run.name, datetime.now(UTC).isoformat(), {})
@@ -43,15 +45,15 @@ def keep_trials(run: Run, policy: str, trials: dict[str, Trial]) -> None:
 
 
 def hardware_status(run: Run, policy: str = "student") -> str:
-    """Only real trials of these very weights, with their outcomes, change it."""
+    """Only real trials of these very weights, off the rope and with outcomes, change it."""
     if policy != "student" or not (kept := versions(run)):
         return NOT_VALIDATED
-    own = controllers.policy_hash(controllers.student_weights(run))
-    result = compare(
-        [t for version in kept if version.policy == own for t in version.of_kind(False)]
-    )
+    own = controllers.student_hash(run)
+    real = [t for version in kept if version.policy == own for t in version.of_kind(False)]
+    roped = [t for t in real if t.outcome and t.stage not in (None, "free")]
+    result = compare([t for t in real if t not in roped])
     if result.real_success_interval is None:
-        return NOT_VALIDATED
+        return NOT_VALIDATED + f" Its {len(roped)} trials on a rope do not count." * bool(roped)
     count, (low, high) = result.with_outcome, result.real_success_interval
     return (
         f"On hardware this student stayed up in {round(result.real['success_rate'] * count)} of "

@@ -7,7 +7,7 @@ from typing import Any
 import jinja2
 
 from rma.calibrate.assess import Assessment
-from rma.calibrate.gap import Comparison, Trial
+from rma.calibrate.gap import Comparison, Twinned
 from rma.calibrate.replay import Trace
 from rma.evaluate import scenario
 from rma.evaluate.score import Evaluation, Interval, Score
@@ -64,7 +64,7 @@ def write_comparison_page(
 
 
 def write_gap_page(
-    path: Path, gap: Any, history: Mapping[str, Comparison], trials: Sequence[Trial]
+    path: Path, gap: Any, history: Mapping[str, Comparison], trials: Sequence[Twinned]
 ) -> None:
     write(
         path,

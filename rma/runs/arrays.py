@@ -14,12 +14,12 @@ import jax
 import numpy as np
 import orbax.checkpoint as ocp
 
-from envs.errors import InputError
+from envs.errors import InputError, StorageError
 
 _CHECKSUM = "checksum"  # Orbax would read a flipped bit in a large array as another number.
 
 
-class DamagedError(InputError):
+class DamagedError(StorageError):
     """It cannot be read, or is not as it was written."""
 
 

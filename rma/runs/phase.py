@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from envs.errors import InputError
+from envs.errors import InputError, StorageError
 from rma.files import exclusive, read_json, write_csv, write_json
 from rma.runs import arrays
 from rma.runs.hosts import leader_first, leads
@@ -44,7 +44,7 @@ class PhaseFolder:
         except arrays.DamagedError as error:
             if not self.checkpoint_steps:
                 raise
-            raise InputError(
+            raise StorageError(
                 f"{error}; move it away, and the training command makes it again from a checkpoint"
             ) from error
 
@@ -69,7 +69,7 @@ class PhaseFolder:
                 return steps, arrays.load(folder / str(steps), like)
             except arrays.DamagedError as error:
                 say(f"{error}, and is passed over")
-        raise InputError(f"every checkpoint in {folder} is damaged; move it away to start again")
+        raise StorageError(f"every checkpoint in {folder} is damaged; move it away to start again")
 
     def curves(self) -> list[Row]:
         """A row of metrics for each update."""
@@ -80,7 +80,7 @@ class PhaseFolder:
             try:
                 return [{k: float(v) for k, v in row.items()} for row in csv.DictReader(file)]
             except (TypeError, ValueError) as error:
-                raise InputError(f"{path} is damaged ({error}); move it away to go on") from error
+                raise StorageError(f"{path} is damaged ({error}); move it away to go on") from error
 
     def write_curves(self, curves: list[Row]) -> None:
         header = list(dict.fromkeys(key for row in curves for key in row))

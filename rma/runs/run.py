@@ -78,7 +78,7 @@ class Student:
 
     @property
     def distilled(self) -> PhaseFolder:
-        """Phase 2, for a method that has a third."""
+        """Phase 2, for a method that goes on to tuning."""
         return PhaseFolder(self.folder.path / "distilled")
 
     def curves(self) -> list[Row]:
@@ -130,6 +130,11 @@ class Run:
     @property
     def student_names(self) -> list[str]:
         return sorted(path.parent.name for path in self.path.glob("students/[!.]*/student.toml"))
+
+    @property
+    def has_student(self) -> bool:
+        """One that was asked for by name is taken to be there, and missed when it is read."""
+        return bool(self.student_name) or DEFAULT_STUDENT in self.student_names
 
     def student_folder(self, name: str) -> PhaseFolder:
         if not _NAME.fullmatch(name):

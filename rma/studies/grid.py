@@ -122,7 +122,9 @@ def _cell(pick: Pick, file: Path, engine: str, logs: Sequence[Log]) -> Cell:
         for name, value in flat(to_dict(given))
         if value != defaults.get(name) and not name.endswith((".seed", ".engine"))
     }
-    settings = Settings(run.config, check_student(given.student), given.eval)
+    start = given.student.init_from and _beside(file, given.student.init_from)
+    taught = check_student(replace(given.student, init_from=start))
+    settings = Settings(run.config, taught, given.eval)
     student = DEFAULT_STUDENT if run.method.one_phase else digest(to_dict(settings.student))
     scoring, recipe = pick.arm.score, digest(asked, to_dict(run.world))
     worlds = {name: load_world(_beside(file, name)) for name in scoring.worlds}

@@ -105,7 +105,7 @@ def test_an_update_is_kept_only_if_new_trials_are_better_with_no_more_falls():
 def test_rounds_on_a_stand_in_and_on_its_logs_agree_and_can_be_chosen_between(monkeypatch):
     monkeypatch.setattr(standin, "_MOST_COMMAND", np.array([0.7, 0.3, 0.5]))  # So none falls.
     Path("slow.toml").write_text("[factors]\ndamping = 10\nmotor_strength = 0.8")
-    config = FinetuneConfig(rounds=1, trials=6)
+    config = FinetuneConfig(rounds=1, trials_per_round=6)
     whole = tune("go2", "whole", stand_in="slow.toml", config=config)
     assert whole.simulated and whole.robot_minutes == pytest.approx(2, rel=0.01)
     assert [verdict.kept for verdict in whole.rounds] == [True]

@@ -141,7 +141,7 @@ def test_a_third_phase_moves_the_policy_alone_to_suit_a_biased_student(student_w
 
     timid = jax.tree.map(np.array, student_weights)
     timid["student"]["params"]["latent"]["kernel"] *= 0.5
-    learner = Tuning(toy.Wind(), toy.PLAN, toy.ESTIMATE, PPO_CONFIG, timid)
+    learner = Tuning(toy.Wind(), toy.PLAN, toy.ESTIMATE, PPO_CONFIG, timid, toy.Wind())
     tuned = learner.weights(toy.train(learner, learner.init(KEY, {}), 150)[0])
     assert error(tuned) < 0.5 * error(timid)
     assert same(tuned["encoder"], timid["encoder"])

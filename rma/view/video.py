@@ -1,0 +1,159 @@
+"""A run's policies side by side, on one scripted walk."""
+
+import contextlib
+import itertools
+import warnings
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import mujoco
+import numpy as np
+from PIL import Image, ImageDraw, ImageFont
+
+from envs.errors import InputError, import_extra
+from envs.robot import GO2_MASS, Robot, mass_ratio
+from envs.settings import override
+from rma.config import VideoConfig
+from rma.files import staged
+from rma.runs.run import open_run, require_writable
+from rma.terminal import progress
+from rma.view.steered import (
+    LOAD_HEIGHT,
+    USUAL_FRICTION,
+    Controls,
+    Sight,
+    Steered,
+    load_size,
+    on_a_floor,
+)
+
+_SLIP_AT, _LOAD_AT, _FRAME_SECONDS = 2.0, 5.0, 0.04
+_FLOOR, _ICE, _LOAD = (0.93, 0.93, 0.91, 1), (0.72, 0.86, 0.97, 1), (0.84, 0.37, 0, 1)
+NEEDS_OPENGL = (
+    "a video needs OpenGL. On Linux without a screen, install Mesa's (apt install libosmesa6), or "
+    "set MUJOCO_GL to egl for a GPU's"
+)
+
+
+@dataclass(frozen=True)
+class Video:
+    file: str
+    fell_at: dict[str, float | None]
+    """Seconds, by policy."""
+
+    def __str__(self) -> str:
+        falls = (f"{n} fell at {t:.1f} s" for n, t in self.fell_at.items() if t is not None)
+        return f"{'; '.join(falls) or 'none fell'}\n{self.file}"
+
+
+def write_video(
+    run: str | Path, out: str | Path | None = None, config: VideoConfig = VideoConfig()
+) -> Video:
+    """The floor turns slippery, and then a load lands."""
+    config, opened = override(config, {}, "video"), open_run(run)
+    out = Path(out) if out else opened.output_folder / "video.mp4"
+    if out.suffix not in (".mp4", ".gif"):
+        raise InputError(f"{out} must end in .mp4 or .gif")
+    require_writable(out)
+    imageio = import_extra("imageio.v3", "view")
+    steered = Steered(opened, config.friction)
+    command = opened.world.command or (0.7, 0, 0)
+    command = command if config.speed is None else (config.speed, 0, 0)
+    every = max(round(_FRAME_SECONDS / steered.dt), 1)
+    steps, frames, fell_at = round(config.seconds / steered.dt), [], dict[str, float]()
+    with _Camera(opened.robot, config.height) as camera, progress("video", 0, steps) as advance:
+        for step, sight in zip(range(steps), _walk(steered, command, config), strict=False):
+            for name in np.array(steered.policies)[sight.fallen]:
+                fell_at.setdefault(str(name), step * steered.dt)
+            if step % every == 0:
+                panels = [
+                    _captioned(camera.shot(sight, row), sight, row, name, fell_at.get(name))
+                    for row, name in enumerate(steered.policies)
+                ]
+                frames.append(np.hstack(panels))
+                advance(step, "")
+    period = every * steered.dt
+    pace: dict[str, Any] = {"fps": 1 / period, "macro_block_size": 2, "plugin": "FFMPEG"}
+    if out.suffix == ".gif":
+        pace = {"duration": 1000 * period, "loop": 0}
+    with staged(out) as scratch:
+        scratch.write_bytes(imageio.imwrite("<bytes>", frames, extension=out.suffix, **pace))
+    return Video(str(out), {name: fell_at.get(name) for name in steered.policies})
+
+
+def _walk(steered: Steered, command: tuple[float, ...], config: VideoConfig) -> Iterator[Sight]:
+    count, load = len(steered.policies), config.payload * mass_ratio(steered.robot.mass, GO2_MASS)
+    scene = steered.start(count, config.seed)
+    for step in itertools.count():
+        time = step * steered.dt
+        friction = config.friction if time >= _SLIP_AT else USUAL_FRICTION
+        rows = command, [friction], [load * (time >= _LOAD_AT)], [0]
+        alike = (np.tile(np.array(row, np.float32), (count, 1)) for row in rows)
+        scene, sight = steered.step(scene, Controls(np.arange(count), *alike))
+        yield sight
+
+
+class _Camera(contextlib.AbstractContextManager):
+    def __init__(self, robot: Robot, height: int) -> None:
+        height -= height % 2  # As H.264 needs.
+        width, spec = 2 * round(0.6 * height), on_a_floor(robot)
+        checker = {"rgb1": [1, 1, 1], "rgb2": [0.88] * 3, "width": 64, "height": 64}
+        kind, pattern = mujoco.mjtTexture.mjTEXTURE_2D, mujoco.mjtBuiltin.mjBUILTIN_CHECKER
+        spec.add_texture(name="tiles", type=kind, builtin=pattern, **checker)
+        tiles = spec.add_material(name="tiles", texuniform=True, texrepeat=[2, 2], specular=0)
+        tiles.textures[mujoco.mjtTextureRole.mjTEXROLE_RGB] = spec.geom("floor").material = "tiles"
+        box = {"type": mujoco.mjtGeom.mjGEOM_BOX, "size": [1, 1, 1], "pos": [0, 0, 1]}
+        spec.body("trunk").add_geom(name="load", mass=0, **box)
+        spec.visual.global_.offwidth, spec.visual.global_.offheight = width, height
+        spec.visual.headlight.ambient, spec.visual.headlight.diffuse = [0.65] * 3, [0.55] * 3
+        spec.stat.extent = 2
+        self._model, self._robot = spec.compile(), robot
+        self._data, self._view = mujoco.MjData(self._model), mujoco.MjvCamera()
+        self._view.distance, self._view.azimuth = 4.2 * robot.height, 110
+        self._view.elevation = -26
+        try:
+            with warnings.catch_warnings(action="ignore"):  # GLFW's, before it fails.
+                self._renderer = mujoco.Renderer(self._model, height, width)
+        except Exception as error:  # Each of MuJoCo's backends has its own kinds.
+            raise InputError(NEEDS_OPENGL) from error
+
+    def __exit__(self, *_: object) -> None:
+        self._renderer.close()
+
+    def shot(self, sight: Sight, row: int) -> np.ndarray:
+        load, size = self._model.geom("load"), load_size(sight.truth["payload"][row, 0]) / 2
+        load.size, load.rgba = size, _LOAD if size.any() else (0, 0, 0, 0)
+        load.pos = 0, 0, LOAD_HEIGHT * self._robot.height + size[2]
+        slippery = sight.truth["friction"][row, 0] < 0.99 * USUAL_FRICTION
+        self._model.geom("floor").rgba = _ICE if slippery else _FLOOR
+        self._data.qpos = sight.qpos[row]
+        mujoco.mj_kinematics(self._model, self._data)
+        self._view.lookat = [*sight.qpos[row, :2], 1.0 * self._robot.height]
+        self._renderer.update_scene(self._data, self._view)
+        return self._renderer.render()
+
+
+def _captioned(
+    shot: np.ndarray, sight: Sight, row: int, policy: str, fell_at: float | None
+) -> np.ndarray:
+    image = Image.fromarray(shot)
+    pen, unit = ImageDraw.Draw(image), image.height / 16
+
+    def write(line: float, text: str, size: float = 0.9) -> None:
+        pen.text((unit / 2, line * unit), text, "#1c1e21", ImageFont.load_default(size * unit))
+
+    def figures(values: dict[str, np.ndarray]) -> str:
+        return (
+            f"friction {values['friction'][row, 0]:.2f}, load {values['payload'][row, 0]:z.0f} kg"
+        )
+
+    write(0.3, policy if fell_at is None else f"{policy}: fell at {fell_at:.1f} s", 1.3)
+    if fell_at is None:
+        write(1.9, f"truth: {figures(sight.truth)}")
+    if fell_at is None and policy == "student":
+        write(3, f"it reads: {figures(sight.estimates)}")
+    write(14.7, f"simulated; {sight.qpos[row, 0]:z.1f} m forward")
+    pen.line([(0, 0), (0, image.height)], "white", 2 * bool(row))
+    return np.asarray(image)

@@ -1,0 +1,42 @@
+"""Every phase, small and with many checkpoints, for test_survival.py to kill. It works in `.`."""
+
+import sys
+from dataclasses import replace
+from pathlib import Path
+
+import rma
+from rma.config import PRESETS, RecordConfig
+from rma.learn.config import ReplayConfig
+from rma.phases import loop
+from rma.phases.record import record_log
+
+SMOKE = PRESETS["smoke"]
+STUDY = """
+[teacher]
+steps = 2048
+ppo = { environments = 16, rollout_steps = 16, minibatches = 2 }
+[eval]
+episodes = 4
+[score]
+worlds = ["train"]
+policies = ["teacher"]
+"""
+
+
+def main(whole: bool = False) -> None:
+    loop._steps_in_a_minute = lambda engine: 512
+    rma.train_teacher("run", replace(SMOKE.teacher, method="a-rma", steps=2048, snapshots=3))
+    if whole:
+        rma.train_student("run", replace(SMOKE.student, steps=4096))
+        if not Path("walk.rmalog").exists():
+            record_log("go2", "walk.rmalog", "nominal", config=RecordConfig(8))
+        brief = rma.CotrainConfig(
+            steps=2048, replay=ReplayConfig(steps=2000), distil=SMOKE.student.distil
+        )
+        rma.cotrain("go2", ["walk.rmalog"], "cotrained", config=brief)
+        (study := Path("study.toml")).write_text(STUDY)
+        sys.exit(bool(rma.run_study(study, out="studies").failed))
+
+
+if __name__ == "__main__":
+    rma.script(main)

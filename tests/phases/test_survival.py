@@ -1,0 +1,109 @@
+"""kill -9, a full disk and a damaged checkpoint: each ends in the same weights, or one message.
+
+RMA_KILLS=20 kills so many times, across teacher, student, tuning, co-training and a study.
+"""
+
+import os
+import random
+import resource
+import shutil
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import orbax.checkpoint as ocp
+import pytest
+
+from rma.runs import arrays
+from tests.conftest import ROOT
+
+KILLS = int(os.environ.get("RMA_KILLS", 2))
+COMMAND = [sys.executable, str(ROOT / "tests/phases/survivor.py"), *["--whole"] * (KILLS > 2)]
+
+
+@pytest.fixture(scope="module")
+def start(tmp_path_factory):
+    cache = {"JAX_COMPILATION_CACHE_DIR": str(tmp_path_factory.mktemp("compiled"))}
+    cache |= {"JAX_ENABLE_COMPILATION_CACHE": "true"}
+
+    def start(folder, **options):
+        Path(folder).mkdir(exist_ok=True)
+        output = {"stderr": subprocess.PIPE, "text": True}
+        return subprocess.Popen(COMMAND, cwd=folder, env=os.environ | cache, **output, **options)
+
+    return start
+
+
+def finish(process, status=0):
+    said = process.communicate()[1]
+    assert process.returncode == status and "Traceback" not in said, said
+    return said
+
+
+def stored(folder):
+    """All final weights and snapshots, and the steps of every curve."""
+    trees = [*folder.rglob("weights/[0-9]*"), *folder.rglob("snapshots/[0-9]*")]
+    with ocp.StandardCheckpointer() as reader:
+        found = {path: arrays.fingerprint(reader.restore(path.resolve())) for path in trees}
+    for path in folder.rglob("metrics.csv"):
+        found[path] = [line.split(",")[0] for line in path.read_text().splitlines()]
+    return {path.relative_to(folder): value for path, value in found.items()}
+
+
+@pytest.fixture(scope="module")
+def alone(start, tmp_path_factory):
+    """Its folder, and the moments that its checkpoints were written, in order."""
+    folder, seen = tmp_path_factory.mktemp("alone"), {}
+    process = start(folder)
+    while process.poll() is None:
+        seen |= dict.fromkeys(milestones(folder))
+        time.sleep(0.02)
+    finish(process)
+    return folder, [*seen]
+
+
+def milestones(folder):
+    """Folders and files of any phase, as soon as their writing begins."""
+    for parent, folders, files in os.walk(folder):
+        if Path(parent).name in ("checkpoints", "weights", "snapshots"):
+            files, folders[:] = [name.partition(".")[0] for name in folders], []
+        wanted = (name for name in files if name.isdecimal() or name.endswith(".toml"))
+        yield from (Path(parent, name).relative_to(folder) for name in wanted)
+
+
+@pytest.mark.timeout(900 + 60 * KILLS)
+def test_killed_at_random_moments_it_ends_with_the_weights_of_a_run_left_alone(start, alone):
+    chance, (reference, order), folder = random.Random(0), alone, Path("cut")
+    for place in sorted(chance.sample(range(len(order) - 2), KILLS)):
+        process, before = start(folder), {*milestones(folder)}
+        while process.poll() is None and not {*milestones(folder)} - before & {*order[place:]}:
+            time.sleep(0.002)
+        time.sleep(chance.choice([0, 0.03, 0.3]) * chance.random())
+        process.kill()
+        print(f"killed after {order[place]}")
+        finish(process, -9)
+    finish(start(folder))
+    assert len(stored(reference)) >= 5 and stored(folder) == stored(reference)
+
+
+def test_a_full_disk_is_one_message_and_the_run_goes_on_once_there_is_room(start, alone):
+    def files_up_to_100_kb():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (100_000, 100_000))
+
+    said = finish(start("full", preexec_fn=files_up_to_100_kb), status=2)
+    assert said.splitlines()[-1].endswith("File too large") and "run/teacher" in said
+    finish(start("full"))
+    assert stored(Path("full")) == stored(alone[0])
+
+
+def test_one_flipped_bit_in_the_newest_checkpoint_is_found_and_made_good(start, alone):
+    teacher = shutil.copytree(alone[0], Path("flipped")) / "run" / "teacher"
+    shutil.rmtree(teacher / "weights")
+    largest = max(teacher.glob("checkpoints/2048/**/d/*"), key=lambda path: path.stat().st_size)
+    data = bytearray(largest.read_bytes())
+    data[len(data) // 2] ^= 1
+    largest.write_bytes(data)
+    said = finish(start("flipped"))
+    assert "2048 is damaged" in said and "resuming from 1,536" in said
+    assert stored(Path("flipped")) == stored(alone[0])

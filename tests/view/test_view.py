@@ -1,0 +1,111 @@
+"""The viewer and the video, of the shipped Go2."""
+
+import ctypes.util
+import json
+import subprocess
+import sys
+import threading
+from urllib.request import urlopen
+
+import numpy as np
+import pytest
+
+from rma.runs.run import open_run
+from rma.view.play import Viewer
+
+
+@pytest.fixture(scope="module")
+def served():
+    viewer = Viewer(open_run("go2"), 18731)
+    yield viewer
+    viewer.server.stop()
+
+
+@pytest.fixture
+def viewer(served):
+    served.restart_asked, served.policy.value = True, "student"
+    served.friction.value, served.payload.value = 0.8, 0
+    for slider, value in zip(served.command, (0.5, 0, 0), strict=True):
+        slider.value = value
+    return served
+
+
+def second_of(viewer, settle=2):
+    """The mean truth and estimates over a second, after some have passed."""
+    sights = [viewer.tick() for _ in range(50 * settle + 50)][-50:]
+    assert not sights[-1].fallen.any()
+    return (
+        {name: np.mean([part(s)[name][0] for s in sights], axis=0) for name in part(sights[0])}
+        for part in (lambda s: s.truth, lambda s: s.estimates)
+    )
+
+
+def test_it_is_served_on_loopback_alone(viewer):
+    assert viewer.server.get_host() == "127.0.0.1"
+    assert b"<html" in urlopen(f"http://127.0.0.1:{viewer.server.get_port()}").read().lower()
+
+
+def test_the_sliders_move_the_robot_and_the_estimates_follow(viewer):
+    truth, read = second_of(viewer)
+    assert truth["velocity"][0] == pytest.approx(0.5, abs=0.15)
+    assert read["payload"] < 2 and read["friction"] > 0.5
+    viewer.command[0].value, viewer.payload.value, viewer.friction.value = -0.4, 8, 0.15
+    truth, read = second_of(viewer)
+    assert truth["velocity"][0] == pytest.approx(-0.4, abs=0.2)
+    assert read["payload"] == pytest.approx(8, abs=2) and read["friction"] < 0.3
+
+
+def test_the_switch_hands_over_mid_walk(viewer):
+    """No-adapt holds itself as for the mean load, 6 kg, so it stands taller without one."""
+    heights = {}
+    for viewer.policy.value in ("student", "no-adapt", "teacher"):
+        heights[viewer.policy.value] = next(second_of(viewer, settle=1))["height"][0]
+    assert heights["no-adapt"] > max(heights["student"], heights["teacher"]) + 0.005
+
+
+def test_a_shove_throws_it_to_its_left_and_a_fall_is_counted_once(viewer):
+    list(second_of(viewer, settle=0))
+    viewer.shove_asked = True
+    assert viewer.tick().truth["velocity"][0, 1] > 0.6
+    falls, viewer.payload.value = viewer.falls, 200
+    while not viewer.tick().fallen[0]:
+        assert viewer.steps < 5000
+    viewer.payload.value = 0
+    assert not [viewer.tick() for _ in range(100)][-1].fallen[0]
+    assert viewer.falls == falls + 1
+
+
+def test_in_a_browser_a_slider_changes_the_robot_and_the_estimate(viewer, page):
+    stop, sights = threading.Event(), []
+
+    def walk():
+        while not stop.wait(0.02):
+            sights.append(viewer.tick())
+
+    (thread := threading.Thread(target=walk)).start()
+    try:
+        page.set_default_timeout(120_000)
+        page.goto(f"http://127.0.0.1:{viewer.server.get_port()}")
+        cells = "document.querySelectorAll('#estimates tr:nth-child(3) td')"
+        page.wait_for_function(f"{cells}[2] && +{cells}[2].textContent < 2", polling=200)
+        page.get_by_role("slider").nth(4).press("End")
+        page.wait_for_function(f"+{cells}[2].textContent > 9", polling=200)
+        assert page.evaluate(f"{cells}[1].textContent") == "16.00"
+        assert sights[-1].truth["payload"][0, 0] == 16
+        page.screenshot(path="viewer.png")
+    finally:
+        stop.set()
+        thread.join()
+
+
+@pytest.mark.skipif(not ctypes.util.find_library("OSMesa"), reason="needs libosmesa6")
+def test_a_video_has_a_panel_for_each_policy_and_the_floor_turns_to_ice():
+    import imageio.v3 as imageio
+
+    flags = ["go2", "--out", "v.mp4", "--seconds", "2.4", "--height", "121", "--json"]
+    done = subprocess.run([sys.executable, "-m", "rma", "video", *flags], capture_output=True)
+    assert [*json.loads(done.stdout)["fell_at"]] == ["teacher", "student", "no-adapt"], done.stderr
+    frames = imageio.imread("v.mp4", plugin="FFMPEG").astype(float)
+    assert frames.shape == (60, 120, 3 * 144, 3)
+    blue = (frames[..., 2] - frames[..., 0]).mean(axis=(1, 2))
+    assert blue[:50].max() < 5 and blue[50:].min() > 25
