@@ -1,4 +1,4 @@
-"""The time of the runner's ticks that step the policy, from a state's bytes to a command's.
+"""The time of a policy step, and of the runner's tick around it: a state's bytes to a command's.
 
 python benchmarks/policy_step.py policy.onnx
 """
@@ -22,6 +22,14 @@ def main(file):
     fields = {"motor_state.q": policy.metadata.home, "imu_state.quaternion": 1, "bms_state.soc": 90}
     message, period = wire.encode("LowState", fields), policy.metadata.control_dt
     trial, seconds = Trial("walk", Entry("walk"), ((60, 0.5, 0, 0),)), []
+    steps, step = [], policy.step
+
+    def timed_step(state, **inputs):
+        began, outputs = time.perf_counter(), step(state, **inputs)
+        steps.append(time.perf_counter() - began)
+        return outputs
+
+    policy.step = timed_step
     with tempfile.TemporaryDirectory() as folder:
         recorder = Recorder(Path(folder))
         runner = Runner(policy, [trial], recorder, "free", needs_remote=False, simulated=True)
@@ -34,9 +42,12 @@ def main(file):
             time.sleep(TICK / 5)  # The recorder writes between ticks.
         recorder.close()
     every = round(period / TICK)
-    median, slow = np.quantile(seconds[every - 1 :: every], [0.5, 0.99])
-    print(f"median {1e3 * median:.2f} ms, 99th percentile {1e3 * slow:.2f} ms")
-    print(f"which is {slow / period:.3f} of the control period")
+    for name, times in (("policy step", steps), ("whole tick", seconds[every - 1 :: every])):
+        median, slow = np.quantile(times, [0.5, 0.99])
+        print(
+            f"{name}: median {1e3 * median:.2f} ms, 99th percentile {1e3 * slow:.2f} ms, "
+            f"which is {slow / period:.3f} of the control period"
+        )
 
 
 if __name__ == "__main__":

@@ -14,7 +14,7 @@ def go2() -> tuple[rma.TeacherConfig, rma.StudentConfig]:
     return replace(base, ppo=ppo, task=task), rma.StudentConfig(steps=5_000_000, engine="mujoco")
 
 
-def main(robot: str = "go2", run: str | None = None, publish_to: str | None = None) -> None:
+def main(robot: str = "go2", run: str | None = None, ship_to: str | None = None) -> None:
     """The other robots get the default recipe."""
     teacher, student = (
         go2() if robot == "go2" else (rma.TeacherConfig(robot=robot), rma.StudentConfig())
@@ -22,8 +22,8 @@ def main(robot: str = "go2", run: str | None = None, publish_to: str | None = No
     run = run or f"runs/{robot}-again"
     rma.train_teacher(run, teacher)
     rma.train_student(run, student)
-    if publish_to:
-        print(rma.ship_run(run, publish_to))
+    if ship_to:
+        print(rma.ship_run(run, ship_to))
 
 
 if __name__ == "__main__":

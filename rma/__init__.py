@@ -16,7 +16,9 @@ if TYPE_CHECKING:
     from rma.config import CotrainConfig as CotrainConfig
     from rma.config import EngineName as EngineName
     from rma.config import EvalConfig as EvalConfig
+    from rma.config import Jobs as Jobs
     from rma.config import Preset as Preset
+    from rma.config import Selection as Selection
     from rma.config import StudentConfig as StudentConfig
     from rma.config import TeacherConfig as TeacherConfig
     from rma.learn.config import DistilConfig as DistilConfig
@@ -47,10 +49,12 @@ _HOMES = {
     "EngineName": "rma.config",
     "EvalConfig": "rma.config",
     "InputError": "envs.errors",
+    "Jobs": "rma.config",
     "Method": "rma.learn.methods",
     "PPOConfig": "rma.learn.config",
     "Preset": "rma.config",
     "RobotOverrides": "envs.config",
+    "Selection": "rma.config",
     "StudentConfig": "rma.config",
     "StudentNetwork": "rma.learn.config",
     "TaskConfig": "envs.config",

@@ -147,11 +147,13 @@ class PlayConfig:
 class VideoConfig:
     speed: FiniteFloat | None = None
     """Forward, in m/s. By default 0.7, or the one command that the run was trained on."""
-    friction: Annotated[float, Ge(0.001), Le(10)] = 0.1
-    """From 2 s on."""
     payload: Annotated[float, Ge(0), Le(100)] = 10.0
-    """From 5 s on. In kg for a Go2, and to scale for others."""
-    seconds: Annotated[float, Ge(0.1), Le(30)] = 9.0
+    """From 2 s on. In kg for a Go2, and to scale for others."""
+    push: Annotated[float, Ge(-1000), Le(1000)] = 40.0
+    """To the left, from 4 s to 7 s. In N for a Go2."""
+    friction: Annotated[float, Ge(0.001), Le(10)] = 0.1
+    """From 7 s on."""
+    seconds: Annotated[float, Ge(0.1), Le(30)] = 10.0
     height: Annotated[int, Ge(120), Le(720)] = 360
     """In pixels."""
     seed: Seed = 0
@@ -262,7 +264,7 @@ class SimulatedRobotConfig:
     seed: Seed = 0
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Jobs:
     """Where a study's cells run."""
 
@@ -288,7 +290,7 @@ class Jobs:
         return "auto" if self.on == "here" else "mjx" if self.gpus else "mujoco"
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Selection:
     """A part of a study."""
 

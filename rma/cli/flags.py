@@ -40,10 +40,14 @@ class Command:
         return {}
 
     @classmethod
-    def from_flags(cls, program: str, flags: Sequence[str]) -> Self:
+    def unfilled(cls, flags: Sequence[str]) -> Self:
         required = [f.name for f in dataclasses.fields(cls) if f.default is dataclasses.MISSING]
-        default = cls(**dict.fromkeys(required, tyro.MISSING), **cls.defaults(flags))
-        known = ["--help", *_flag_names(default)]
+        return cls(**dict.fromkeys(required, tyro.MISSING), **cls.defaults(flags))
+
+    @classmethod
+    def from_flags(cls, program: str, flags: Sequence[str]) -> Self:
+        default = cls.unfilled(flags)
+        known = ["--help", *flag_names(default)]
         for flag in (word.partition("=")[0] for word in flags if word.startswith("--")):
             if flag.replace("_", "-") not in known:
                 group = flag.rpartition(".")[0]
@@ -67,12 +71,12 @@ def with_config_file(base: Settings, flags: Sequence[str]) -> Settings:
     return override(base, read_toml(Path(file)), file) if file else base
 
 
-def _flag_names(values: Any, prefix: str = "--") -> Iterator[str]:
+def flag_names(values: Any, prefix: str = "--") -> Iterator[str]:
     for field in dataclasses.fields(values):
         name, value = field.name.replace("_", "-"), getattr(values, field.name)
         if dataclasses.is_dataclass(value):
             unprefixed = _NO_PREFIX in get_args(field.type)
-            yield from _flag_names(value, prefix if unprefixed else f"{prefix}{name}.")
+            yield from flag_names(value, prefix if unprefixed else f"{prefix}{name}.")
         elif not field.metadata.get("positional"):
             yield prefix + name
             if field.type is bool:

@@ -24,11 +24,11 @@ class Play(Command):
 
 @dataclass(frozen=True, kw_only=True)
 class Video(Command):
-    """Render teacher, student and no-adapt side by side, as they meet ice and a load."""
+    """Render teacher, student and no-adapt side by side, as they meet a load, a push and ice."""
 
     folder: RunArgument = field(metadata=POSITIONAL)
     out: Path | None = None
-    """An .mp4 or .gif file. By default, video.mp4 in the run's folder."""
+    """An .mp4, .webp or .gif file. By default, video.mp4 in the run's folder."""
     settings: Unprefixed[VideoConfig] = VideoConfig()
 
     def run(self) -> Any:

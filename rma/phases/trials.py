@@ -53,7 +53,9 @@ def hardware_status(run: Run, policy: str = "student") -> str:
     roped = [t for t in real if t.outcome and t.stage not in (None, "free")]
     result = compare([t for t in real if t not in roped])
     if result.real_success_interval is None:
-        return NOT_VALIDATED + f" Its {len(roped)} trials on a rope do not count." * bool(roped)
+        return NOT_VALIDATED + (
+            f" Trials on a rope do not count, and it has {len(roped)}." * bool(roped)
+        )
     count, (low, high) = result.with_outcome, result.real_success_interval
     return (
         f"On hardware this student stayed up in {round(result.real['success_rate'] * count)} of "

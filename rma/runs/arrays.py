@@ -3,10 +3,13 @@
 Leaves are saved as plain host arrays under their paths, so what a GPU wrote opens on a laptop.
 """
 
+import contextlib
 import hashlib
+import logging
 import os
 import re
 import shutil
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -77,11 +80,18 @@ def _checksum(arrays: dict[str, Any]) -> np.ndarray:
     return np.frombuffer(fingerprint(arrays).encode(), np.uint8)
 
 
-def _checkpointer() -> ocp.StandardCheckpointer:
+@contextlib.contextmanager
+def _checkpointer() -> Iterator[ocp.StandardCheckpointer]:
     """Of this host alone. Orbax would otherwise wait for every host to do the same."""
     host = jax.process_index()
     alone = ocp.options.MultiprocessingOptions(host, {host}, f"host{host}")
-    return ocp.StandardCheckpointer(multiprocessing_options=alone)
+    log, quiet = logging.getLogger("absl"), logging.Filter("nothing")
+    log.addFilter(quiet)  # Each of its threads would log the error that it goes on to raise.
+    try:
+        with ocp.StandardCheckpointer(multiprocessing_options=alone) as checkpointer:
+            yield checkpointer
+    finally:
+        log.removeFilter(quiet)
 
 
 def _named(tree: Any) -> dict[str, Any]:

@@ -55,28 +55,33 @@ class Viewer:
         self.steps = self.falls = self._down = 0
         self.shove_asked = self.restart_asked = False
 
-        self.server = viser.ViserServer("127.0.0.1", port, label="rma", verbose=False)
+        self.server = viser.ViserServer(host="127.0.0.1", port=port, label="rma", verbose=False)
         self.server.gui.configure_theme(show_share_button=False, show_logo=False)
         self.server.initial_camera.position = np.array([2.5, -4, 1.3]) * run.robot.height
         self.server.initial_camera.look_at = (0, 0, -0.3 * run.robot.height)
         self._drawing = mjviser.ViserMujocoScene(self.server, self._model, num_envs=1)
         self._drawing.camera_tracking_enabled = True  # The trunk then stays at the origin.
         self._trunk = self.server.scene.add_frame("/trunk", show_axes=False)
-        self._load = self.server.scene.add_box("/trunk/load", (213, 94, 0), visible=False)
+        self._load = self.server.scene.add_box("/trunk/load", color=(213, 94, 0), visible=False)
         self._add_widgets(run)
 
     def _add_widgets(self, run: Run) -> None:
         gui, names = self.server.gui, self._steered.policies
-        self.policy = gui.add_dropdown("policy", names, "student" if "student" in names else None)
+        usual = "student" if "student" in names else names[0]
+        self.policy = gui.add_dropdown("policy", names, initial_value=usual)
+
+        def slider(label: str, low: float, high: float, step: float, value: float) -> Any:
+            return gui.add_slider(label, min=low, max=high, step=step, initial_value=value)
+
         labels = "forward, m/s", "sideways, m/s", "turn, rad/s"
         first = run.world.command or (min(0.5, run.config.task.max_command[0]), 0, 0)
         self.command = [
-            gui.add_slider(label, -(reach := max(most, abs(value), 0.05)), reach, 0.05, value)
+            slider(label, -(reach := max(most, abs(value), 0.05)), reach, 0.05, value)
             for label, most, value in zip(labels, run.config.task.max_command, first, strict=True)
         ]
-        self.friction = gui.add_slider("friction", *_FRICTIONS, 0.05, USUAL_FRICTION)
+        self.friction = slider("friction", *_FRICTIONS, 0.05, USUAL_FRICTION)
         heaviest = np.ceil(_HEAVIEST * mass_ratio(run.robot.mass, GO2_MASS))
-        self.payload = gui.add_slider("payload, kg", 0, float(heaviest), 0.5, 0)
+        self.payload = slider("payload, kg", 0, float(heaviest), 0.5, 0)
         gui.add_button("Shove").on_click(lambda _: setattr(self, "shove_asked", True))
         gui.add_button("Restart").on_click(lambda _: setattr(self, "restart_asked", True))
         self.table = gui.add_html("compiling")
@@ -87,7 +92,8 @@ class Viewer:
         if self.restart_asked or self._down * dt > _SECONDS_DOWN:
             self._scene, self._down, self.restart_asked = steered.start(1, self.steps), 0, False
         shove, self.shove_asked = _SHOVE * self.shove_asked, False
-        rows = [s.value for s in self.command], [self.friction.value], [self.payload.value], [shove]
+        command = [slider.value for slider in self.command]
+        rows = command, [self.friction.value], [self.payload.value], [0, 0], [shove]
         chosen = np.array([steered.policies.index(self.policy.value)])
         controls = Controls(chosen, *(np.array([row], np.float32) for row in rows))
         self._scene, sight = steered.step(self._scene, controls)

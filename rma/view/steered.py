@@ -34,6 +34,8 @@ class Controls(NamedTuple):
     command: Any
     friction: Any
     payload: Any
+    push: Any
+    """Along the world's x and y, in N."""
     shove: Any
     """A change of speed to the robot's left, in m/s."""
 
@@ -64,7 +66,9 @@ class Steered:
         world = steady(run.world)
         # Only the ends matter here: the highest friction decides the cone.
         free = {"friction": Draw((USUAL_FRICTION, max(highest_friction, USUAL_FRICTION)))}
-        world = replace(world, factors=world.factors | free | {"payload": Draw((0, 0))})
+        world = replace(
+            world, factors=world.factors | free | dict.fromkeys(("payload", "push"), Draw((0, 0)))
+        )
         self._task = make_task(run.robot, world, "mujoco", run.config.task, run.watched)
         self._start, self._step = jax.jit(self._started, static_argnums=1), jax.jit(self._stepped)
 
@@ -89,7 +93,7 @@ class Steered:
         qpos, qvel = sim.physics
         left = rotate(jnp.array([0.0, 1, 0]), qpos[:, 3:7])[:, :2]
         sim = sim._replace(
-            drawn=sim.drawn | {"friction": given.friction, "payload": given.payload},
+            drawn=sim.drawn | {n: getattr(given, n) for n in ("friction", "payload", "push")},
             physics=sim.physics._replace(qvel=qvel.at[:, :2].add(given.shove * left)),
         )
         seen = seen._replace(command=given.command, truth=simulator.truth(sim))

@@ -29,7 +29,7 @@ from rma.view.steered import (
     on_a_floor,
 )
 
-_SLIP_AT, _LOAD_AT, _FRAME_SECONDS = 2.0, 5.0, 0.04
+_LOAD_AT, _PUSH_AT, _SLIP_AT, _FRAME_SECONDS = 2.0, 4.0, 7.0, 0.04
 _FLOOR, _ICE, _LOAD = (0.93, 0.93, 0.91, 1), (0.72, 0.86, 0.97, 1), (0.84, 0.37, 0, 1)
 NEEDS_OPENGL = (
     "a video needs OpenGL. On Linux without a screen, install Mesa's (apt install libosmesa6), or "
@@ -51,11 +51,11 @@ class Video:
 def write_video(
     run: str | Path, out: str | Path | None = None, config: VideoConfig = VideoConfig()
 ) -> Video:
-    """The floor turns slippery, and then a load lands."""
+    """A load lands, a push comes and goes, and the floor turns slippery."""
     config, opened = override(config, {}, "video"), open_run(run)
     out = Path(out) if out else opened.output_folder / "video.mp4"
-    if out.suffix not in (".mp4", ".gif"):
-        raise InputError(f"{out} must end in .mp4 or .gif")
+    if out.suffix not in (".mp4", ".webp", ".gif"):
+        raise InputError(f"{out} must end in .mp4, .webp or .gif")
     require_writable(out)
     imageio = import_extra("imageio.v3", "view")
     steered = Steered(opened, config.friction)
@@ -76,20 +76,21 @@ def write_video(
                 advance(step, "")
     period = every * steered.dt
     pace: dict[str, Any] = {"fps": 1 / period, "macro_block_size": 2, "plugin": "FFMPEG"}
-    if out.suffix == ".gif":
-        pace = {"duration": 1000 * period, "loop": 0}
+    if out.suffix != ".mp4":
+        pace = {"duration": round(1000 * period), "loop": 0, "quality": 45}
     with staged(out) as scratch:
         scratch.write_bytes(imageio.imwrite("<bytes>", frames, extension=out.suffix, **pace))
     return Video(str(out), {name: fell_at.get(name) for name in steered.policies})
 
 
 def _walk(steered: Steered, command: tuple[float, ...], config: VideoConfig) -> Iterator[Sight]:
-    count, load = len(steered.policies), config.payload * mass_ratio(steered.robot.mass, GO2_MASS)
+    count, size = len(steered.policies), mass_ratio(steered.robot.mass, GO2_MASS)
     scene = steered.start(count, config.seed)
     for step in itertools.count():
         time = step * steered.dt
         friction = config.friction if time >= _SLIP_AT else USUAL_FRICTION
-        rows = command, [friction], [load * (time >= _LOAD_AT)], [0]
+        push = size * config.push * (_PUSH_AT <= time < _SLIP_AT)
+        rows = command, [friction], [size * config.payload * (time >= _LOAD_AT)], [0, push], [0]
         alike = (np.tile(np.array(row, np.float32), (count, 1)) for row in rows)
         scene, sight = steered.step(scene, Controls(np.arange(count), *alike))
         yield sight
@@ -141,19 +142,18 @@ def _captioned(
     image = Image.fromarray(shot)
     pen, unit = ImageDraw.Draw(image), image.height / 16
 
-    def write(line: float, text: str, size: float = 0.9) -> None:
+    def write(line: float, text: str, size: float = 0.85) -> None:
         pen.text((unit / 2, line * unit), text, "#1c1e21", ImageFont.load_default(size * unit))
 
     def figures(values: dict[str, np.ndarray]) -> str:
-        return (
-            f"friction {values['friction'][row, 0]:.2f}, load {values['payload'][row, 0]:z.0f} kg"
-        )
+        friction, load, push = (values[name][row] for name in ("friction", "payload", "push"))
+        return f"friction {friction[0]:.2f}, {load[0]:z.0f} kg, push {np.hypot(*push):.0f} N"
 
     write(0.3, policy if fell_at is None else f"{policy}: fell at {fell_at:.1f} s", 1.3)
     if fell_at is None:
         write(1.9, f"truth: {figures(sight.truth)}")
     if fell_at is None and policy == "student":
-        write(3, f"it reads: {figures(sight.estimates)}")
-    write(14.7, f"simulated; {sight.qpos[row, 0]:z.1f} m forward")
+        write(3, f"reads: {figures(sight.estimates)}")
+    write(14.7, f"simulated; {abs(sight.qpos[row, 1]):.1f} m off its line")
     pen.line([(0, 0), (0, image.height)], "white", 2 * bool(row))
     return np.asarray(image)

@@ -18,14 +18,20 @@ from rma.calibrate.identify import UNKNOWNS, Estimate
 from rma.cli import main
 from rma.config import ChirpConfig, RecordConfig
 from rma.logs.log import Log, Signal
+from rma.logs.read import read_log
 from rma.logs.rmalog import write_log
 from rma.phases.actuator import train_actuator
 from rma.phases.excite import write_chirp
+from rma.phases.gap import _with_labels
 from rma.phases.record import record_log
 from rma.phases.sysid import identify_robot
 
 GO2 = load_robot("go2")
-TRUTH = {"armature": (0.02, 0.03, 0.015), "damping": (0.3, 0.2, 0.5), "friction": (0.5, 0.3, 0.7)}
+TRUTH = {
+    "armature": (0.02, 0.03, 0.015),
+    "damping": (0.3, 0.2, 0.5),
+    "joint_friction": (0.5, 0.3, 0.7),
+}
 STRENGTH, DELAY = 0.8, 0.013
 
 
@@ -66,9 +72,9 @@ def test_known_parameters_are_found_and_become_a_world(short_chirp, capsys):
     result = json.loads(capsys.readouterr().out)
     found = {name: own["value"] for name, own in result["parameters"].items()}
     world = load_world(result["world"])
-    scales = {"armature": 0.01, "damping": 0.1, "friction": 1}
+    scales = {"armature": 0.01, "damping": 0.1, "joint_friction": 1}
     for name, values in TRUTH.items():
-        draw = world.factors[name.replace("friction", "joint_friction")]
+        draw = world.factors[name]
         for part, value in zip(PARTS, values, strict=True):
             assert found[f"{name}_{part}"] == pytest.approx(value, rel=0.15)
             assert np.mean(draw.parts[part]) * scales[name] == pytest.approx(
@@ -93,10 +99,14 @@ def test_the_real_chirp(public_logs):
 def test_a_load_is_weighed_from_walking():
     Path("load.toml").write_text("physics_dt = 0.0025\n[factors]\npayload = 5")
     log = record_log("go2", "walk.rmalog", "load.toml", config=RecordConfig(10)).log
+    Path("walk.trial.toml").write_text("payload = 3")  # The other 2 kg are the robot's own.
     result = identify_robot([log])
     mass = result.parameters["added_mass"]
     assert mass.interval[0] < 5 < mass.interval[1] < mass.interval[0] + 4
     assert result.logs == {"walk": "walking"} and "motor_strength" in result.undetermined
+    fitted, walk = load_world(result.fitted_world), read_log(log)
+    assert fitted.bounds["payload"][0] == pytest.approx(mass.value - 3, abs=1e-3)
+    assert _with_labels(fitted, walk).bounds["payload"][0] == pytest.approx(mass.value, abs=1e-3)
 
 
 @pytest.mark.parametrize(

@@ -4,6 +4,7 @@ import itertools
 import json
 import os
 import re
+import shutil
 import signal
 import subprocess
 import sys
@@ -22,7 +23,7 @@ from envs.joints import JOINTS
 from envs.robot import read_robot
 from rma.config import DeployConfig
 from rma.deploy import go2, link, simulated, wire
-from rma.deploy.launch import deploy_policy
+from rma.deploy.launch import deploy_policy, pending_trials
 from rma.deploy.policy import Policy
 from rma.export import graph, preflight
 from rma.learn.config import StudentNetwork
@@ -284,3 +285,12 @@ def test_the_whole_chain_on_the_simulated_robot(monkeypatch, capfd):
     assert abs(result.gap.sim2real_gap["torque"]) < 0.15 * result.gap.real["torque"]
     assert "not validated on hardware" in result.gap.hardware
     assert 1 < float(re.search(r"walked ([\d.]+) m", capfd.readouterr().err)[1]) < 2.5
+    Path(result.logs[0]).with_suffix(".trial.toml").write_text('outcome = "fall"')
+    assert "a fall in" in evaluate_on_robot("go2", "t.toml").failed[0]
+
+
+def test_a_log_that_was_cut_off_before_its_first_rows_leaves_its_trial_to_do():
+    Path("t.toml").write_text('[[trials]]\nname = "t"\nrepeats = 2\ncommands = [[1, 0, 0, 0]]')
+    Path("t-1.rmalog").write_bytes(b'{"format": "rmalog", "version": 1}\n')
+    shutil.copy(ROOT / "tests/released/v1/walk.rmalog", "t-2.rmalog")
+    assert [trial.name for trial in pending_trials("t.toml", Path())] == ["t-1"]

@@ -3,7 +3,7 @@ import pytest
 
 from envs.errors import InputError
 from rma.logs.inspect import inspect_log
-from rma.logs.log import on_clock, require
+from rma.logs.log import Log, Signal, on_clock, require
 from rma.logs.read import read_log
 from tests.logs import samples
 
@@ -194,3 +194,17 @@ def test_motion_capture_with_y_up_is_no_reference(tmp_path):
     tables["vicon_history.csv"][:, 1:] = np.transpose([x, z, -y, w, i, k, -j])
     log = read(tmp_path, tables)
     assert not log.has("velocity") and "z axis does not point up" in log.warnings[0]
+
+
+def test_a_label_holds_throughout_though_rows_were_dropped_or_its_last_block_was_cut():
+    time = np.arange(100) / 50
+    joints = Signal(np.delete(time, [7, 8]), np.zeros((98, 12)))
+
+    def label(rows, value=4.0):
+        load = Signal(time[rows], np.ones((100, 1))[rows] * value)
+        return Log("walk", {"joint_pos": joints, "payload": load}).label("payload")
+
+    assert label(slice(None)) == label(slice(90)) == 4
+    assert (
+        label(slice(50)) is label(np.r_[:20, 80:100]) is label(slice(None), time[:, None]) is None
+    )

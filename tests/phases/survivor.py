@@ -1,5 +1,6 @@
 """Every phase, small and with many checkpoints, for test_survival.py to kill. It works in `.`."""
 
+import resource
 import sys
 from dataclasses import replace
 from pathlib import Path
@@ -23,7 +24,8 @@ policies = ["teacher"]
 """
 
 
-def main(whole: bool = False) -> None:
+def main(whole: bool = False, largest_file: int = resource.RLIM_INFINITY) -> None:
+    resource.setrlimit(resource.RLIMIT_FSIZE, (largest_file, largest_file))
     loop._steps_in_a_minute = lambda engine: 512
     rma.train_teacher("run", replace(SMOKE.teacher, method="a-rma", steps=2048, snapshots=3))
     if whole:

@@ -16,13 +16,13 @@ USUAL = rma.BraxConfig()
 CONFIG = replace(
     USUAL,
     teacher_steps=150_000,
-    student_steps=30_000,
+    student_steps=100_000,
     episodes=128,
     latent_dim=2,
     networks=rma.TeacherNetworks(policy=(64, 64), critic=(64, 64), min_std=0.05),
     ppo=replace(USUAL.ppo, environments=64),
-    student=rma.StudentNetwork(history=10, frame_width=16, conv_width=16, head=(32,)),
-    distil=rma.DistilConfig(environments=64, gradient_steps=24),
+    student=rma.StudentNetwork(history=10, head=(64, 64)),
+    distil=rma.DistilConfig(environments=64),
 )
 
 
@@ -64,14 +64,14 @@ def test_an_env_that_does_not_fit_is_told_why(tmp_path):
 def test_our_task_runs_and_restarts_under_braxs_wrappers():
     from brax.envs.wrappers import training
 
-    env = training.wrap(rma.brax_env(), episode_length=20)
+    env = training.wrap(rma.brax_env(), episode_length=50)
     first = jax.jit(env.reset)(jax.random.split(jax.random.PRNGKey(0), 4))
 
     def step(state, _):
         state = env.step(state, jnp.zeros((4, env.action_size)))
         return state, (state.obs, state.done, state.reward)
 
-    _, (obs, done, reward) = jax.jit(lambda s: jax.lax.scan(step, s, length=25))(first)
+    _, (obs, done, reward) = jax.jit(lambda s: jax.lax.scan(step, s, length=52))(first)
     assert {name: value.shape[2:] for name, value in obs.items()} == env.observation_size
     assert len(set(np.ravel(first.obs["payload"]))) == 4 and np.isfinite(reward).all()
     assert (done.sum(axis=0) >= 1).all()
@@ -79,5 +79,5 @@ def test_our_task_runs_and_restarts_under_braxs_wrappers():
     np.testing.assert_array_equal(obs["state"][ended], first.obs["state"])
     # Once it has landed, its feet carry the robot and its load.
     weight = 9.81 * (16.085 + first.obs["payload"][:, 0])
-    carried = obs["foot_force"][10:19].sum(axis=-1).mean(axis=0)
-    assert np.median(carried / weight) == pytest.approx(1, abs=0.25)
+    carried = obs["foot_force"][10:49].sum(axis=-1).mean(axis=0)
+    assert np.median(carried / weight) == pytest.approx(1, abs=0.1)

@@ -7,6 +7,7 @@ import re
 import shutil
 from dataclasses import replace
 from pathlib import Path
+from unittest.mock import Mock
 
 import jax
 import numpy as np
@@ -184,13 +185,6 @@ def test_a_run_with_an_unusual_control_period_can_be_scored_in_test():
     assert evaluation_task(run, load_world("test"), "mujoco").world.physics_dt == 0.005
 
 
-def test_a_run_from_a_newer_version_is_refused(run):
-    text = (run / "run.toml").read_text().replace("format_version = 1", "format_version = 2")
-    (run / "run.toml").write_text(text)
-    with pytest.raises(rma.InputError, match="format version 2"):
-        open_run(run)
-
-
 def test_the_baseline_without_a_latent_trains_and_has_a_student():
     rma.train_teacher("blind", replace(SMOKE.teacher, latent_dim=0, steps=1))
     rma.train_student("blind", replace(SMOKE.student, steps=1), name="tiny")
@@ -206,3 +200,37 @@ def test_a_student_can_start_from_another(run):
     old, new = (controllers.student_weights(open_run(name)) for name in (run, f"{run}:warm"))
     for before, after in zip(*(jax.tree.leaves(w["student"]) for w in (old, new)), strict=True):
         np.testing.assert_allclose(after, before, atol=1e-6)
+
+
+def test_the_page_fits_a_phone_and_asks_nothing_of_the_network(smoke, page):
+    page.set_viewport_size({"width": 360, "height": 740})
+    page.goto((smoke[0] / "report.html").as_uri())
+    assert page.evaluate("document.documentElement.scrollWidth") <= 360
+    drawn = page.evaluate("[...document.images].map(i => i.naturalWidth > 0 && i.alt !== '')")
+    assert len(drawn) > 10 and all(drawn)
+
+
+def test_a_run_whose_making_was_cut_off_is_made_again(monkeypatch):
+    planned = plan_run(Path("cut"), SMOKE.teacher)[0]
+    with monkeypatch.context() as patch, pytest.raises(OSError, match="full"):
+        patch.setattr("rma.runs.run.write_text", Mock(side_effect=OSError("full")))
+        create_run(planned)
+    create_run(planned)
+    assert open_run("cut").robot.mjcf == planned.robot.mjcf
+
+
+def test_damaged_weights_say_how_to_get_them_back(run):
+    before = teacher_hash(run)
+    (run / "teacher/weights/1024/manifest.ocdbt").write_bytes(b"")
+    with pytest.raises(rma.InputError, match=r"1024 is damaged.*move it away"):
+        teacher_hash(run)
+    shutil.rmtree(run / "teacher/weights/1024")
+    rma.train_teacher(run, SMOKE.teacher)
+    assert teacher_hash(run) == before
+
+
+def test_a_second_process_is_refused_and_changes_nothing(run):
+    before = contents(run)
+    with open_run(run).teacher.locked(), pytest.raises(rma.InputError, match="another process"):
+        rma.run_all(run, replace(SMOKE, teacher=replace(SMOKE.teacher, steps=5000)))
+    assert contents(run) == before

@@ -214,6 +214,12 @@ def test_only_a_policys_own_real_trials_validate_it(recorded):
     for name, outcome, start in (("b", "success", 0), ("c", "fall", 7), ("d", None, 14)):
         part = {n: s.rows((s.time >= start) & (s.time < start + 6)) for n, s in log.signals.items()}
         write_log(Path(f"{name}.rmalog"), replace(log, signals=part, outcome=outcome))
+    roped = measure_gap(
+        "go2", [rewritten("b.rmalog", "roped", stage="gantry")], declare=True, config=FEW
+    )
+    assert roped.hardware.endswith(
+        "not validated on hardware. Trials on a rope do not count, and it has 1."
+    )
     with pytest.raises(rma.InputError, match="all real or all simulated"):
         measure_gap("go2", ["b.rmalog", recorded], declare=True)
     gap = measure_gap("go2", ["b.rmalog", "c.rmalog", "d.rmalog"], declare=True, config=FEW)

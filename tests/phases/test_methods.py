@@ -29,6 +29,7 @@ joint.regression = { memory_steps = 50, batch_size = 8, gradient_steps = 2 }
 
 [student]
 steps = 256
+readouts = ["friction", "payload", "push", "velocity", "kp"] # The last is no core factor.
 distil = { environments = 8, rollout_steps = 8, memory_steps = 50, gradient_steps = 1 }
 
 [eval]

@@ -49,6 +49,12 @@ def test_its_teacher_was_trained_in_mjx(run):
     assert {start["engine"] for start in run.teacher.provenance()} == {"mjx"}
 
 
+@pytest.mark.parametrize("robot", ["a1", "go1"])
+def test_the_other_shipped_students_walk(robot):
+    score = rma.evaluate_policy(robot, "student", "train", rma.EvalConfig(episodes=48))
+    assert score.success_rate > 0.8 and score.tracking_error < 0.3
+
+
 def test_adaptation_pays_in_test(capsys):
     results = {}
     for policy in controllers.POLICIES:

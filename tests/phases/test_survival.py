@@ -5,7 +5,6 @@ RMA_KILLS=20 kills so many times, across teacher, student, tuning, co-training a
 
 import os
 import random
-import resource
 import shutil
 import subprocess
 import sys
@@ -27,10 +26,10 @@ def start(tmp_path_factory):
     cache = {"JAX_COMPILATION_CACHE_DIR": str(tmp_path_factory.mktemp("compiled"))}
     cache |= {"JAX_ENABLE_COMPILATION_CACHE": "true"}
 
-    def start(folder, **options):
+    def start(folder, *limits):
         Path(folder).mkdir(exist_ok=True)
         output = {"stderr": subprocess.PIPE, "text": True}
-        return subprocess.Popen(COMMAND, cwd=folder, env=os.environ | cache, **output, **options)
+        return subprocess.Popen([*COMMAND, *limits], cwd=folder, env=os.environ | cache, **output)
 
     return start
 
@@ -88,10 +87,7 @@ def test_killed_at_random_moments_it_ends_with_the_weights_of_a_run_left_alone(s
 
 
 def test_a_full_disk_is_one_message_and_the_run_goes_on_once_there_is_room(start, alone):
-    def files_up_to_100_kb():
-        resource.setrlimit(resource.RLIMIT_FSIZE, (100_000, 100_000))
-
-    said = finish(start("full", preexec_fn=files_up_to_100_kb), status=2)
+    said = finish(start("full", "--largest-file", "100000"), status=2)
     assert said.splitlines()[-1].endswith("File too large") and "run/teacher" in said
     finish(start("full"))
     assert stored(Path("full")) == stored(alone[0])

@@ -55,7 +55,7 @@ def test_a_sweep_finds_the_load_that_the_robot_cannot_carry(tmp_path):
 
 def test_effects_are_ranked_by_what_each_costs_alone(tmp_path):
     (tmp_path / "mine.toml").write_text(
-        "[factors]\nencoder_step = 1e-5\ndropout = 0.9\npayload = [17, 18]\n"
+        "command = [0.9, 0, 0]\n[factors]\nencoder_step = 1e-5\ndropout = 0.9\npayload = [17, 18]\n"
     )
     result = rank_effects("go2", world="mine.toml", config=FEW)
     lost = {effect.factor: effect.reward_lost for effect in result.effects}

@@ -41,7 +41,7 @@ def test_a_damaged_checkpoint_gives_way_to_the_one_before(tmp_path):
     steps, state = folder.load_checkpoint(STATE)
     assert (steps, state["n"]) == (10, 13)
     damage(tmp_path / "checkpoints" / "10")
-    with pytest.raises(InputError, match="every checkpoint in .* is damaged"):
+    with pytest.raises(InputError, match=r"every checkpoint in .* is damaged"):
         folder.load_checkpoint(STATE)
 
 

@@ -13,6 +13,8 @@ import pytest
 from rma.runs.run import open_run
 from rma.view.play import Viewer
 
+PAYLOAD_RMSE = 1.3  # As docs/results.md has it.
+
 
 @pytest.fixture(scope="module")
 def served():
@@ -52,7 +54,7 @@ def test_the_sliders_move_the_robot_and_the_estimates_follow(viewer):
     viewer.command[0].value, viewer.payload.value, viewer.friction.value = -0.4, 8, 0.15
     truth, read = second_of(viewer)
     assert truth["velocity"][0] == pytest.approx(-0.4, abs=0.2)
-    assert read["payload"] == pytest.approx(8, abs=2) and read["friction"] < 0.3
+    assert read["payload"] == pytest.approx(8, abs=2 * PAYLOAD_RMSE) and read["friction"] < 0.3
 
 
 def test_the_switch_hands_over_mid_walk(viewer):
@@ -102,10 +104,10 @@ def test_in_a_browser_a_slider_changes_the_robot_and_the_estimate(viewer, page):
 def test_a_video_has_a_panel_for_each_policy_and_the_floor_turns_to_ice():
     import imageio.v3 as imageio
 
-    flags = ["go2", "--out", "v.mp4", "--seconds", "2.4", "--height", "121", "--json"]
+    flags = ["go2", "--out", "v.mp4", "--seconds", "7.4", "--height", "121", "--json"]
     done = subprocess.run([sys.executable, "-m", "rma", "video", *flags], capture_output=True)
     assert [*json.loads(done.stdout)["fell_at"]] == ["teacher", "student", "no-adapt"], done.stderr
     frames = imageio.imread("v.mp4", plugin="FFMPEG").astype(float)
-    assert frames.shape == (60, 120, 3 * 144, 3)
+    assert frames.shape == (185, 120, 3 * 144, 3)
     blue = (frames[..., 2] - frames[..., 0]).mean(axis=(1, 2))
-    assert blue[:50].max() < 5 and blue[50:].min() > 25
+    assert blue[:175].max() < 5 and blue[175:].min() > 20

@@ -1,7 +1,6 @@
 """A text file of numbers, however it was saved. It is read in chunks, as it may be gigabytes."""
 
 import csv
-import io
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -115,9 +114,12 @@ def _parse(chunk: list[Line], form: _Form, path: Path) -> dict[int, np.ndarray]:
     lines = [line for _, line in chunk]
     if form.delimiter == " ":
         lines = [" ".join(line.split()) + "\n" for line in lines]
+    # In Arrow's own memory: its threads can abort a program that is ending, if they hold Python's.
+    text = pa.BufferOutputStream()
+    text.write("".join(lines).encode())
     try:
         table = pyarrow.csv.read_csv(
-            io.BytesIO("".join(lines).encode()),
+            pa.BufferReader(text.getvalue()),
             pyarrow.csv.ReadOptions(column_names=[str(index) for index in range(form.width)]),
             pyarrow.csv.ParseOptions(delimiter=form.delimiter),
             pyarrow.csv.ConvertOptions(

@@ -1,0 +1,92 @@
+"""The manual's commands and programs run, and its links lead somewhere."""
+
+import re
+import shlex
+import subprocess
+from dataclasses import replace
+from pathlib import Path
+
+import pytest
+
+import rma
+from rma.cli import main
+from rma.cli.commands import COMMANDS
+from tests.conftest import ROOT
+
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+
+
+def blocks(page, language):
+    return re.findall(rf"^```{language}\n(.*?)^```", page.read_text("utf-8"), re.M | re.S)
+
+
+def commands(page, program):
+    lines = "".join(blocks(page, "sh")).replace("\\\n", " ").replace("&&", "\n").splitlines()
+    split = (shlex.split(line, comments=True) for line in lines)
+    return [words[1:] for words in split if words[:1] == [program]]
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_every_command_is_understood(page, monkeypatch):
+    monkeypatch.chdir(ROOT)
+    ran = []
+    for command in COMMANDS.values():
+        monkeypatch.setattr(command, "run", lambda self: ran.append(self))
+    for words in commands(page, "rma"):
+        main([word for word in words if word != "--json"])
+    assert len(ran) == len(commands(page, "rma"))
+    makefile = (ROOT / "Makefile").read_text()
+    for words in commands(page, "make"):
+        subprocess.run(["make", "--dry-run", *words], check=True, capture_output=True)
+        for variable in (word.partition("=")[0] for word in words if "=" in word):
+            assert f"$({variable}" in makefile
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_every_link_leads_somewhere(page):
+    for link in re.findall(r"\]\((?!http)([^)\s]+)\)", page.read_text("utf-8")):
+        file, _, anchor = link.partition("#")
+        target = page.parent / file if file else page
+        assert target.exists(), link
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", target.read_text("utf-8"), re.M)
+            assert anchor in {
+                re.sub(r"[^\w -]", "", h.lower()).replace(" ", "-") for h in headings
+            }, link
+
+
+def test_the_readme_lists_every_page_and_the_api_page_every_name():
+    readme, api = (page.read_text("utf-8") for page in (PAGES[0], ROOT / "docs" / "api.md"))
+    assert not [page.name for page in PAGES[1:] if f"docs/{page.name}" not in readme]
+    assert not [name for name in rma.__all__ if not re.search(rf"`{name}\b", api)]
+
+
+def test_the_readmes_commands_on_the_shipped_go2_run(public_logs, monkeypatch, capsys):
+    """On fewer episodes. The viewer's and the video's are run in tests/view."""
+    monkeypatch.setenv("RMA_LOG_MIRROR", str(public_logs))
+    fewer = {"eval": ["--episodes", "4"], "ablate": ["--episodes", "2"], "logs": []}
+    own = [w for w in commands(PAGES[0], "rma") if w[0] in fewer and "my_" not in " ".join(w)]
+    for words in own:
+        main([*words, *fewer[words[0]]])
+        assert capsys.readouterr().out.strip()
+    assert len(own) >= 4 and [*Path("runs/shipped/go2").glob("logs/walk-b-*/trace.csv")]
+
+
+def test_the_api_pages_programs_run(monkeypatch, capsys):
+    """At the smoke preset's sizes, and on a simulated log."""
+    from rma.config import PRESETS
+
+    smoke = PRESETS["smoke"]
+    small = {
+        "TeacherConfig": smoke.teacher,
+        "StudentConfig": smoke.student,
+        "EvalConfig": smoke.eval,
+    }
+    for name, config in small.items():
+        monkeypatch.setattr(
+            rma, name, lambda base=config, **own: replace(base, **own), raising=False
+        )
+    program = "".join(blocks(ROOT / "docs" / "api.md", "python"))
+    exec(program.replace("my_walk.mcap", str(ROOT / "tests/released/v1/walk.rmalog")), names := {})
+    assert rma.load_run("runs/mine").teacher.latent_dim == 4
+    assert names["decision"].action.shape == (1, 12) and "success" in capsys.readouterr().out
