@@ -4,6 +4,8 @@ Each is imported on first use, so that neither `import rma` nor `rma --help` wai
 """
 
 from importlib import import_module
+from importlib.util import find_spec
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
@@ -79,6 +81,10 @@ _HOMES = {
     "write_report": "rma.phases.report",
 }
 __all__ = list(_HOMES)
+
+_ENVS = getattr(find_spec("envs"), "origin", None)
+if not (_ENVS and Path(_ENVS).with_name("embodiment.py").exists()):
+    raise ImportError(f"rma needs its own package envs, and finds {_ENVS} first; rename that one")
 
 
 def __getattr__(name: str) -> Any:

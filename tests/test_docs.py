@@ -61,15 +61,26 @@ def test_the_readme_lists_every_page_and_the_api_page_every_name():
     assert not [name for name in rma.__all__ if not re.search(rf"`{name}\b", api)]
 
 
-def test_the_readmes_commands_on_the_shipped_go2_run(public_logs, monkeypatch, capsys):
-    """On fewer episodes. The viewer's and the video's are run in tests/view."""
+BRIEFLY = {
+    "play": (["--seconds", "0.2", "--port", "18741"], "0 falls"),
+    "eval": (["--episodes", "4"], "test: success"),
+    "ablate": (["--episodes", "2"], "z7"),
+}
+
+
+@pytest.mark.parametrize("name", BRIEFLY)
+def test_the_readmes_commands_on_the_shipped_go2_run(name, capsys):
+    (words,) = [words for words in commands(PAGES[0], "rma") if words[0] == name]
+    main([*words, *BRIEFLY[name][0]])
+    assert BRIEFLY[name][1] in capsys.readouterr().out
+
+
+def test_the_readmes_commands_on_logs_run(public_logs, monkeypatch):
     monkeypatch.setenv("RMA_LOG_MIRROR", str(public_logs))
-    fewer = {"eval": ["--episodes", "4"], "ablate": ["--episodes", "2"], "logs": []}
-    own = [w for w in commands(PAGES[0], "rma") if w[0] in fewer and "my_" not in " ".join(w)]
-    for words in own:
-        main([*words, *fewer[words[0]]])
-        assert capsys.readouterr().out.strip()
-    assert len(own) >= 4 and [*Path("runs/shipped/go2").glob("logs/walk-b-*/trace.csv")]
+    for words in commands(PAGES[0], "rma"):
+        if words[0] == "logs":
+            main([word.replace("my_robot.mcap", "runs/logs/orl-go2/walk-a") for word in words])
+    assert [*Path("runs/shipped/go2").glob("logs/walk-b-*/trace.csv")]
 
 
 def test_the_api_pages_programs_run(monkeypatch, capsys):

@@ -78,3 +78,26 @@ def test_every_package_is_installed():
     files = [*ROOT.glob("rma/**/__init__.py"), *ROOT.glob("envs/**/__init__.py")]
     found = {".".join(file.parent.relative_to(ROOT).parts) for file in files}
     assert set(setup["options"]["packages"].split()) == found | {"rma.checkpoints"}
+
+
+def test_every_data_file_is_installed():
+    setup = configparser.ConfigParser()
+    setup.read(ROOT / "setup.cfg")
+    listed = {
+        file
+        for package, patterns in setup["options.package_data"].items()
+        for pattern in patterns.split(",")
+        for file in (
+            ROOT / package.replace("rma.checkpoints", "checkpoints").replace(".", "/")
+        ).glob(pattern.strip())
+    }
+    files = {
+        f for top in ("rma", "envs", "checkpoints") for f in (ROOT / top).rglob("*") if f.is_file()
+    }
+    assert not {file for file in files - listed if file.suffix not in (".py", ".pyc")}
+
+
+def test_someone_elses_envs_is_named_as_the_cause(tmp_path):
+    (tmp_path / "envs.py").touch()
+    done = subprocess.run([sys.executable, "-c", "import rma"], capture_output=True, text=True)
+    assert f"finds {tmp_path / 'envs.py'} first" in done.stderr

@@ -44,7 +44,8 @@ from rma.config import (
 class RunAll(Command):
     """Teacher, student, evaluation, a real log and the report."""
 
-    out: Path
+    out: Path | None = None
+    """By default runs/PRESET."""
     preset: str = "quick"
     """quick; smoke, which only proves the install; or gpu."""
     engine: EngineName | None = None
@@ -66,7 +67,7 @@ class RunAll(Command):
         training = engine | ({} if self.seed is None else {"seed": self.seed})
         shared = {"teacher": training, "student": training, "cotrain": training, "eval": engine}
         preset = override(self.settings, shared, "run")
-        return rma.run_all(self.out, preset)
+        return rma.run_all(self.out or Path("runs", self.preset), preset)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -2,6 +2,7 @@
 
 import ctypes.util
 import os
+import sys
 from dataclasses import dataclass
 
 import platformdirs
@@ -12,6 +13,9 @@ from envs.errors import InputError
 def keep_compiled_programs() -> None:
     """JAX reads these as it is imported."""
     folder = platformdirs.user_cache_path("rma") / "jax"
+    for entry in folder.glob("*-cache"):  # JAX never replaces one whose writing was cut off.
+        if not entry.with_name(entry.name.removesuffix("cache") + "atime").exists():
+            entry.unlink(missing_ok=True)
     os.environ.setdefault("JAX_COMPILATION_CACHE_DIR", str(folder))
     os.environ.setdefault("JAX_COMPILATION_CACHE_MAX_SIZE", str(2 * 10**9))
 
@@ -23,7 +27,7 @@ def round_alike_on_any_number_of_cores() -> None:
 
 def prepare_for_video() -> None:
     # MuJoCo reads this as it is imported. Its default needs a screen.
-    if ctypes.util.find_library("OSMesa"):
+    if sys.platform == "linux" and ctypes.util.find_library("OSMesa"):
         os.environ.setdefault("MUJOCO_GL", "osmesa")
     # Or ffmpeg is started by a fork, which is not safe among JAX's threads.
     os.environ.setdefault("IMAGEIO_FFMPEG_NO_PREVENT_SIGINT", "1")

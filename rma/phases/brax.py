@@ -12,7 +12,7 @@ import numpy as np
 from jax import Array
 
 from envs.errors import InputError, unknown
-from envs.settings import override, read_versioned_toml, to_dict
+from envs.settings import merge, override, read_versioned_toml, to_dict
 from rma.config import BraxConfig
 from rma.files import exclusive, is_free, write_toml
 from rma.learn.blueprint import Blueprint
@@ -25,7 +25,7 @@ from rma.learn.quantities import Quantity
 from rma.learn.sources import MeanLatent
 from rma.phases.controllers import full_precision
 from rma.phases.loop import Learner, train
-from rma.phases.trained import Decision, LoadedPolicy
+from rma.phases.trained import Decision, LoadedPolicy, naming_mistakes
 from rma.report.tables import Table
 from rma.runs import arrays
 from rma.runs.phase import PhaseFolder
@@ -120,11 +120,12 @@ def _blueprint(task: BraxTask, hidden: Sequence[str], config: BraxConfig) -> Blu
 
 def _begin(out: Path, plan: Blueprint, config: BraxConfig) -> None:
     require_writable(out)
-    free, file = ("teacher_steps", "student_steps", "episodes"), out / "task.toml"
-    settings = {key: value for key, value in to_dict(config).items() if key not in free}
+    free, file = dict.fromkeys(("teacher_steps", "student_steps", "episodes"), 0), out / "task.toml"
+    settings = to_dict(config) | free
     settings["hidden"] = [to_dict(quantity) for quantity in plan.privileged]
     if file.exists():
-        require_same(out, settings, read_versioned_toml(file, FORMAT_VERSION), "folder")
+        stored = merge(to_dict(BraxConfig()), read_versioned_toml(file, FORMAT_VERSION))
+        require_same(out, settings, stored, "folder")
     elif is_free(out):
         write_toml(file, {"format_version": FORMAT_VERSION} | settings)
     else:
@@ -143,7 +144,8 @@ def _loaded(controller: Controller, params: Params) -> LoadedPolicy:
     @full_precision()
     def step(state: ControllerState, obs: Mapping[str, Any]) -> tuple[Decision, ControllerState]:
         last_action = controller.embodiment.targets(state.previous_action)
-        control, state = controller.step(params, state, *Observation.of(obs, last_action))
+        with naming_mistakes(obs, len(last_action)):
+            control, state = controller.step(params, state, *Observation.of(obs, last_action))
         return Decision(control.targets, *control.estimates), state
 
     return LoadedPolicy(controller.start, jax.jit(step))

@@ -110,6 +110,7 @@ def cotrain(
             )
     learner, phase = Cotraining(own, weights, replayed, labelled), student.folder
     with phase.locked():
+        _require_free_or_same(out, student)  # Another process may have made it meanwhile.
         begin = partial(learner.init, jax.random.PRNGKey(config.seed))
         done, start, diverged = train(
             "co-training", learner, begin, phase, student.config, phase.path / "config.toml"

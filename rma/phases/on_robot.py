@@ -133,7 +133,7 @@ def _command(name: str, config: object, *words: object) -> list[str]:
             flags.append(f"--{key}" if value else f"--no-{key}")
         else:
             flags += [f"--{key}", *(value if isinstance(value, tuple) else [value])]
-    return [sys.executable, "-m", "rma", name, *map(str, (*words, *flags))]
+    return [sys.executable, "-P", "-m", "rma", name, *map(str, (*words, *flags))]
 
 
 def _walks(folder: Path) -> dict[Path, str | None]:

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from envs.errors import InputError, StorageError
-from envs.settings import override, read_versioned_toml, to_dict
+from envs.settings import merge, override, read_versioned_toml, to_dict
 from envs.worlds import load_world, world_text
 from rma.calibrate import chirp, standin
 from rma.config import ChirpConfig, EvalConfig, FitConfig, LoopConfig, StudentConfig
@@ -222,7 +222,7 @@ def _retrain(run: str, world: Path | None, out: Path, config: LoopConfig) -> str
 
 def _distilled(run: Run) -> StudentConfig:
     """A co-trained student's config holds co-training's settings in place of phase 2's."""
-    before = run.path.with_name("retrained")
+    before = run.path.resolve().parent / "retrained"
     if run.student().record.cotraining:
         usual = open_run(before).student().config if is_run(before) else StudentConfig()
         return replace(run.student().config, distil=usual.distil)
@@ -273,7 +273,8 @@ def _begin(out: Path, policy: str, config: LoopConfig) -> None:
     free = {"rounds": 0, "control": True}
     settings, file = to_dict(config) | free | {"policy": policy}, out / "loop.toml"
     if file.exists():
-        require_same(out, settings, read_versioned_toml(file, FORMAT_VERSION), "--out")
+        stored = merge(to_dict(LoopConfig()), read_versioned_toml(file, FORMAT_VERSION))
+        require_same(out, settings, stored, "--out")
     elif not is_free(out):
         raise InputError(f"{out} exists and holds no loop; choose another --out")
     else:

@@ -136,7 +136,7 @@ def _distil_and_tune(run: Run, student: Student, teacher: Params) -> tuple[int, 
     resumed = None
     if not distilled.trained_steps:
         share = replace(config, steps=math.ceil((1 - run.method.tuning_share) * config.steps))
-        if leads() and not distilled.path.exists():
+        if leads() and not (distilled.path / "config.toml").exists():
             write_toml(distilled.path / "config.toml", to_dict(share))
         resumed = _distil(run, Student(distilled, share, student.record), teacher)[1]
     learner = Tuning(

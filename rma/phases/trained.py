@@ -1,17 +1,20 @@
 """A finished run, for a program of the user's own."""
 
-from collections.abc import Callable, Mapping
+import contextlib
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
+from flax.errors import FlaxError
 from jax import Array
 from jax.typing import ArrayLike
 
 from envs.errors import InputError
 from rma.config import StudentConfig, TeacherConfig
+from rma.deploy.policy import INPUTS
 from rma.learn.controller import ControllerState
 from rma.phases import controllers
 from rma.runs.run import Run, open_run
@@ -52,15 +55,27 @@ class LoadedRun:
         @controllers.full_precision()
         def step(state: ControllerState, given: Mapping[str, ArrayLike]) -> tuple[Decision, Any]:
             signals = {key: jnp.asarray(value, float) for key, value in given.items()}
-            try:
+            with naming_mistakes(signals, len(state.phase)):
+                for key, size in INPUTS.items():
+                    if signals[key].shape != (len(state.phase), size):
+                        raise ValueError(f"{key} takes {size} values for each")
                 control, state = controller.step(
                     params, state, signals, signals["command"], signals
                 )
-            except KeyError as error:
-                raise InputError(f"the {name} also needs the signal {error}") from None
             return Decision(control.targets, *control.estimates), state
 
         return LoadedPolicy(controller.start, jax.jit(step))
+
+
+@contextlib.contextmanager
+def naming_mistakes(signals: Mapping[str, Any], count: int) -> Iterator[None]:
+    try:
+        yield
+    except KeyError as error:
+        raise InputError(f"this policy also needs the signal {error}") from None
+    except (TypeError, ValueError, FlaxError) as error:
+        shapes = {name: jnp.asarray(value).shape for name, value in signals.items()}
+        raise InputError(f"{shapes} do not fit a batch of {count}: {error}") from error
 
 
 def load_run(run: str | Path) -> LoadedRun:

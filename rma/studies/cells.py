@@ -50,7 +50,8 @@ class Shelf:
 
     def set_aside(self, cell: Cell) -> None:
         kept = self.folder / f"{cell.key}-stale-{uuid.uuid4().hex[:6]}"
-        (self.folder / cell.key).rename(kept)
+        with PhaseFolder(self.folder / cell.key / "teacher").locked():
+            (self.folder / cell.key).rename(kept)
         say(f"the earlier run is kept as {kept}")
 
     def outcomes(self, cell: Cell) -> Iterator[Outcome]:

@@ -58,6 +58,7 @@ def write_video(
         raise InputError(f"{out} must end in .mp4, .webp or .gif")
     require_writable(out)
     imageio = import_extra("imageio.v3", "view")
+    import_extra("imageio_ffmpeg", "view")
     steered = Steered(opened, config.friction)
     command = opened.world.command or (0.7, 0, 0)
     command = command if config.speed is None else (config.speed, 0, 0)

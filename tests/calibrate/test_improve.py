@@ -103,7 +103,7 @@ def test_an_update_is_kept_only_if_new_trials_are_better_with_no_more_falls():
 
 
 def test_rounds_on_a_stand_in_and_on_its_logs_agree_and_can_be_chosen_between(monkeypatch):
-    monkeypatch.setattr(standin, "_MOST_COMMAND", np.array([0.7, 0.3, 0.5]))  # So none falls.
+    monkeypatch.setattr(standin, "MAX_COMMAND", np.array([0.7, 0.3, 0.5]))  # So none falls.
     Path("slow.toml").write_text("[factors]\ndamping = 10\nmotor_strength = 0.8")
     config = FinetuneConfig(rounds=1, trials_per_round=6)
     whole = tune("go2", "whole", stand_in="slow.toml", config=config)

@@ -92,7 +92,8 @@ def test_a_draft_leads_to_a_layout_with_columns_units_and_a_quaternions_order():
         inspect_log("a.csv", draft="draft.toml")
     draft = Path("draft.toml").read_text()
     assert "# Not used: 16, from" in draft and tomllib.loads(draft) == {
-        "streams": [{"columns": {}}]
+        "format_version": 1,
+        "streams": [{"columns": {}}],
     }
     filled = 'quat = "xyzw"\nunits = { joint_pos = "deg" }\n' + draft + "joint_pos = 1\nquat = 13\n"
     Path("draft.toml").write_text(filled)

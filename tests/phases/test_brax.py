@@ -11,7 +11,8 @@ import pytest
 import rma
 from tests.conftest import ROOT
 
-Cart = runpy.run_path(str(ROOT / "examples" / "cart.py"))["Cart"]
+EXAMPLE = runpy.run_path(str(ROOT / "examples" / "cart.py"))
+Cart = EXAMPLE["Cart"]
 USUAL = rma.BraxConfig()
 CONFIG = replace(
     USUAL,
@@ -47,6 +48,11 @@ def test_the_examples_student_finds_the_force_that_newton_asks_for():
     with pytest.raises(rma.InputError, match="latent_dim is 2, not 3"):
         rma.train_brax(env, "cart", ["mass", "friction"], replace(CONFIG, latent_dim=3))
     assert rma.train_brax(env, "cart", ["mass", "friction"], CONFIG).returns == returns
+
+
+def test_the_example_runs_as_it_stands(capsys):
+    EXAMPLE["main"](steps=5)
+    assert "no-adapt" in capsys.readouterr().out
 
 
 def test_an_env_that_does_not_fit_is_told_why(tmp_path):

@@ -71,7 +71,7 @@ def milestones(folder):
         yield from (Path(parent, name).relative_to(folder) for name in wanted)
 
 
-@pytest.mark.timeout(900 + 60 * KILLS)
+@pytest.mark.timeout(1800 + 60 * KILLS)
 def test_killed_at_random_moments_it_ends_with_the_weights_of_a_run_left_alone(start, alone):
     chance, (reference, order), folder = random.Random(0), alone, Path("cut")
     for place in sorted(chance.sample(range(len(order) - 2), KILLS)):

@@ -55,7 +55,7 @@ def test_a_sweep_finds_the_load_that_the_robot_cannot_carry(tmp_path):
 
 def test_effects_are_ranked_by_what_each_costs_alone(tmp_path):
     (tmp_path / "mine.toml").write_text(
-        "command = [0.9, 0, 0]\n[factors]\nencoder_step = 1e-5\ndropout = 0.9\npayload = [17, 18]\n"
+        "[factors]\nencoder_step = 1e-5\ndropout = 0.9\npayload = [17, 18]\n"
     )
     result = rank_effects("go2", world="mine.toml", config=FEW)
     lost = {effect.factor: effect.reward_lost for effect in result.effects}
@@ -63,3 +63,9 @@ def test_effects_are_ranked_by_what_each_costs_alone(tmp_path):
     assert lost["dropout"] > 0.3 and abs(lost["encoder_step"]) < 0.01
     assert [effect.training_range for effect in result.effects] == [None, (0, 12), None]
     assert result.nominal.success_rate > 0.85
+
+
+def test_an_effect_is_not_charged_for_its_worlds_own_command(tmp_path):
+    (tmp_path / "fast.toml").write_text("command = [2, 0, 0]\n[factors]\nencoder_step = 1e-5\n")
+    (effect,) = rank_effects("go2", world="fast.toml", config=FEW).effects
+    assert abs(effect.reward_lost) < 0.03

@@ -49,7 +49,9 @@ def test_the_stored_run_and_its_export_answer_the_stored_log_as_they_did():
         targets, their_state, *_ = exported.step(their_state, **signals).values()
     np.testing.assert_allclose([decision.action[0], targets], [TENTH_TARGETS] * 2, atol=1e-5)
     assert decision.readouts["payload"][0, 0] == pytest.approx(6.1541, abs=1e-3)
-    with pytest.raises(rma.InputError, match="the teacher also needs the signal 'friction'"):
+    with pytest.raises(rma.InputError, match="batch of 1: joint_pos takes 12 values for each"):
+        ours.step(state, signals)
+    with pytest.raises(rma.InputError, match="also needs the signal 'friction'"):
         teacher = rma.load_run("run").policy("teacher")
         teacher.step(teacher.start(1), {name: x[None] for name, x in signals.items()})
 

@@ -24,7 +24,7 @@ pytestmark = pytest.mark.timeout(2400)  # The first test waits for the whole stu
 def smoke(tmp_path_factory):
     folder = tmp_path_factory.mktemp("latent")
     log = samples.write(folder / "log", samples.streams())
-    result = rma.run_study(FILE, "smoke", out=folder, only=Selection(ARMS), logs=[log])
+    result = rma.run_study(FILE, "smoke", out=folder, only=Selection(arms=ARMS), logs=[log])
     assert not result.failed
     return result
 

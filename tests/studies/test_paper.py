@@ -69,7 +69,7 @@ def test_the_published_recipe_runs_and_its_student_refuses_a_log(tmp_path):
 
 
 def test_the_published_recipe_has_the_papers_budget_and_its_17_privileged_values():
-    cell = read_study(PUBLISHED, "full", only=Selection(("rma",), 1)).cells[0]
+    cell = read_study(PUBLISHED, "full", only=Selection(arms=("rma",), seeds=1)).cells[0]
     teacher, student = cell.settings.teacher, cell.settings.student
     assert (teacher.steps, student.steps) == (1_200_000_000, 80_000_000)
     assert teacher.ppo.environments * teacher.ppo.rollout_steps == 80_000
