@@ -12,9 +12,9 @@ import numpy as np
 from jax import Array
 
 from envs.errors import InputError, unknown
-from envs.settings import merge, override, read_versioned_toml, to_dict
+from envs.settings import override, to_dict
 from rma.config import BraxConfig
-from rma.files import exclusive, is_free, write_toml
+from rma.files import exclusive, write_toml
 from rma.learn.blueprint import Blueprint
 from rma.learn.brax_task import SENSED, BraxBody, BraxTask, Observation
 from rma.learn.controller import Controller, ControllerState
@@ -29,7 +29,7 @@ from rma.phases.trained import Decision, LoadedPolicy, naming_mistakes
 from rma.report.tables import Table
 from rma.runs import arrays
 from rma.runs.phase import PhaseFolder
-from rma.runs.run import FORMAT_VERSION, require_same, require_writable
+from rma.runs.run import create_or_resume
 
 _DRAWS_FOR_SCALES = 4096
 
@@ -69,10 +69,8 @@ def train_brax(
     plan, key = _blueprint(task, hidden, config), jax.random.PRNGKey(config.seed)
     _begin(out, plan, config)
     with exclusive(out / "task.toml"):
-        ppo, budget = (
-            PPO(task, plan, plan.teacher, config.ppo),
-            _Budget(config.teacher_steps, config.seed),
-        )
+        ppo = PPO(task, plan, plan.teacher, config.ppo)
+        budget = _Budget(config.teacher_steps, config.seed)
         teacher = _phase("teacher", ppo, partial(ppo.init, key), out / "teacher", budget)
         teacher = {name: teacher[name] for name in ("encoder", "policy", "latent_mean")}
         distil = Distillation(
@@ -80,11 +78,8 @@ def train_brax(
         )
         # Named for its teacher, so that one that has trained on gets a new student.
         folder = out / "students" / arrays.fingerprint(teacher)[:8]
-        begin, budget = (
-            partial(distil.init, key, teacher),
-            _Budget(config.student_steps, config.seed),
-        )
-        weights = _phase("student", distil, begin, folder, budget)
+        budget = _Budget(config.student_steps, config.seed)
+        weights = _phase("student", distil, partial(distil.init, key, teacher), folder, budget)
     sources = {"teacher": plan.teacher, "student": distil.student.source, "no-adapt": MeanLatent()}
     policies = {name: _loaded(plan.controller(source), weights) for name, source in sources.items()}
     return _scored(task, policies, config)
@@ -119,17 +114,10 @@ def _blueprint(task: BraxTask, hidden: Sequence[str], config: BraxConfig) -> Blu
 
 
 def _begin(out: Path, plan: Blueprint, config: BraxConfig) -> None:
-    require_writable(out)
-    free, file = dict.fromkeys(("teacher_steps", "student_steps", "episodes"), 0), out / "task.toml"
-    settings = to_dict(config) | free
-    settings["hidden"] = [to_dict(quantity) for quantity in plan.privileged]
-    if file.exists():
-        stored = merge(to_dict(BraxConfig()), read_versioned_toml(file, FORMAT_VERSION))
-        require_same(out, settings, stored, "folder")
-    elif is_free(out):
-        write_toml(file, {"format_version": FORMAT_VERSION} | settings)
-    else:
-        raise InputError(f"{out} exists and holds something else; choose a new or empty folder")
+    free = dict.fromkeys(("teacher_steps", "student_steps", "episodes"), 0)
+    settings = to_dict(config) | free | {"hidden": [to_dict(q) for q in plan.privileged]}
+    taken = "holds something else; choose a new or empty folder"
+    create_or_resume(out / "task.toml", settings, BraxConfig(), "folder", taken)
 
 
 def _phase(label: str, learner: Learner, begin: Any, path: Path, budget: _Budget) -> Params:

@@ -2,16 +2,14 @@
 
 from pathlib import Path
 
-from envs.errors import InputError, StorageError
 from envs.settings import override
 from rma.config import Preset
 from rma.phases import controllers
-from rma.phases.cotrain import cotrain
+from rma.phases.cotrain import cotrain_if_possible
 from rma.phases.report import Report, public_walk, write_report
 from rma.phases.student import check_student, train_student
 from rma.phases.teacher import sharing_network, train_teacher
 from rma.runs.run import open_run
-from rma.terminal import say
 
 
 def run_all(out: str | Path, preset: Preset = Preset()) -> Report:
@@ -28,11 +26,5 @@ def run_all(out: str | Path, preset: Preset = Preset()) -> Report:
         return write_report(out, config=preset.eval)
     # Named for its parent, so that a student that has trained on is co-trained anew.
     parent = controllers.student_hash(run)
-    try:
-        after = cotrain(out, [seen], run.path / "cotrained" / parent[:8], config=preset.cotrain).run
-    except StorageError:
-        raise
-    except InputError as error:
-        say(f"no co-training: {error}")
-        after = None
+    after = cotrain_if_possible(out, [seen], run.path / "cotrained" / parent[:8], preset.cotrain)
     return write_report(out, "public", config=preset.eval, cotrained=after)

@@ -9,7 +9,7 @@ from pathlib import Path
 import jax
 
 from envs.engines import resolve_engine
-from envs.errors import InputError
+from envs.errors import InputError, StorageError
 from envs.settings import override, to_dict
 from envs.simulator import Simulator
 from rma.calibrate import lessons
@@ -116,6 +116,19 @@ def cotrain(
             "co-training", learner, begin, phase, student.config, phase.path / "config.toml"
         )
     return Trained(str(out), done, start, config.engine, diverged)
+
+
+def cotrain_if_possible(
+    run: str | Path, logs: Sequence[str | Path], out: Path, config: CotrainConfig
+) -> str | None:
+    """As one step of many: if the run or the logs do not suit, one line says why."""
+    try:
+        return cotrain(run, logs, out, config=config).run
+    except StorageError:
+        raise
+    except InputError as error:
+        say(f"no co-training: {error}")
+        return None
 
 
 def _student(

@@ -10,33 +10,36 @@ from pathlib import Path
 from typing import Any
 
 from envs.errors import InputError, StorageError
-from envs.settings import merge, override, read_versioned_toml, to_dict
+from envs.settings import override, to_dict
 from envs.worlds import load_world, world_text
 from rma.calibrate import chirp, standin
 from rma.config import ChirpConfig, EvalConfig, FitConfig, LoopConfig, StudentConfig
 from rma.evaluate.walk import Walks
 from rma.files import (
     exclusive,
-    is_free,
     read_json,
     staged,
     write_json,
     write_records,
     write_text,
-    write_toml,
 )
 from rma.logs import rmalog
 from rma.logs.log import Log
 from rma.logs.read import read_log
 from rma.phases import controllers
-from rma.phases.cotrain import cotrain
+from rma.phases.cotrain import cotrain_if_possible
 from rma.phases.evaluation import evaluation_task
 from rma.phases.gap import measure_gap
 from rma.phases.student import train_student
 from rma.phases.sysid import IN_AIR, WALKING, identify_robot, usable
 from rma.phases.teacher import plan_run, train_planned
 from rma.report import calibration, findings
-from rma.runs.run import FORMAT_VERSION, Run, is_run, open_run, require_same, require_writable
+from rma.runs.run import (
+    Run,
+    create_or_resume,
+    is_run,
+    open_run,
+)
 from rma.terminal import say
 
 _TWINS = 8
@@ -196,13 +199,7 @@ def _round(run: str, folder: Path, number: int, config: LoopConfig) -> str:
         if kinds.get(path.stem) == WALKING and read_log(path).seconds > _SHORTEST_WALK
     ]
     settings = replace(config.cotrain, seed=config.seed, engine=config.engine)
-    try:
-        return cotrain(retrained, walks, own / "cotrained", config=settings).run
-    except StorageError:
-        raise
-    except InputError as error:
-        say(f"no co-training: {error}")
-        return retrained
+    return cotrain_if_possible(retrained, walks, own / "cotrained", settings) or retrained
 
 
 def _retrain(run: str, world: Path | None, out: Path, config: LoopConfig) -> str:
@@ -269,16 +266,9 @@ def _gap(run: str, trials: Path, folder: Path, number: int, calibrated: bool) ->
 
 
 def _begin(out: Path, policy: str, config: LoopConfig) -> None:
-    require_writable(out)
-    free = {"rounds": 0, "control": True}
-    settings, file = to_dict(config) | free | {"policy": policy}, out / "loop.toml"
-    if file.exists():
-        stored = merge(to_dict(LoopConfig()), read_versioned_toml(file, FORMAT_VERSION))
-        require_same(out, settings, stored, "--out")
-    elif not is_free(out):
-        raise InputError(f"{out} exists and holds no loop; choose another --out")
-    else:
-        write_toml(file, {"format_version": FORMAT_VERSION} | settings)
+    settings = to_dict(config) | {"rounds": 0, "control": True, "policy": policy}
+    taken = "holds no loop; choose another --out"
+    create_or_resume(out / "loop.toml", settings, LoopConfig(), "--out", taken)
 
 
 def _logs_before(folder: Path, number: int) -> list[Path]:

@@ -15,7 +15,15 @@ from pydantic import FiniteFloat
 from envs.errors import InputError, unknown
 from envs.robot import Robot
 from envs.robots import load_stored_robot
-from envs.settings import Positive, parse, read_toml, require_version, to_dict
+from envs.settings import (
+    Positive,
+    merge,
+    parse,
+    read_toml,
+    read_versioned_toml,
+    require_version,
+    to_dict,
+)
 from envs.world import World
 from envs.worlds import load_world, world_values
 from rma.config import CotrainConfig, StudentConfig, TeacherConfig
@@ -243,6 +251,23 @@ def require_same(folder: Path, ours: dict[str, Any], theirs: dict[str, Any], wha
             f"{folder} was started with other settings: {', '.join(differences[:4])}{more}. "
             f"Choose another {what}, or repeat the settings that are stored in it"
         )
+
+
+def create_or_resume(
+    file: Path, settings: dict[str, Any], defaults: Any, what: str, taken: str
+) -> None:
+    """For a folder that is no run, and whose settings are in `file`.
+
+    A setting that is newer than the file counts as it is in `defaults`.
+    """
+    require_writable(folder := file.parent)
+    if file.exists():
+        stored = merge(to_dict(defaults), read_versioned_toml(file, FORMAT_VERSION))
+        require_same(folder, settings, stored, what)
+    elif is_free(folder):
+        write_toml(file, {"format_version": FORMAT_VERSION} | settings)
+    else:
+        raise InputError(f"{folder} exists and {taken}")
 
 
 def _require_own_method(path: Path, method: str) -> None:

@@ -15,15 +15,7 @@ from envs.settings import override
 from rma.config import PlayConfig
 from rma.runs.run import Run, open_run
 from rma.terminal import say
-from rma.view.steered import (
-    LOAD_HEIGHT,
-    USUAL_FRICTION,
-    Controls,
-    Sight,
-    Steered,
-    load_size,
-    on_a_floor,
-)
+from rma.view.steered import USUAL_FRICTION, Controls, Sight, Steered, load_box, on_a_floor
 
 _FRICTIONS, _HEAVIEST, _SHOVE = (0.05, 2.0), 16.0, 0.8
 _SECONDS_DOWN, _SECONDS_A_TABLE = 1.5, 0.2
@@ -106,12 +98,12 @@ class Viewer:
     def _draw(self, sight: Sight) -> None:
         self._data.qpos = sight.qpos[0]
         mujoco.mj_kinematics(self._model, self._data)
-        size = load_size(self.payload.value)
+        size, centre = load_box(self._steered.robot, self.payload.value)
         with self.server.atomic():
             self._trunk.wxyz, self._load.visible = sight.qpos[0, 3:7], bool(size.any())
             if size.any():
                 self._load.dimensions = tuple(size.tolist())
-                self._load.position = 0, 0, LOAD_HEIGHT * self._steered.robot.height + size[2] / 2
+                self._load.position = centre
             if self.steps % max(round(_SECONDS_A_TABLE / self._steered.dt), 1) == 0:
                 self.table.content = _table(sight, self.falls)
         self._drawing.update_from_mjdata(self._data)

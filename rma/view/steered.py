@@ -22,7 +22,7 @@ from rma.phases import controllers
 from rma.runs.run import Run
 
 USUAL_FRICTION = FACTORS["friction"].nominal
-LOAD_HEIGHT = 0.3
+_LOAD_HEIGHT = 0.3
 """Where a load is drawn above the trunk's origin, as a share of the standing height."""
 
 
@@ -121,6 +121,7 @@ def on_a_floor(robot: Robot) -> mujoco.MjSpec:
     return spec
 
 
-def load_size(payload: float) -> np.ndarray:
-    """The sides of a box of this mass, as dense as brick."""
-    return np.array([2.0, 1.0, 0.5]) * np.cbrt(max(payload, 0) / 2000)
+def load_box(robot: Robot, payload: float) -> tuple[np.ndarray, tuple[float, float, float]]:
+    """The sides of a box of this mass, as dense as brick, and its centre on the trunk."""
+    sides = np.array([2.0, 1.0, 0.5]) * np.cbrt(max(payload, 0) / 2000)
+    return sides, (0, 0, _LOAD_HEIGHT * robot.height + sides[2] / 2)

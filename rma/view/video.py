@@ -19,15 +19,7 @@ from rma.config import VideoConfig
 from rma.files import staged
 from rma.runs.run import open_run, require_writable
 from rma.terminal import progress
-from rma.view.steered import (
-    LOAD_HEIGHT,
-    USUAL_FRICTION,
-    Controls,
-    Sight,
-    Steered,
-    load_size,
-    on_a_floor,
-)
+from rma.view.steered import USUAL_FRICTION, Controls, Sight, Steered, load_box, on_a_floor
 
 _LOAD_AT, _PUSH_AT, _SLIP_AT, _FRAME_SECONDS = 2.0, 4.0, 7.0, 0.04
 _FLOOR, _ICE, _LOAD = (0.93, 0.93, 0.91, 1), (0.72, 0.86, 0.97, 1), (0.84, 0.37, 0, 1)
@@ -125,14 +117,14 @@ class _Camera(contextlib.AbstractContextManager):
         self._renderer.close()
 
     def shot(self, sight: Sight, row: int) -> np.ndarray:
-        load, size = self._model.geom("load"), load_size(sight.truth["payload"][row, 0]) / 2
-        load.size, load.rgba = size, _LOAD if size.any() else (0, 0, 0, 0)
-        load.pos = 0, 0, LOAD_HEIGHT * self._robot.height + size[2]
+        load = self._model.geom("load")
+        sides, load.pos = load_box(self._robot, sight.truth["payload"][row, 0])
+        load.size, load.rgba = sides / 2, _LOAD if sides.any() else (0, 0, 0, 0)
         slippery = sight.truth["friction"][row, 0] < 0.99 * USUAL_FRICTION
         self._model.geom("floor").rgba = _ICE if slippery else _FLOOR
         self._data.qpos = sight.qpos[row]
         mujoco.mj_kinematics(self._model, self._data)
-        self._view.lookat = [*sight.qpos[row, :2], 1.0 * self._robot.height]
+        self._view.lookat = [*sight.qpos[row, :2], self._robot.height]
         self._renderer.update_scene(self._data, self._view)
         return self._renderer.render()
 
