@@ -64,6 +64,11 @@ def from_sides(sides: Array, mirror: Mirror | None) -> Array:
     return sides[0] if mirror is None else (sides[0] + mirror(sides[1])) * 0.5**0.5
 
 
+def _by_rows(x: Array, kernel: Array, *_: object, **__: object) -> Array:
+    """A dense layer's product. Over several leading axes, XLA's gradient is slow on a CPU."""
+    return (x.reshape(-1, x.shape[-1]) @ kernel).reshape(*x.shape[:-1], kernel.shape[1])
+
+
 class Layer(nn.Module):
     """A linear layer of `width` units, shared out among the sides.
 
@@ -78,6 +83,6 @@ class Layer(nn.Module):
         if len(sides) == 1:
             return nn.Dense(self.width, name="even")(sides)
         half, (left, right) = -(-self.width // 2), sides
-        even = nn.Dense(half, name="even")((left + right) / 2)
-        odd = nn.Dense(half, use_bias=False, name="odd")((left - right) / 2)
+        even = nn.Dense(half, dot_general=_by_rows, name="even")((left + right) / 2)
+        odd = nn.Dense(half, use_bias=False, dot_general=_by_rows, name="odd")((left - right) / 2)
         return jnp.stack([even + odd, even - odd])
