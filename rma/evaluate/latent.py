@@ -23,7 +23,7 @@ _DRAWS = 8192
 @dataclass(frozen=True)
 class Meaning:
     shares: dict[str, list[float]]
-    """By factor, the share of each dimension's variance that goes when that factor is held."""
+    """By factor, the share of each dimension's variance left when all the others are held."""
     decoded: dict[str, float]
     """By factor, the held-out R² of a quadratic in z."""
     variances: list[float]

@@ -55,15 +55,21 @@ def each_seed(rows: Rows, metric: str = "success_rate") -> str:
     return ", ".join(f"seed {seed}: " * (not plain) + f"{value:.3f}" for seed, value in found)
 
 
-def difference(first: Rows, second: Rows) -> tuple[float, Interval | None]:
-    """In success: paired over the teachers that the two share, and Welch's if they share none.
+def difference(
+    first: Rows, second: Rows, metric: str = "success_rate"
+) -> tuple[float, Interval | None]:
+    """Paired over the teachers that the two share, and Welch's if they share none.
 
     Seeds that all agree exactly give no interval, rather than one of no width.
     """
-    a, b = ({row.get("teacher"): float(row["success_rate"]) for row in r} for r in (first, second))
+    a, b = (
+        {row.get("teacher"): x for row in rows for x in values([row], metric)}
+        for rows in (first, second)
+    )
     if gaps := [a[teacher] - b[teacher] for teacher in a if teacher and teacher in b]:
         return float(np.mean(gaps)), t_interval(gaps) if np.ptp(gaps) > 1e-9 else None
-    gap, samples = mean(first) - mean(second), [values(r, "success_rate") for r in (first, second)]
+    samples = [values(rows, metric) for rows in (first, second)]
+    gap = mean(first, metric) - mean(second, metric)
     if min(map(len, samples)) < 2 or max(map(np.ptp, samples)) < 1e-9:
         return gap, None
     variances = np.array([stats.sem(each) ** 2 for each in samples])
@@ -76,8 +82,12 @@ def leaves_out(interval: Interval | None, value: float = 0) -> bool:
     return interval is not None and not interval[0] <= value <= interval[1]
 
 
-def compared(first: Rows, second: Rows) -> list[str]:
-    """The difference in success, and whether its interval tells the two apart."""
-    gap, interval = difference(first, second)
+def compared(first: Rows, second: Rows, metric: str = "success_rate") -> list[str]:
+    """The difference, and whether its interval tells the two apart."""
+    gap, interval = difference(first, second, metric)
+    if np.isnan(gap):
+        return [figure(None), "no"]
+    if interval is None and gap == 0:
+        return [figure(gap, style="+.3f"), "no: they are equal"]
     apart = "too few seeds to say" if interval is None else "yes" if leaves_out(interval) else "no"
     return [figure(gap, interval, "+.3f"), apart]

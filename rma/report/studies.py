@@ -1,6 +1,7 @@
 """What any study's rows say."""
 
 from collections.abc import Mapping, Sequence
+from itertools import chain
 from typing import NamedTuple
 
 from rma.report import seeds
@@ -37,12 +38,17 @@ def scores(study: Measured) -> Table:
     apart = study.shown != study.reference
     beside = seeds.grouped(study.reference.get("scores", []), *keys) if apart else {}
     header = [*study.varied, "policy", "scored in", *METRICS.values(), "success by seed"]
+    header += ["steps, millions"]
     header += [f"published {label}" for label in METRICS.values()] if beside else []
     lines = []
     for group in shown | beside:
         rows = shown.get(group, [])
-        line = [*group, *(seeds.summary(rows, metric) for metric in METRICS), seeds.each_seed(rows)]
-        published = [seeds.summary(beside.get(group, []), metric) for metric in METRICS]
+        ours, published = (
+            [seeds.summary(each, metric, ".3f") for metric in METRICS]
+            for each in (rows, beside.get(group, []))
+        )
+        steps = max(seeds.values(rows, "total_steps"), default=None)
+        line = [*group, *ours, seeds.each_seed(rows), figure(steps and steps / 1e6)]
         lines.append(line + published * bool(beside))
     return Table(f"Scores in simulation; {INTERVALS} ({study.label})", header, lines)
 
@@ -52,12 +58,12 @@ def against_the_best(study: Measured) -> list[Table]:
     for (policy, world), rows in seeds.grouped(study.rows(), "policy", "scored_in").items():
         groups = {_name(key): each for key, each in seeds.grouped(rows, *study.varied).items()}
         best, *others = sorted(groups, key=lambda name: -seeds.mean(groups[name]))
-        lines += [
-            [policy, world, best, name, *seeds.compared(groups[best], groups[name])]
-            for name in others
-        ]
-    header = ["policy", "scored in", "best", "against", "difference", "told apart"]
-    title = f"Differences in success, with 95% t-intervals ({study.label})"
+        for name in others:
+            gaps = (seeds.compared(groups[best], groups[name], metric) for metric in METRICS)
+            lines.append([policy, world, best, name, *chain(*gaps)])
+    header = ["policy", "scored in", "best", "against"]
+    header += chain(*((title, "told apart") for title in METRICS.values()))
+    title = f"Differences from the best in success, with 95% t-intervals ({study.label})"
     return [Table(title, header, lines)] if lines else []
 
 

@@ -1,22 +1,23 @@
 """The cells on disk, which all studies share: their runs, scores, and the code that made them."""
 
 import ast
+import shutil
 import uuid
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import jax
 
 from envs.errors import InputError
 from envs.settings import to_dict
-from rma.files import read_json, write_json, write_text
+from rma.files import read_json, staged, write_json, write_text
 from rma.phases.controllers import full_precision
 from rma.phases.student import train_student
 from rma.phases.teacher import plan_run, train_teacher
 from rma.report.seeds import Row
 from rma.runs.phase import PhaseFolder
-from rma.runs.run import open_run
+from rma.runs.run import create_run, open_run
 from rma.studies.grid import Cell, Measure, digest, teacher_key
 from rma.studies.measures import take
 from rma.terminal import say
@@ -46,7 +47,7 @@ class Shelf:
     code: str
 
     def is_stale(self, cell: Cell) -> bool:
-        return (self.folder / cell.key).exists() and self._makers(cell) != {self.code}
+        return (self.folder / cell.key).exists() and self._makers(cell.key) != {self.code}
 
     def set_aside(self, cell: Cell) -> None:
         kept = self.folder / f"{cell.key}-stale-{uuid.uuid4().hex[:6]}"
@@ -84,29 +85,36 @@ class Shelf:
         path, file = self.folder / cell.key, self.rows_file(cell, measure)
         run = f"{path}:{cell.student}" if measure.policy == "student" else str(path)
         if not file.exists():
-            makers = self._makers(cell) if path.exists() else set()
-            write_text(self._makers_file(cell), "\n".join(sorted({*makers, self.code})))
+            makers = self._makers(cell.key) if path.exists() else set()
+            write_text(self._makers_file(cell.key), "\n".join(sorted({*makers, self.code})))
             self._train(cell, measure)
             say(f"{measure.table}: {measure.policy} in {measure.scored_in}")
             opened = open_run(run)
             commit = {"commit": opened.teacher.provenance()[-1]["commit"]}
             write_json(file, [row | commit for row in take(measure, cell, opened)])
         names = {"policy": measure.policy, "scored_in": measure.scored_in}
-        origin = {"teacher": cell.key, "recipe": cell.recipe_of(measure), "run": run}
+        origin = {"teacher": cell.twin, "recipe": cell.recipe_of(measure), "run": run}
         return [names | row | origin for row in read_json(file)]
 
     def _train(self, cell: Cell, measure: Measure) -> None:
         path = self.folder / cell.key
         if not self.has_teacher(cell):
-            if teacher_key(plan_run(None, cell.settings.teacher)[0]) != cell.key:
+            run, _ = plan_run(None, cell.settings.teacher)
+            if teacher_key(run) != cell.key:
                 raise InputError("its world, robot or init_from was edited while the study ran")
-            train_teacher(path, cell.settings.teacher)
+            twin = PhaseFolder(self.folder / cell.twin / "teacher")
+            if twin.trained_steps and self._makers(cell.twin) == {self.code} and not path.exists():
+                with staged(path) as scratch:
+                    create_run(replace(run, path=scratch))
+                    shutil.copytree(twin.path, scratch / "teacher")
+            else:
+                train_teacher(path, cell.settings.teacher)
         if not self.is_trained(cell, measure):
             train_student(path, cell.settings.student, cell.student)
 
-    def _makers_file(self, cell: Cell) -> Path:
-        return self.folder / f"{cell.key}.code"
+    def _makers_file(self, key: str) -> Path:
+        return self.folder / f"{key}.code"
 
-    def _makers(self, cell: Cell) -> set[str]:
-        file = self._makers_file(cell)
+    def _makers(self, key: str) -> set[str]:
+        file = self._makers_file(key)
         return set(file.read_text(encoding="utf-8").split()) if file.exists() else set()

@@ -13,7 +13,7 @@ from rma.studies.cells import Shelf
 from rma.studies.grid import Cell, Measure
 
 # Microseconds a step on one core of an AMD EPYC, in C MuJoCo on level ground.
-_TEACHER, _STUDENT, _CONCURRENT, _HISTORY, _PLAYING = 72, 270, 270, 500, 100
+_TEACHER, _STUDENT, _CONCURRENT, _HISTORY, _PLAYING = 72, 200, 200, 340, 100
 _MORE_ON_UNEVEN_GROUND, _MORE_IN_MJX = 30, 90
 _COMPILING_SECONDS = 15
 _GPU_SPEED_UP = 30  # Unmeasured: MuJoCo Playground reports 2 microseconds a step on an RTX 4090.
@@ -51,7 +51,7 @@ def _work(cell: Cell, shelf: Shelf) -> dict[object, float]:
         if (file := shelf.rows_file(cell, measure)).exists():
             continue
         if not shelf.has_teacher(cell):
-            work[cell.key] = settings.teacher.steps * (first + more)
+            work[cell.twin] = settings.teacher.steps * (first + more)
         if cell.trains_student(measure) and not shelf.is_trained(cell, measure):
             work[cell.key, cell.student] = settings.student.steps * (_STUDENT + more)
         for part, steps in enumerate(_steps_played(cell, measure)):

@@ -56,6 +56,13 @@ class Cell:
         labels = self.labels | {"seed": self.settings.teacher.seed}
         return ", ".join(f"{key} = {value}" for key, value in labels.items() if value != "")
 
+    @property
+    def twin(self) -> str:
+        """Its key, or under A-RMA that of RMA's run, whose teacher is the same."""
+        if self.run.config.method != "a-rma":
+            return self.key
+        return teacher_key(replace(self.run, config=replace(self.run.config, method="rma")))
+
     def recipe_of(self, measure: Measure) -> str:
         """Rows that share this differ only in their policy, seed, engine and code."""
         return digest(self.recipe, measure.details)

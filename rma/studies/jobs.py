@@ -28,7 +28,7 @@ def as_jobs(
             return [(c, f"job {job.job_id} did not finish; see {job.paths.stderr}") for c in group]
         return job.result()
 
-    groups = {cell.key: [other for other in cells if other.key == cell.key] for cell in cells}
+    groups = {cell.twin: [other for other in cells if other.twin == cell.twin] for cell in cells}
     pool = ThreadPoolExecutor(config.at_once)
     try:
         for ended in as_completed([pool.submit(run, group) for group in groups.values()]):

@@ -3,7 +3,7 @@
 import pytest
 from scipy import stats
 
-from rma.report import findings, latent, paper, seeds
+from rma.report import findings, latent, paper, seeds, studies
 from rma.report.findings import Findings
 from rma.report.tables import Table
 
@@ -32,6 +32,18 @@ def test_methods_are_paired_only_if_they_share_their_teachers():
     assert seeds.compared(rows(*high), rows(*low))[1] == "yes"
     assert seeds.compared(rows(*high), rows(*low, teacher="other"))[1] == "no"
     assert seeds.compared(rows(0.9), rows(0.1)) == ["+0.800", "too few seeds to say"]
+
+
+def test_where_nobody_falls_tracking_tells_two_apart():
+    found = [
+        row | {"world": world, "tracking_error": error + 0.01 * row["seed"]}
+        for world, error in (("narrow", 0.1), ("wide", 0.3))
+        for row in rows(1, 1, 1, teacher=world, policy="student", scored_in="nominal")
+    ]
+    (table,) = studies.against_the_best(studies.Measured("", ["world"], {"scores": found}, {}, {}))
+    (line,) = table.rows
+    assert line[2:6] == ["narrow", "wide", "+0.000", "no: they are equal"]
+    assert line[6:] == ["-0.200 [-0.223, -0.177]", "yes"]  # 2.776 * 0.01 * sqrt(2 / 3)
 
 
 def test_a_missing_seed_is_shown_and_does_not_break_the_pairing():

@@ -140,7 +140,7 @@ def test_publishing_writes_the_manuals_block_from_the_rows(moved):
     error = rma.run_study("study.toml").rows[0]["tracking_error"]
     publish_results("study.toml", docs=moved)
     text = page.read_text(encoding="utf-8")
-    assert f"| {error:.2f} |" in text and "stale" not in text and "Unfinished" not in text
+    assert f"| {error:.3f} |" in text and "stale" not in text and "Unfinished" not in text
     assert text.startswith("Before.") and text.endswith("After.\n")
     assert (moved / "figures" / "study-cpu-scores-0.png").is_file()
 
