@@ -63,7 +63,7 @@ def test_the_shipped_teacher_needs_its_z_and_all_its_components_give_it_back(cap
 @pytest.mark.parametrize(
     ("only", "cells", "teachers"),
     [
-        (Selection(), 18 + 3 + 3 + 8, 18 + 3 + 5),
+        (Selection(), 18 + 3 + 3 + 9, 18 + 3 + 5),
         (Selection(dims=(2, 4), seeds=1), 2, 2),
         (Selection(arms=("rma", "student-without-imu"), dims=(8,), seeds=2), 4, 2),
     ],
