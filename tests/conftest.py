@@ -1,5 +1,6 @@
 import os
 import shutil
+from importlib.metadata import version
 from pathlib import Path
 
 import pytest
@@ -7,9 +8,10 @@ import pytest
 ROOT = Path(__file__).parents[1]
 
 # Tests spend their time compiling, and this makes that three times faster.
-os.environ.setdefault(
-    "XLA_FLAGS", "--xla_backend_optimization_level=0 --xla_cpu_use_fusion_emitters=false"
-)
+flags = "--xla_backend_optimization_level=0"
+if version("jaxlib").startswith("0.10."):  # Later ones abort on this flag, and pytest hides why.
+    flags += " --xla_cpu_use_fusion_emitters=false"
+os.environ.setdefault("XLA_FLAGS", flags)
 # Nor does any test read or fill the user's cache of compiled programs.
 os.environ["JAX_ENABLE_COMPILATION_CACHE"] = "false"
 
