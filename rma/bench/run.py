@@ -1,7 +1,6 @@
 """`rma bench`: compile everything, then time it all in turn, round after round."""
 
 import contextlib
-import os
 import resource
 import sys
 import tempfile
@@ -20,6 +19,7 @@ from rma.bench.result import Benchmark, Timing
 from rma.bench.workloads import Training, mjx_stepping
 from rma.config import PRESETS, BenchConfig
 from rma.phases.controllers import full_precision
+from rma.runs.provenance import usable_cores
 from rma.terminal import say
 
 Key = tuple[str, int]
@@ -83,7 +83,7 @@ def benchmark(config: BenchConfig = BenchConfig()) -> Benchmark:
         solvers=solvers,
         peak_memory_gb=memory | _peak_memory("the whole benchmark"),
         engine=training.engine,
-        machine=f"{jax.devices()[0].device_kind} ({os.cpu_count()} cores)",
+        machine=f"{jax.devices()[0].device_kind} ({usable_cores()} cores)",
         rounds=config.rounds,
     )
 

@@ -27,10 +27,15 @@ def provenance(engine: str, seed: int, from_step: int) -> dict[str, Any]:
         "device": jax.devices()[0].device_kind,
         "devices": jax.device_count(),
         "hosts": jax.process_count(),
-        "cores": os.cpu_count(),
+        "cores": usable_cores(),
         "matmul_precision": jax.config.values["jax_default_matmul_precision"],
         "versions": {"python": platform.python_version()} | {p: version(p) for p in _PACKAGES},
     }
+
+
+def usable_cores() -> int:
+    """Under `taskset` or Slurm, a process has fewer than the machine."""
+    return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
 
 
 def _commit() -> str | None:

@@ -1,6 +1,5 @@
 """What is left of a study, and roughly how long it will take."""
 
-import os
 from collections.abc import Sequence
 
 import jax
@@ -9,6 +8,7 @@ from rma.config import Jobs
 from rma.evaluate import awr
 from rma.phases.evaluation import EPISODE_SECONDS
 from rma.report.tables import Table
+from rma.runs.provenance import usable_cores
 from rma.studies.cells import Shelf
 from rma.studies.grid import Cell, Measure
 
@@ -22,15 +22,18 @@ _GPU_SPEED_UP = 30  # Unmeasured: MuJoCo Playground reports 2 microseconds a ste
 def forecast(cells: Sequence[Cell], shelf: Shelf, jobs: Jobs) -> str:
     """Work that is on the shelf, or that an earlier cell does, costs nothing."""
     on_gpu = jobs.gpus > 0 if jobs.on != "here" else jax.default_backend() != "cpu"
-    cores = jobs.cores if jobs.on == "slurm" else min(os.cpu_count() or 1, 2)  # More add little.
-    at_once = {"here": 1, "local": max(jobs.at_once / cores, 1), "slurm": jobs.at_once}[jobs.on]
-    pace = _GPU_SPEED_UP if on_gpu else cores
     counted: set[object] = set()
-    seconds = []
+    parts = []
     for cell in cells:
         left = {key: cost for key, cost in _work(cell, shelf).items() if key not in counted}
         counted |= left.keys()
-        seconds.append(sum(cost / pace + _COMPILING_SECONDS for cost in left.values()))
+        parts.append(left.values())
+    job_count = len({cell.twin for cell, own in zip(cells, parts, strict=True) if own})
+    at_once = 1 if jobs.on == "here" else min(jobs.at_once, job_count or 1)
+    cores = jobs.cores if jobs.on == "slurm" else usable_cores() / at_once
+    pace = _GPU_SPEED_UP if on_gpu else min(cores, 2)  # More add little to one job.
+    compiling = _COMPILING_SECONDS / min(cores, 1)
+    seconds = [sum(cost / pace + compiling for cost in own) for own in parts]
     rows = [
         [str(cell), _duration(each) if each else "done, or shared"]
         for cell, each in zip(cells, seconds, strict=True)
