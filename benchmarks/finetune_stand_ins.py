@@ -3,8 +3,8 @@
 from pathlib import Path
 
 import rma
+from rma.calibrate.finetune import finetune
 from rma.config import FinetuneConfig
-from rma.phases.finetune import finetune
 
 
 def main(

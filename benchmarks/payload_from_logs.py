@@ -8,7 +8,7 @@ from pathlib import Path
 
 import rma
 from rma.config import RecordConfig
-from rma.phases.record import record_log
+from rma.evaluate.record import record_log
 
 OTHERS = {20: 1.8, 55: 2.8}
 """Each kp, and the frequency of its trot."""

@@ -1,6 +1,6 @@
 """The regret of rma select after 10 trials, beside trusting simulation and spreading trials evenly.
 
-python benchmarks/selection.py RUN RUN ...
+python benchmarks/gaussian_process.py RUN RUN ...
 All is simulated. Each stand-in is drawn from ranges that training lacks, and walks one trial
 several times under each candidate. Every draw then takes its trials from those.
 """
@@ -12,9 +12,9 @@ import numpy as np
 
 from envs.world import Draw, World
 from envs.worlds import load_world
-from rma.calibrate import selection, standin
+from rma.calibrate import gaussian_process, standin
+from rma.calibrate.select import simulated_costs
 from rma.config import SELECTION_ROBOTS, EvalConfig
-from rma.phases.select import simulated_costs
 from rma.runs.run import open_run
 
 ROBOTS, REPEATS, TRIALS, DRAWS = 16, 8, 10, 100
@@ -41,12 +41,12 @@ def regrets(simulated, real, random):
     """Of each way to choose, on one robot whose trials are (candidates, repeats)."""
     truth, trials = real.mean(axis=1), []
     for _ in range(TRIALS):
-        tried = selection.believe(simulated, trials).next_trial()
+        tried = gaussian_process.believe(simulated, trials).next_trial()
         trials.append((tried, random.choice(real[tried])))
     order = np.resize(random.permutation(len(real)), TRIALS)
     even = [random.choice(own, np.sum(order == row)).mean() for row, own in enumerate(real)]
     chosen = (
-        selection.believe(simulated, trials).best,
+        gaussian_process.believe(simulated, trials).best,
         simulated.mean(axis=1).argmin(),
         np.argmin(even),
     )

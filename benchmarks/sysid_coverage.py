@@ -9,8 +9,8 @@ from pathlib import Path
 import numpy as np
 
 import rma
-from rma.phases.excite import write_chirp
-from rma.phases.sysid import identify_robot
+from rma.calibrate.excite import write_chirp
+from rma.calibrate.sysid import identify_robot
 
 PARTS = ("hip", "thigh", "calf")
 RANGES = {"armature": (0.01, 0.04), "damping": (0.15, 0.8), "joint_friction": (0.15, 1.0)}

@@ -13,7 +13,7 @@ from envs.config import TaskConfig
 from envs.recipes import make_body, make_task
 from envs.robots import load_robot
 from envs.settings import override
-from envs.task import TaskState
+from envs.tasks.walk.environment import TaskState
 from envs.worlds import load_world
 
 with contextlib.redirect_stdout(io.StringIO()):  # It announces that Warp is not installed.

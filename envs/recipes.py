@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 
 from envs.config import TaskConfig
-from envs.embodiment import Quadruped
-from envs.published import PublishedQuadruped, PublishedTask
 from envs.robot import Robot
-from envs.task import WalkTask
+from envs.tasks.paper import PublishedQuadruped, PublishedTask
+from envs.tasks.walk.environment import WalkTask
+from envs.tasks.walk.observations import Quadruped
 from envs.world import World
 
 

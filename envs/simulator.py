@@ -11,6 +11,7 @@ from jax import Array
 
 from envs import actuator, geometry
 from envs.config import CORE_FACTORS
+from envs.delay import DelayBuffer, look_back
 from envs.engines import make_engine
 from envs.engines.base import Fields, Forces, Physics, Readings
 from envs.errors import InputError
@@ -21,7 +22,6 @@ from envs.joints import JOINTS
 from envs.robot import FEET, Robot
 from envs.scene import GRAVITY, build_model
 from envs.terrain import Ground
-from envs.wiring import Outbox, look_back
 from envs.world import World
 
 Signals = dict[str, Array]
@@ -47,7 +47,7 @@ class SimState(NamedTuple):
     drawn: Values
     """The world's factors as drawn. Replace one, and it acts from the next step."""
     steps: Array
-    outbox: Outbox
+    outbox: DelayBuffer
     trail: Array
     """Clean readings by physics step, as far back as the longest sensor delay."""
     memories: Memories
@@ -124,7 +124,7 @@ class Simulator:
         physics = Physics(qpos, qvel)
         clean = self._clean_readings(physics, readings)
         trail = jnp.repeat(clean[:, None], self._oldest_reading, axis=1)
-        outbox = Outbox.holding(targets, self._messages)
+        outbox = DelayBuffer.holding(targets, self._messages)
         steps, torque = jnp.zeros(count, int), jnp.zeros((count, 12))
         state = SimState(physics, drawn, steps, outbox, trail, {}, readings, torque, {})
         if self.world.actuator:

@@ -23,26 +23,26 @@ if TYPE_CHECKING:
     from rma.config import Selection as Selection
     from rma.config import StudentConfig as StudentConfig
     from rma.config import TeacherConfig as TeacherConfig
+    from rma.evaluate.evaluation import evaluate_policy as evaluate_policy
+    from rma.export.file import export_policy as export_policy
     from rma.learn.config import DistilConfig as DistilConfig
     from rma.learn.config import PPOConfig as PPOConfig
     from rma.learn.config import StudentNetwork as StudentNetwork
     from rma.learn.config import TeacherNetworks as TeacherNetworks
     from rma.learn.methods import Method as Method
     from rma.logs.read import read_log as read_log
-    from rma.phases.brax import train_brax as train_brax
-    from rma.phases.chain import run_all as run_all
-    from rma.phases.cotrain import cotrain as cotrain
-    from rma.phases.evaluation import evaluate_policy as evaluate_policy
-    from rma.phases.export import export_policy as export_policy
-    from rma.phases.hardware import compare_on_logs as compare_on_logs
-    from rma.phases.hardware import evaluate_log as evaluate_log
-    from rma.phases.report import write_report as write_report
-    from rma.phases.ship import ship_run as ship_run
-    from rma.phases.student import train_student as train_student
-    from rma.phases.teacher import train_teacher as train_teacher
-    from rma.phases.trained import load_run as load_run
+    from rma.pipeline.chain import run_all as run_all
+    from rma.pipeline.run_report import write_report as write_report
+    from rma.replay.cotrain import cotrain as cotrain
+    from rma.replay.log_evaluation import compare_on_logs as compare_on_logs
+    from rma.replay.log_evaluation import evaluate_log as evaluate_log
+    from rma.runs.loaded import load_run as load_run
+    from rma.runs.ship import ship_run as ship_run
     from rma.studies.publish import publish_results as publish_results
     from rma.studies.study import run_study as run_study
+    from rma.train.brax import train_brax as train_brax
+    from rma.train.student import train_student as train_student
+    from rma.train.teacher import train_teacher as train_teacher
 
 _HOMES = {
     "BraxConfig": "rma.config",
@@ -63,27 +63,27 @@ _HOMES = {
     "TeacherConfig": "rma.config",
     "TeacherNetworks": "rma.learn.config",
     "brax_env": "envs.as_brax",
-    "compare_on_logs": "rma.phases.hardware",
-    "cotrain": "rma.phases.cotrain",
-    "evaluate_log": "rma.phases.hardware",
-    "evaluate_policy": "rma.phases.evaluation",
-    "export_policy": "rma.phases.export",
-    "load_run": "rma.phases.trained",
+    "compare_on_logs": "rma.replay.log_evaluation",
+    "cotrain": "rma.replay.cotrain",
+    "evaluate_log": "rma.replay.log_evaluation",
+    "evaluate_policy": "rma.evaluate.evaluation",
+    "export_policy": "rma.export.file",
+    "load_run": "rma.runs.loaded",
     "publish_results": "rma.studies.publish",
     "read_log": "rma.logs.read",
-    "run_all": "rma.phases.chain",
+    "run_all": "rma.pipeline.chain",
     "run_study": "rma.studies.study",
     "script": "rma.cli",
-    "ship_run": "rma.phases.ship",
-    "train_brax": "rma.phases.brax",
-    "train_student": "rma.phases.student",
-    "train_teacher": "rma.phases.teacher",
-    "write_report": "rma.phases.report",
+    "ship_run": "rma.runs.ship",
+    "train_brax": "rma.train.brax",
+    "train_student": "rma.train.student",
+    "train_teacher": "rma.train.teacher",
+    "write_report": "rma.pipeline.run_report",
 }
 __all__ = list(_HOMES)
 
 _ENVS = getattr(find_spec("envs"), "origin", None)
-if not (_ENVS and Path(_ENVS).with_name("embodiment.py").exists()):
+if not (_ENVS and Path(_ENVS).with_name("simulator.py").exists()):
     raise ImportError(f"rma needs its own package envs, and finds {_ENVS} first; rename that one")
 
 

@@ -11,15 +11,15 @@ from jax import Array
 
 from envs.engines.base import Forces
 from envs.engines.threaded import ThreadedEngine
-from envs.task import TaskState
+from envs.tasks.walk.environment import TaskState
 from rma.bench.clock import Solver, Work
 from rma.config import TeacherConfig
 from rma.learn.ppo import PPO
 from rma.learn.rollout import select
-from rma.phases import controllers
-from rma.phases.loop import updates
-from rma.phases.teacher import plan_run
+from rma.runs import loading
 from rma.runs.phase import PhaseFolder
+from rma.train.loop import updates
+from rma.train.teacher import plan_run
 
 _STEPS_IN_A_CALL = 10
 
@@ -29,7 +29,7 @@ class Training:
 
     def __init__(self, config: TeacherConfig, count: int, scratch: Path) -> None:
         run, ppo = plan_run(None, config)[0], replace(config.ppo, environments=count)
-        task, plan = controllers.training_task(run, run.config.engine), controllers.blueprint(run)
+        task, plan = loading.training_task(run, run.config.engine), loading.blueprint(run)
         self._simulator, self.engine, self._count = task.simulator, run.config.engine, count
         self.solver = Solver.of(task.simulator.engine.options, config.task.control_dt)
         self._ppo = PPO(task, plan, plan.teacher, replace(ppo, curriculum_steps=0))
@@ -86,7 +86,7 @@ class Training:
 def mjx_stepping(config: TeacherConfig, count: int) -> tuple[Work, Solver]:
     """With the training world's randomisation, rewards and resets."""
     run = plan_run(None, config)[0]
-    task, body = controllers.training_task(run, "mjx"), controllers.blueprint(run).body
+    task, body = loading.training_task(run, "mjx"), loading.blueprint(run).body
 
     def step(key: Array, state: TaskState, action: Array) -> tuple[TaskState, Array]:
         step_key, reset_key = jax.random.split(key)

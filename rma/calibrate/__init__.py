@@ -1,1 +1,1 @@
-"""Where logs meet the student and the simulator."""
+"""From logs to a better simulator and a better policy."""

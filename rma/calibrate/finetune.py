@@ -1,196 +1,227 @@
-"""Learn a residual from logged trials, by way of a small model of how the robot answers commands.
+"""Rounds of trials and updates of a residual. The run's student is always the last one kept."""
 
-Ten minutes of walking are too few for a policy gradient, but plenty for such a model. Nothing here
-reads a reference velocity: the reward is of leg odometry and the gyro.
-"""
-
+import shutil
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any, NamedTuple
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
 
-import jax
-import jax.numpy as jnp
 import numpy as np
-from jax import Array
-from scipy import optimize, signal, stats
 
-from envs.embodiment import is_moving
-from envs.robot import Robot
-from rma.calibrate import odometry
-from rma.calibrate.clocked import SENSORS, Clocked
-from rma.learn.controller import Controller
+from envs.errors import InputError
+from envs.settings import override, parse, to_dict
+from envs.worlds import load_world, world_text
+from rma.calibrate import response_model as residuals
+from rma.calibrate import standin, summaries
+from rma.calibrate.response_model import Verdict
+from rma.config import FinetuneConfig
+from rma.evaluate.evaluation import evaluation_task
+from rma.evaluate.walk import Walks
+from rma.files import exclusive, is_free, read_json, staged, write_json, write_toml
 from rma.learn.protocol import Params
-from rma.learn.residual import Residual
+from rma.learn.residual import FEATURES
+from rma.logs import rmalog
+from rma.logs.inspect import say_doubts
+from rma.logs.log import Log, require
+from rma.logs.read import read_log
+from rma.replay.resampling import Resampled, resample
+from rma.runs import loading
+from rma.runs.run import (
+    DEFAULT_STUDENT,
+    ResidualRecord,
+    Run,
+    open_run,
+    require_same,
+    require_writable,
+)
+from rma.runs.ship import copy_run
+from rma.terminal import say
 
-FEWEST_PAIRS = 4
-YAW_WEIGHT = 0.25
-"""Metres: how much an error in yaw rate counts beside one in velocity."""
-_CONFIDENCE = 0.9
-_SAME_COMMANDS = 0.05
-_COST_OF_CHANGE = 0.4  # Odometry reads a bouncing gait as slower than it is, so ask for less.
-_CHUNK = 250
-
-
-class Walk(NamedTuple):
-    """One trial, as far as its first gap."""
-
-    command: np.ndarray
-    measured: np.ndarray
-    """Forward and sideways speed, and yaw rate."""
-    fell: bool
-    labels: tuple[object, ...] = ()
-    """Its load and floor."""
-
-    @property
-    def cost(self) -> float:
-        """The negative of its mean reward."""
-        return float(_cost(self.measured, self.command).mean())
-
-
-class Experience(NamedTuple):
-    walk: Walk
-    asked: np.ndarray
-    """What the frozen policy was asked for."""
-    estimated: np.ndarray
-    """The student's velocity."""
+CANDIDATE = "candidate"
+_STATE = "finetune.json"
 
 
 @dataclass(frozen=True)
-class Verdict:
-    pairs: int
-    cost_before: float
-    cost_after: float
-    falls_before: float
-    falls_after: float
-    kept: bool
+class Proposal:
+    policy: str
+    residual: ResidualRecord | None
+    verdict: Verdict | None = None
+    """The first has none, and neither has one that awaits its trials."""
 
 
-def measure(robot: Robot, log: Clocked) -> Walk:
-    rows = _first_stretch(log)
-    velocity = [*odometry.odometry(robot, log).values()][-1]
-    measured = np.column_stack([velocity[:, :2], log.signals["gyro"][:, 2]])
-    labels = log.log.label("payload"), log.log.label("friction"), log.log.floor
-    command, fell = np.nan_to_num(log.signals["command"]), log.log.outcome == "fall"
-    return Walk(command[rows], measured[rows], fell, labels)
+@dataclass(frozen=True)
+class _State:
+    stand_in: str | None
+    config: FinetuneConfig
+    versions: tuple[Proposal, ...]
+
+    @property
+    def kept(self) -> Proposal:
+        return [self.versions[0], *(v for v in self.versions if v.verdict and v.verdict.kept)][-1]
 
 
-def experiences(
-    robot: Robot, controller: Controller, params: Params, logs: Sequence[Clocked]
-) -> list[Experience]:
-    """`params` are those that drove them. Each trial is taken to have begun with its log."""
-    length, found = controller.source.history_length, []
+@dataclass(frozen=True)
+class Finetuned:
+    run: str
+    policy: str
+    """The hash of the one that is kept."""
+    simulated: bool
+    robot_minutes: float
+    rounds: list[Verdict]
+    next_trials: str
 
-    @jax.jit
-    def estimate(frames: Array) -> Array:
-        history = frames[np.arange(_CHUNK)[:, None] + np.arange(length)]
-        return controller.source(params, history, {}).readouts["velocity"][:, :2]
-
-    for log in logs:
-        walk, rows = measure(robot, log), _first_stretch(log)
-        own = controller.embodiment.frame({n: log.signals[n][rows] for n in SENSORS})
-        frames = np.pad(own, ((length - 1, _CHUNK), (0, 0)))
-        chunks = [frames[at : at + _CHUNK + length - 1] for at in range(0, len(rows), _CHUNK)]
-        estimated = np.concatenate([estimate(chunk) for chunk in chunks])[: len(rows)]
-        residual = params.get("residual")
-        asked = residual.command(walk.command, estimated) if residual else walk.command
-        found.append(Experience(walk, np.asarray(asked), estimated))
-    return found
+    def __str__(self) -> str:
+        return "\n\n".join(filter(None, [str(summaries.rounds(self)), self.next_trials]))
 
 
-def improved(start: Residual, seen: Sequence[Experience], dt: float) -> Residual:
-    """The gains under which the model follows the logged commands best."""
-    keep, response = _fit_response(seen, dt)
-    smooth = np.concatenate([_lagged(_features(e.asked), keep) @ response for e in seen])
-    estimated = np.concatenate([e.estimated for e in seen])
-    belief = np.linalg.lstsq(np.column_stack([smooth, np.ones(len(smooth))]), estimated)[0]
-    # What the model cannot explain, such as the sway of each step, stays as it was logged.
-    sway = np.concatenate([e.walk.measured for e in seen]) - smooth
-    commands = np.concatenate([e.walk.command for e in seen])
-    fresh = np.concatenate([np.arange(len(e.asked)) == 0 for e in seen])
+@loading.full_precision()
+def finetune(
+    run: str | Path,
+    out: str | Path,
+    logs: Sequence[str | Path] = (),
+    stand_in: str | Path | None = None,
+    config: FinetuneConfig = FinetuneConfig(),
+) -> Finetuned:
+    """One round on new `logs`, or all rounds on a simulated `stand_in`. The same call resumes."""
+    config, parent, out = override(config, {}, "finetune"), open_run(run), Path(out)
+    loading.require_log_reader(parent)
+    require_writable(out)
+    if bool(logs) == bool(stand_in):
+        raise InputError("give either --logs of this policy's trials, or a --stand-in world")
+    controller, weights = loading.load_policy(parent, "student")
+    first = Proposal(loading.policy_hash(weights), parent.student().record.residual)
+    world, new = load_world(stand_in) if stand_in else None, [read_log(path) for path in logs]
+    state = _resumed(out, _State(world_text(world) if world else None, config, (first,)))
+    for log in new:
+        _require_trial(log, parent, state)
+    if not (out / _STATE).exists():
+        _create(parent, out, state)
 
-    def loss(gains: Array) -> Array:
-        def step(state: Array, row: Any) -> tuple[Array, Array]:
-            command, noise, begins = row
-            state = jnp.where(begins, 0, state)
-            velocity = jnp.append(state @ response, 1) @ belief
-            asked = start._replace(gains=gains).command(command, velocity)
-            cost = _cost(state @ response + noise, command)
-            cost += _COST_OF_CHANGE * jnp.sum((asked - command) ** 2)
-            return keep * state + (1 - keep) * _features(asked), cost
-
-        return jax.lax.scan(step, jnp.zeros(len(response)), (commands, sway, fresh))[1].mean()
-
-    gradient, shape = jax.jit(jax.value_and_grad(loss)), start.gains.shape
-    best = optimize.minimize(
-        lambda x: jax.tree.map(lambda y: np.float64(y).ravel(), gradient(x.reshape(shape))),
-        np.ravel(start.gains),
-        jac=True,
-        method="L-BFGS-B",
-        bounds=optimize.Bounds(-1.5, 1.5),
-        options={"maxiter": 40},
-    )
-    return start._replace(gains=best.x.reshape(shape).round(4).astype(np.float32))
-
-
-def judge(before: Sequence[Walk], after: Sequence[Walk]) -> Verdict | None:
-    """Old against new, trial by trial, each with the mean of its repeats. None if too few match."""
-    pairs, left = [], sorted([*before, *after], key=lambda walk: -len(walk.command))
-    while left:
-        alike = {id(w) for w in left if w.labels == left[0].labels and same_commands(w, left[0])}
-        whole = {id(w) for w in left if id(w) in alike and is_whole(w, left[0])}
-        sides = [[(w.cost, w.fell) for w in side if id(w) in whole] for side in (before, after)]
-        pairs += [[np.mean(side, axis=0) for side in sides]] if all(sides) else []
-        left = [walk for walk in left if id(walk) not in alike]
-    if len(pairs) < FEWEST_PAIRS:
-        return None
-    costs, fallen = np.transpose(pairs)
-    better = stats.ttest_rel(costs[1], costs[0], alternative="less").pvalue < 1 - _CONFIDENCE
-    (first, second), (old, new) = costs.mean(axis=1).tolist(), fallen.sum(axis=1).tolist()
-    return Verdict(len(pairs), first, second, old, new, bool(better and new <= old))
-
-
-def is_whole(walk: Walk, longest: Walk) -> bool:
-    """One that was broken off, without a fall, has been spared the rest of its commands."""
-    return walk.fell or len(walk.command) >= 0.9 * len(longest.command)
-
-
-def same_commands(one: Walk, other: Walk) -> bool:
-    rows = min(len(one.command), len(other.command))
-    return bool(np.abs(one.command[:rows] - other.command[:rows]).mean() < _SAME_COMMANDS)
-
-
-def _first_stretch(log: Clocked) -> np.ndarray:
-    rows = np.arange(log.ends(1)[0], len(log.time))
-    return rows[: np.argmin(np.r_[log.unbroken[rows] == np.arange(1, len(rows) + 1), False])]
-
-
-def _cost(measured: Array | np.ndarray, command: Array | np.ndarray) -> Array:
-    error = measured - command
-    planar = jnp.sqrt(jnp.sum(error[..., :2] ** 2, axis=-1) + 1e-8)
-    return planar + YAW_WEIGHT * jnp.sqrt(error[..., 2] ** 2 + 1e-8)
-
-
-def _features(asked: Array | np.ndarray) -> Array:
-    """Speed levels off, differs forwards and backwards, and drifts outwards in a turn."""
-    turning = asked[..., :2] * asked[..., 2:]
-    return jnp.concatenate(
-        [is_moving(jnp.asarray(asked)), asked, asked**2, asked**3, turning], axis=-1
+    with exclusive(out / _STATE):
+        state = _read(out)
+        if world is None:
+            state = _advance(parent, weights, _keep(out, new), state)
+        else:
+            task = evaluation_task(parent, world, "auto")
+            walks, dt = (
+                Walks(task, controller, weights, config.trials_per_round),
+                task.config.control_dt,
+            )
+            commands = standin.scripts(config.trials_per_round, dt, config.seed)
+            while (number := len(state.versions) - 1) <= config.rounds:
+                latest, gains = state.versions[-1], (parent.robot.kp, parent.robot.kd)
+                like = Log(f"round-{number}", {}, True, gains, latest.policy)
+                # Zero gains change nothing, and spare a second compilation.
+                own = loading.with_residual(parent, weights, latest.residual or _zero(config))
+                new = standin.walk_logs(walks, own, commands, 100 * config.seed + number, dt, like)
+                _write(out, state := _advance(parent, weights, _keep(out, new), state))
+                if len(state.versions) - 1 == number:
+                    raise InputError("too few of the trials differ; ask for more of them")
+                say(f"fine-tuning: {number} of {config.rounds} rounds done")
+        _write(out, state)
+    trials = _keep(out, [])
+    return Finetuned(
+        run=str(out),
+        policy=state.kept.policy,
+        simulated=any(log.simulated for log in trials),
+        robot_minutes=sum(log.seconds for log in trials) / 60,
+        rounds=[version.verdict for version in state.versions if version.verdict],
+        next_trials=""
+        if stand_in
+        else f"Next, run {out}:{CANDIDATE} through the same trials, {residuals.FEWEST_PAIRS} or "
+        f"more, and repeat this command with their logs. {out} changes only if they are better.",
     )
 
 
-def _lagged(features: Array, keep: float) -> np.ndarray:
-    return signal.lfilter([0, 1 - keep], [1, -keep], features, axis=0)
+def _advance(run: Run, weights: Params, logs: list[Log], state: _State) -> _State:
+    """Judge the candidate on its trials, which its fit never saw. Then fit the next to all."""
+    robot, dt, latest = run.robot, run.config.task.control_dt, state.versions[-1]
+
+    def trials_of(version: Proposal) -> list[Resampled]:
+        own = [log for log in logs if log.policy == version.policy]
+        return [resample(log, dt, (robot.kp, robot.kd)) for log in own]
+
+    if len(state.versions) > 1:
+        walked = ([residuals.measure(robot, t) for t in trials_of(v)] for v in (state.kept, latest))
+        if (verdict := residuals.judge(*walked)) is None:
+            say(
+                f"the candidate is not judged yet: it needs {residuals.FEWEST_PAIRS} different "
+                "trials that the kept policy has walked too, with the same commands and labels"
+            )
+            return state
+        state = replace(state, versions=(*state.versions[:-1], replace(latest, verdict=verdict)))
+    controller, seen = loading.load_policy(run, "student")[0], []
+    for version in state.versions:
+        own = loading.with_residual(run, weights, version.residual)
+        seen += residuals.experiences(robot, controller, own, trials_of(version))
+    bounds = _zero(state.config)
+    kept = replace(bounds, gains=(state.kept.residual or bounds).gains)
+    start = loading.with_residual(run, weights, kept)["residual"]
+    # Each candidate that was dropped since halves the step.
+    share = 0.5 ** (len(state.versions) - 1 - state.versions.index(state.kept))
+    gains = start.gains + share * (residuals.improved(start, seen, dt).gains - start.gains)
+    record = replace(bounds, gains=tuple(map(tuple, np.array(gains, float).round(4).tolist())))
+    policy = loading.policy_hash(loading.with_residual(run, weights, record))
+    return replace(state, versions=(*state.versions, Proposal(policy, record)))
 
 
-def _fit_response(seen: Sequence[Experience], dt: float) -> tuple[float, np.ndarray]:
-    """The motion follows the features with one lag: the share kept each step, and the weights."""
-    features = [_features(e.asked) for e in seen]
-    measured = np.concatenate([e.walk.measured for e in seen])
+def _zero(config: FinetuneConfig) -> ResidualRecord:
+    return ResidualRecord(((0, 0, 0),) * FEATURES, config.command_bound, config.target_bound)
 
-    def at(lag: float) -> tuple[float, float, np.ndarray]:
-        keep = float(np.exp(-dt / lag))
-        x = np.concatenate([_lagged(own, keep) for own in features])
-        weights = np.linalg.solve(x.T @ x + 1e-3 * len(x) * np.eye(x.shape[1]), x.T @ measured)
-        return float(_cost(x @ weights, measured).mean()), keep, weights
 
-    return min(map(at, np.geomspace(0.05, 1.5, 15)), key=lambda fit: fit[0])[1:]
+def _require_trial(log: Log, run: Run, state: _State) -> None:
+    if log.policy not in {version.policy for version in state.versions}:
+        raise InputError(
+            f"{log.name} was not recorded under {run.name} or a candidate of its fine-tuning. "
+            "Record trials of it with rma deploy, which puts the policy's hash in each log"
+        )
+    require(log, ["command", "applied_target"], run.config.task.control_dt, "fine-tuning")
+    resample(log, run.config.task.control_dt, (run.robot.kp, run.robot.kd)).ends(1)
+    say_doubts(log)
+    if np.abs(log.signals["command"].values).max() < 0.1 and log.outcome != "fall":
+        raise InputError(
+            f"{log.name} has too little motion: the robot was never told to walk. Record trials "
+            "of several commands each, forwards, sideways and turning"
+        )
+
+
+def _resumed(out: Path, fresh: _State) -> _State:
+    if not (out / _STATE).exists():
+        if not is_free(out):
+            raise InputError(
+                f"{out} exists, and fine-tuning writes a new run; choose another --out"
+            )
+        return fresh
+    ours, theirs = (
+        to_dict(s.config) | {"rounds": 0, "stand_in": s.stand_in, "policy": s.versions[0].policy}
+        for s in (fresh, _read(out))
+    )
+    require_same(out, ours, theirs, "--out")
+    return _read(out)
+
+
+def _create(parent: Run, out: Path, state: _State) -> None:
+    with staged(out) as folder:
+        student = parent.student().folder
+        copy_run(parent, [parent.teacher, student], folder)
+        own = (folder / "students" / student.path.name).rename(folder / "students" / CANDIDATE)
+        shutil.copytree(own, own.with_name(DEFAULT_STUDENT))
+        write_json(folder / _STATE, asdict(state))
+
+
+def _keep(out: Path, new: Sequence[Log]) -> list[Log]:
+    """Every trial so far. One that is given again may have had its labels corrected."""
+    for log in new:
+        rmalog.write_log(out / "trials" / f"{log.fingerprint}{rmalog.SUFFIX}", log, replace=True)
+    return [read_log(path) for path in sorted(out.glob(f"trials/*{rmalog.SUFFIX}"))]
+
+
+def _read(out: Path) -> _State:
+    return parse(_State, read_json(out / _STATE), out / _STATE)
+
+
+def _write(out: Path, state: _State) -> None:
+    write_json(out / _STATE, asdict(state))
+    for name, version in ((DEFAULT_STUDENT, state.kept), (CANDIDATE, state.versions[-1])):
+        student = open_run(f"{out}:{name}").student()
+        record = replace(student.record, residual=version.residual)
+        write_toml(student.folder.path / "student.toml", to_dict(record))

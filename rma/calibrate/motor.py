@@ -10,7 +10,7 @@ import optax
 from jax import Array
 
 from envs.actuator import SAMPLES, ActuatorNetwork, beyond_pd
-from rma.calibrate.clocked import Clocked, Gains
+from rma.replay.resampling import Gains, Resampled
 
 SPACING = 0.02
 _HIDDEN, _UPDATES, _BATCH = (16, 16), 3000, 64
@@ -27,7 +27,7 @@ class Samples(NamedTuple):
         return gains[0] * self.recent[:, :, 0, 0] - gains[1] * self.recent[:, :, 0, 1]
 
 
-def samples(log: Clocked, held_out: float) -> Samples:
+def samples(log: Resampled, held_out: float) -> Samples:
     signals, rows = log.signals, log.ends(SAMPLES)
     rows = rows[np.isfinite(signals["torque"][rows]).all(axis=1)]
     now = np.stack([signals["applied_target"] - signals["joint_pos"], signals["joint_vel"]], -1)

@@ -11,11 +11,11 @@ from envs.robot import Robot
 from envs.simulator import Signals, Simulator
 from envs.world import World
 from rma.calibrate import chirp
-from rma.calibrate.clocked import SENSORS
 from rma.evaluate.episodes import EPISODE_SECONDS, MAX_COMMAND
 from rma.evaluate.walk import Walks
 from rma.learn.protocol import Params
 from rma.logs.log import Log, Outcome, Signal
+from rma.replay.resampling import SENSORS
 
 _LOGGED = (*SENSORS, "accel", "torque", "command", "velocity")
 """The velocity is as from motion capture."""

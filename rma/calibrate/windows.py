@@ -10,10 +10,10 @@ from envs.actuator import SAME_GAINS
 from envs.errors import InputError
 from envs.robot import Robot
 from envs.scene import GRAVITY
-from rma.calibrate import odometry
-from rma.calibrate.clocked import Clocked, Gains, clocked
-from rma.calibrate.starts import states
 from rma.logs.log import Log, Signal, require, sample
+from rma.replay import odometry
+from rma.replay.resampling import Gains, Resampled, resample
+from rma.replay.starts import states
 
 STEP = 0.005
 """Seconds of a replay's physics step."""
@@ -113,10 +113,12 @@ def has_exact_stamps(log: Log) -> bool:
     return bool(log.policy) or log.signals["joint_pos"].period < _COARSE
 
 
-def joints_on_clock(log: Log, dt: float, gains: Gains) -> Clocked:
+def joints_on_clock(log: Log, dt: float, gains: Gains) -> Resampled:
     """Whether or not it has an IMU."""
     level = np.tile([1.0, 0, 0, 0], (len(time := log.signals["joint_pos"].time), 1))
-    return clocked(log.having(quat=Signal(time, level), gyro=Signal(time, level[:, 1:])), dt, gains)
+    return resample(
+        log.having(quat=Signal(time, level), gyro=Signal(time, level[:, 1:])), dt, gains
+    )
 
 
 def is_in_air(log: Log, robot: Robot) -> bool:
@@ -133,7 +135,7 @@ def is_in_air(log: Log, robot: Robot) -> bool:
 def cut(log: Log, robot: Robot, in_air: bool, held_out: float) -> Windows | None:
     """`held_out` is the share at the log's end that no fit may see."""
     shape, (stamps, angles) = IN_AIR if in_air else WALKING, log.signals["joint_pos"]
-    seen = None if in_air else clocked(log, _SLOWEST, log.gains or (robot.kp, robot.kd))
+    seen = None if in_air else resample(log, _SLOWEST, log.gains or (robot.kp, robot.kd))
     split, length = stamps[-1] - held_out * np.ptp(stamps), shape.lead_in + shape.scored
     spans = [(stamps[0] + LONGEST_DELAY + 2 * _SLOWEST, split), (split, stamps[-1])]
     starts = np.concatenate([np.arange(a, b - length, shape.scored) for a, b in spans])
@@ -157,7 +159,7 @@ def cut(log: Log, robot: Robot, in_air: bool, held_out: float) -> Windows | None
     return Windows(qpos, qvel, gains, *labels, impulse, moments, angles[scored], held)
 
 
-def _on_feet(log: Clocked, robot: Robot) -> np.ndarray:
+def _on_feet(log: Resampled, robot: Robot) -> np.ndarray:
     """For each row, whether the legs carry the robot over the second around it."""
     load, carried = odometry.load_on_feet(robot, log), np.zeros(len(log.time), bool)
     mean = ndimage.uniform_filter1d(load, round(1 / log.dt))

@@ -29,7 +29,7 @@ class Excite(Command):
     settings: Unprefixed[ChirpConfig] = ChirpConfig()
 
     def run(self) -> Any:
-        from rma.phases.excite import write_chirp
+        from rma.calibrate.excite import write_chirp
 
         return write_chirp(self.out, self.robot, self.stand_in, self.settings)
 
@@ -46,7 +46,7 @@ class Sysid(Command):
     settings: Unprefixed[FitConfig] = FitConfig()
 
     def run(self) -> Any:
-        from rma.phases.sysid import identify_robot
+        from rma.calibrate.sysid import identify_robot
 
         return identify_robot(self.logs, self.out, self.layout, self.rate, self.settings)
 
@@ -56,7 +56,7 @@ class Actuator(Sysid):
     """Train an actuator network on logs, compare it with PD, and write a world that uses it."""
 
     def run(self) -> Any:
-        from rma.phases.actuator import train_actuator
+        from rma.calibrate.actuator import train_actuator
 
         return train_actuator(self.logs, self.out, self.layout, self.rate, self.settings)
 
@@ -74,7 +74,7 @@ class Finetune(Command):
     settings: Unprefixed[FinetuneConfig] = FinetuneConfig()
 
     def run(self) -> Any:
-        from rma.phases.finetune import finetune
+        from rma.calibrate.finetune import finetune
 
         return finetune(self.folder, self.out, self.logs, self.stand_in, self.settings)
 
@@ -91,7 +91,7 @@ class Select(Command):
     settings: Unprefixed[EvalConfig] = EvalConfig(episodes=SELECTION_ROBOTS)
 
     def run(self) -> Any:
-        from rma.phases.select import select_policy
+        from rma.calibrate.select import select_policy
 
         return select_policy(self.runs, self.logs, self.world, self.settings)
 
@@ -111,7 +111,7 @@ class Real2Sim(Command):
     settings: Unprefixed[LoopConfig] = LoopConfig()
 
     def run(self) -> Any:
-        from rma.phases.real2sim import close_loop
+        from rma.calibrate.real2sim import close_loop
 
         reading = self.layout, self.rate
         return close_loop(self.folder, self.out, self.logs, self.stand_ins, *reading, self.settings)

@@ -153,7 +153,7 @@ class Sweep(Command):
     settings: Unprefixed[EvalConfig] = EvalConfig(episodes=SWEEP_EPISODES)
 
     def run(self) -> Any:
-        from rma.phases.sweep import rank_effects, sweep_factor
+        from rma.evaluate.sweep import rank_effects, sweep_factor
 
         if self.factor is not None:
             scoring = self.policy, self.world or "nominal", self.settings
@@ -175,7 +175,7 @@ class Ablate(Command):
     settings: Unprefixed[EvalConfig] = EvalConfig(episodes=KNOCK_OUT_EPISODES)
 
     def run(self) -> Any:
-        from rma.phases.ablate import ablate_latent
+        from rma.evaluate.ablate import ablate_latent
 
         return ablate_latent(self.folder, self.policy, self.world, self.settings)
 
@@ -237,7 +237,7 @@ class Worlds(Command):
     """Loads and pushes scale with its mass."""
 
     def run(self) -> Any:
-        from rma.phases.catalogue import describe_worlds
+        from rma.train.catalogue import describe_worlds
 
         return describe_worlds(self.names, self.robot)
 
@@ -250,7 +250,7 @@ class Robot(Command):
     overrides: RobotOverrides = RobotOverrides()
 
     def run(self) -> Any:
-        from rma.phases.catalogue import describe_robot
+        from rma.train.catalogue import describe_robot
 
         return describe_robot(self.robot, self.overrides)
 

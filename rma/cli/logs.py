@@ -107,7 +107,7 @@ class Record(Command):
     settings: Unprefixed[RecordConfig] = RecordConfig()
 
     def run(self) -> Any:
-        from rma.phases.record import record_log
+        from rma.evaluate.record import record_log
 
         return record_log(self.folder, self.out, self.world, self.policy, self.settings)
 
@@ -149,7 +149,7 @@ class Gap(Command):
     settings: Unprefixed[EvalConfig] = EvalConfig(episodes=GAP_TWINS)
 
     def run(self) -> Any:
-        from rma.phases.gap import measure_gap
+        from rma.replay.gap import measure_gap
 
         return measure_gap(
             self.folder,

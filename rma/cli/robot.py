@@ -31,7 +31,7 @@ class Preflight(Command):
     file: PolicyFile = field(metadata=POSITIONAL)
 
     def run(self) -> Any:
-        from rma.phases.export import preflight
+        from rma.export.file import preflight
 
         return preflight(self.file)
 
@@ -84,7 +84,7 @@ class EvalHardware(Command):
     """Switch off the vendor's controller first. The robot goes limp."""
 
     def run(self) -> Any:
-        from rma.phases.on_robot import evaluate_on_robot
+        from rma.pipeline.on_robot import evaluate_on_robot
 
         return evaluate_on_robot(
             self.folder, self.trials, self.interface, self.stage, self.stand_in, self.release

@@ -10,7 +10,7 @@ from jax import Array
 
 from envs.factors import FACTORS
 from envs.joints import LEGS
-from envs.task import CONTACT_FORCE, WalkTask
+from envs.tasks.walk.environment import CONTACT_FORCE, WalkTask
 from envs.world import Draw, Event, World
 from rma.learn.controller import Controller
 from rma.learn.protocol import Params

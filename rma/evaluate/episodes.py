@@ -9,8 +9,8 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from envs import published
-from envs.task import TaskState, WalkTask
+from envs.tasks import paper
+from envs.tasks.walk.environment import TaskState, WalkTask
 from envs.world import World
 from rma.learn.controller import Controller, ControllerState
 from rma.learn.protocol import Params
@@ -74,9 +74,7 @@ def player(
         control, memory = controller.step(*inputs)
         after, outcome = task.step(key, state, control.targets)
         metrics = outcome.metrics | {"reward": outcome.reward}
-        metrics |= published.table_metrics(
-            published.Step.between(task.simulator, state.sim, after.sim)
-        )
+        metrics |= paper.table_metrics(paper.Step.between(task.simulator, state.sim, after.sim))
         if reference:
             wanted = replace(controller, source=reference).step(*inputs)[0].targets
             metrics["action_error"] = jnp.mean((control.targets - wanted) ** 2, axis=-1)

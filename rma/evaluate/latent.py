@@ -8,7 +8,7 @@ from typing import Any
 import jax
 import numpy as np
 
-from envs.task import WalkTask
+from envs.tasks.walk.environment import WalkTask
 from rma.learn.controller import Controller
 from rma.learn.protocol import Params
 from rma.learn.rollout import Rollouts, Transition

@@ -8,8 +8,7 @@ import numpy as np
 from scipy import stats
 
 from rma.evaluate.episodes import Episodes, ReadoutSums
-
-Interval = tuple[float, float]
+from rma.report.tables import Interval
 
 
 @dataclass(frozen=True)

@@ -1,81 +1,189 @@
-"""The worlds of a sweep, and what is kept of each."""
+"""What one factor does to a policy, and which factors cost it the most."""
 
-import contextlib
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 import numpy as np
 
-from envs.errors import InputError
-from envs.factors.row import FINE_STEP, Factor
-from envs.world import Event, World
-from rma.evaluate.score import Interval, Score
-
-_POINTS = 7
-_FINER_STEPS = (FINE_STEP, 0.001, 0.0005)
-_REACH = 1.5  # How much further from nominal than any of the usual worlds a sweep goes.
+from envs.engines import resolve_engine
+from envs.errors import InputError, unknown
+from envs.factors import FACTORS
+from envs.settings import override
+from envs.world import World
+from envs.worlds import load_world
+from rma.config import SWEEP_EPISODES, EvalConfig
+from rma.evaluate import score_tables, sweep_page, sweep_worlds
+from rma.evaluate.episodes import Episodes
+from rma.evaluate.evaluation import play
+from rma.evaluate.score import Interval, Score, ratio_interval, score
+from rma.files import write_records
+from rma.replay.trials import hardware_status
+from rma.runs import loading
+from rma.runs.run import Run, open_run
+from rma.terminal import progress
 
 
 @dataclass(frozen=True)
-class Point(Score):
-    value: float
-
-
-@dataclass(frozen=True)
-class Effect(Score):
+class Sweep:
+    run: str
+    policy: str
+    world: str
+    engine: str
     factor: str
     unit: str
-    range: Interval
-    training_range: Interval | None
-    """None if it was not randomised in training."""
-    reward_lost: float
-    """The share of the reward for tracking that it takes from the same episodes without it."""
-    reward_lost_interval: Interval | None
+    training_range: Interval
+    points: list[sweep_worlds.Point]
+    elliptic: bool
+    """The friction cone is, though the world's own is not, as some value needs it."""
+    table: str
+    report: str
+
+    def __str__(self) -> str:
+        summary = sweep_page.sweep_table(self.factor, self.unit, self.points, self.training_range)
+        cone = "\nAll in the elliptic friction cone, which the highest values need." * self.elliptic
+        return f"{summary}{cone}\n\n{self.table}\n{self.report}"
 
 
-def usual_values(factor: Factor, worlds: Sequence[World]) -> list[float]:
-    """Evenly spaced, from nominal out past what these worlds draw."""
-    ends = np.array([end for world in worlds for end in world.bounds[factor.name]])
-    if factor.log:
-        ends = factor.nominal * (ends / factor.nominal) ** _REACH
-    elif np.ptp(ends):
-        ends = factor.nominal + _REACH * (ends - factor.nominal)
-    else:
-        ends = factor.nominal + 3 * factor.scale * np.array([-1, 1])
-    low, high = np.clip([ends.min(), ends.max()], *factor.limits)
-    values = (np.geomspace if factor.log else np.linspace)(low, high, _POINTS)
-    if factor.whole_steps:
-        return sorted({round(round(value / FINE_STEP) * FINE_STEP, 9) for value in values})
-    return [float(f"{value:.3g}") for value in values]
+@dataclass(frozen=True)
+class Ranking:
+    run: str
+    policy: str
+    world: str
+    engine: str
+    nominal: Score
+    effects: list[sweep_worlds.Effect]
+    """The costliest first."""
+    table: str
+    report: str
+
+    def __str__(self) -> str:
+        summary = sweep_page.ranking_table(self.world, self.nominal, self.effects)
+        return f"{summary}\n\n{self.table}\n{self.report}"
 
 
-def holding(base: World, factor: Factor, values: Sequence[float]) -> list[World]:
-    """`base` with one factor held at each value, at one physics step and cone that suit all.
+@loading.full_precision()
+def sweep_factor(
+    run: str | Path,
+    factor: str,
+    values: Sequence[float] = (),
+    policy: str = "student",
+    world: str | Path = "nominal",
+    config: EvalConfig = EvalConfig(episodes=SWEEP_EPISODES),
+) -> Sweep:
+    """Score a policy with `factor` held at each value, and the others as `world` draws them."""
+    config, opened = override(config, {}, "sweep"), open_run(run)
+    if factor not in FACTORS:
+        raise unknown("factor", factor, FACTORS)
+    if not all(map(math.isfinite, values)):
+        raise InputError("values: each must be a finite number")
+    row, mass, dt = FACTORS[factor], opened.robot.mass, opened.config.task.control_dt
+    usual = [opened.world, *(load_world(name).for_mass(mass) for name in ("test", "harsh"))]
+    values = sorted(set(values)) or sweep_worlds.usual_values(row, usual)
+    worlds = sweep_worlds.holding(base := load_world(world), row, values)
+    if factor.startswith("payload_") and not any(base.extent["payload"]):
+        raise InputError(f"{world} has no load to move; choose a --world with a payload")
 
-    An event holds it, so every other factor is drawn and coupled exactly as in `base`.
-    """
-    others = tuple(event for event in base.events if event.factor != factor.name)
+    played = _play_each(opened, policy, worlds, config, f"{policy} against {factor}")
+    points = [
+        sweep_worlds.Point(**vars(score(episodes, dt)), value=value)
+        for value, episodes in zip(values, played, strict=True)
+    ]
+    name, trained = Path(world).stem, opened.world.extent[factor]
+    table, report = _files(opened, f"{policy}-{factor}-in-{name}")
+    result = Sweep(
+        opened.name, policy, name, resolve_engine(config.engine), factor, row.unit, trained,
+        points, worlds[0].elliptic and not base.elliptic, str(table), str(report),
+    )  # fmt: skip
+    write_records(table, [{factor: point.value} | score_tables.record(point) for point in points])
+    sweep_page.write_sweep_page(
+        report,
+        **vars(result),
+        about=row.about,
+        log=row.log,
+        hardware=hardware_status(opened, policy),
+    )
+    return result
 
-    def at_step(physics_dt: float) -> list[World]:
-        events = ((*others, Event(0, factor.name, value)) for value in values)
-        worlds = [replace(base, physics_dt=physics_dt, events=script) for script in events]
-        if any(world.elliptic for world in worlds):
-            return [replace(world, cone="elliptic") for world in worlds]
-        return worlds
 
-    *steps, finest = (min(base.physics_dt, step) for step in (base.physics_dt, *_FINER_STEPS))
-    for step in steps:
-        with contextlib.suppress(InputError):
-            return at_step(step)
-    try:
-        return at_step(finest)
-    except InputError as error:
-        raise InputError(str(error).replace(f"events.{len(others)}.value", "values")) from error
+@loading.full_precision()
+def rank_effects(
+    run: str | Path,
+    policy: str = "student",
+    world: str | Path = "harsh",
+    config: EvalConfig = EvalConfig(episodes=SWEEP_EPISODES),
+) -> Ranking:
+    """Switch on each factor of `world` alone, and rank them by the tracking reward lost."""
+    config, opened = override(config, {}, "sweep"), open_run(run)
+    source, dt = load_world(world).for_mass(opened.robot.mass), opened.config.task.control_dt
+    if opened.config.task.published:
+        raise InputError(f"{opened.path} has the published recipe, which tracks no command")
+    if not source.factors:
+        raise InputError(f"{world} draws no factors, so there is nothing to rank; try harsh")
+    alone = {
+        name: sweep_worlds.alone(source, name, opened.world.physics_dt) for name in source.factors
+    }
+    # Each is compared at its own physics step, so that it is not charged for the step.
+    steps = sorted({each.physics_dt for each in alone.values()}, reverse=True)
+    worlds = [replace(source, factors={}, events=(), physics_dt=step) for step in steps]
+    worlds += alone.values()
+    played = _play_each(opened, policy, worlds, config, f"{policy} against each effect")
+
+    effects = []
+    for name, episodes in zip(alone, played[len(steps) :], strict=True):
+        before = _tracking_reward(played[steps.index(alone[name].physics_dt)])
+        lost = before - _tracking_reward(episodes)
+        effect = sweep_worlds.Effect(
+            **vars(score(episodes, dt)),
+            factor=name,
+            unit=FACTORS[name].unit,
+            range=source.bounds[name],
+            training_range=opened.world.extent[name] if name in opened.world.active else None,
+            reward_lost=float(lost.sum() / before.sum()) if before.any() else 0.0,
+            reward_lost_interval=ratio_interval(lost, before),
+        )
+        effects.append(effect)
+    effects.sort(key=lambda effect: -effect.reward_lost)
+    table, report = _files(opened, f"{policy}-effects-of-{Path(world).stem}")
+    result = Ranking(
+        opened.name, policy, Path(world).stem, resolve_engine(config.engine),
+        score(played[0], dt), effects, str(table), str(report),
+    )  # fmt: skip
+    write_records(table, [_effect_record(effect) for effect in effects])
+    sweep_page.write_ranking_page(report, **vars(result), hardware=hardware_status(opened, policy))
+    return result
 
 
-def alone(world: World, name: str, physics_dt: float) -> World:
-    """Only this one of the world's factors: at `physics_dt`, or its own step if that is needed."""
-    only = replace(world, factors={name: world.factors[name]}, events=())
-    with contextlib.suppress(InputError):
-        return replace(only, physics_dt=physics_dt)
-    return only
+def _play_each(
+    run: Run, policy: str, worlds: Sequence[World], config: EvalConfig, label: str
+) -> list[Episodes]:
+    played = []
+    with progress(label, 0, len(worlds)) as advance:
+        for world in worlds:
+            played.append(play(run, policy, world, config))
+            advance(len(played), "")
+    return played
+
+
+def _tracking_reward(episodes: Episodes) -> np.ndarray:
+    """Summed over each episode, so a fall forfeits the rest. Style and effort do not count."""
+    terms = ("velocity", "velocity_far", "yaw_rate")
+    return np.sum([episodes.metrics[f"reward/{term}"] for term in terms], axis=0)
+
+
+def _effect_record(effect: sweep_worlds.Effect) -> dict[str, object]:
+    low, high = effect.reward_lost_interval or (None, None)
+    return {
+        "factor": effect.factor,
+        "from": effect.range[0],
+        "to": effect.range[1],
+        "reward_lost": effect.reward_lost,
+        "reward_lost_low": low,
+        "reward_lost_high": high,
+    } | score_tables.record(effect)
+
+
+def _files(run: Run, name: str) -> tuple[Path, Path]:
+    folder = run.output_folder / "sweeps"
+    return folder / f"{name}.csv", folder / f"{name}.html"

@@ -9,7 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from envs.task import WalkTask
+from envs.tasks.walk.environment import WalkTask
 from rma.learn.controller import Controller
 from rma.learn.protocol import Params
 from rma.learn.rollout import select

@@ -13,7 +13,7 @@ from jax import Array
 from envs import geometry
 from envs.robot import GO2_MASS, Robot
 from envs.simulator import SimState, Simulator
-from envs.task import has_fallen
+from envs.tasks.walk.environment import has_fallen
 from envs.world import Draw, World
 from rma.deploy.policy import INPUTS, Policy
 from rma.deploy.safety import SOFT_MARGIN, STAGES

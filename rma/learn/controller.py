@@ -30,14 +30,14 @@ class Control(NamedTuple):
 
 @dataclass(frozen=True)
 class Controller:
-    embodiment: Embodiment
+    spec: Embodiment
     policy: Policy
     source: LatentSource
 
     def start(self, count: int) -> ControllerState:
         return ControllerState(
-            history=jnp.zeros((count, self.source.history_length, self.embodiment.frame_size)),
-            previous_action=jnp.zeros((count, self.embodiment.action_size)),
+            history=jnp.zeros((count, self.source.history_length, self.spec.frame_size)),
+            previous_action=jnp.zeros((count, self.spec.action_size)),
             phase=jnp.zeros(count),
         )
 
@@ -51,7 +51,7 @@ class Controller:
         explore: Array | None = None,
     ) -> tuple[Control, ControllerState]:
         """Only the teacher reads `truth`. The action is the mean, or drawn with key `explore`."""
-        body = self.embodiment
+        body = self.spec
         history = jnp.concatenate([state.history, body.frame(sensors)[:, None]], axis=1)[:, 1:]
         estimates = self.source(params, history, truth or {})
         policy_input = body.policy_input(sensors, command, state.previous_action, state.phase)
@@ -73,4 +73,4 @@ class Controller:
 
     @property
     def distribution(self) -> NormalDistribution:
-        return NormalDistribution(self.embodiment.action_size)
+        return NormalDistribution(self.spec.action_size)

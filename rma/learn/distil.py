@@ -10,12 +10,12 @@ import jax.numpy as jnp
 from jax import Array
 from jax.typing import ArrayLike
 
-from rma.learn.blueprint import Blueprint
 from rma.learn.config import DistilConfig
-from rma.learn.lessons import Lessons
+from rma.learn.dataset import Dataset
+from rma.learn.factory import NetworkFactory
 from rma.learn.protocol import Environment, Metrics, Params
 from rma.learn.regression import LatentLoss, Regression, RegressionState, Steps, squared_error
-from rma.learn.rollout import Actors, Rollouts
+from rma.learn.rollout import Rollouts, RolloutState
 from rma.learn.sources import EstimatedLatent
 
 _REFIT_UPDATES = 32
@@ -25,7 +25,7 @@ class DistilState(NamedTuple):
     params: Params
     """The teacher's, and the student."""
     regression: RegressionState
-    actors: Actors
+    actors: RolloutState
     key: Array
 
 
@@ -33,7 +33,7 @@ class Distillation:
     def __init__(
         self,
         environment: Environment,
-        blueprint: Blueprint,
+        blueprint: NetworkFactory,
         source: EstimatedLatent,
         config: DistilConfig,
         latent_loss: LatentLoss | None = squared_error,
@@ -54,7 +54,7 @@ class Distillation:
         return DistilState({"student": fresh} | given, regression, actors, key)
 
     def update(
-        self, state: DistilState, progress: ArrayLike, lessons: dict[int, Lessons] | None = None
+        self, state: DistilState, progress: ArrayLike, lessons: dict[int, Dataset] | None = None
     ) -> tuple[DistilState, Metrics]:
         """One rollout and the learning after it. `progress` is the share of training done."""
         key, learn_key, actors, steps, task_metrics = self._collect(
@@ -72,8 +72,8 @@ class Distillation:
         return state.params | {"familiar": familiar}
 
     def collect(
-        self, params: Params, actors: Actors, key: Array
-    ) -> tuple[Array, Array, Actors, Steps, Metrics]:
+        self, params: Params, actors: RolloutState, key: Array
+    ) -> tuple[Array, Array, RolloutState, Steps, Metrics]:
         keys = jax.random.split(key, self.config.rollout_steps + 2)
         keep = self.regression.remembered
         return keys[0], keys[1], *self._rollouts.run(params, actors, keys[2:], 1.0, keep)
@@ -81,7 +81,7 @@ class Distillation:
 
 def refit_readouts(
     environment: Environment,
-    blueprint: Blueprint,
+    blueprint: NetworkFactory,
     source: EstimatedLatent,
     params: Params,
     key: Array,

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import flax.linen as nn
 
-from rma.learn.blueprint import Blueprint
 from rma.learn.config import PPOConfig, RegressionConfig, StudentNetwork
+from rma.learn.factory import NetworkFactory
 from rma.learn.joint import JointTraining
 from rma.learn.networks import Convolutions
 from rma.learn.ppo import PPO
@@ -49,7 +49,7 @@ class Method:
     def first_phase(
         self,
         environment: Environment,
-        blueprint: Blueprint,
+        blueprint: NetworkFactory,
         ppo: PPOConfig,
         student: EstimatedLatent,
         regression: RegressionConfig,

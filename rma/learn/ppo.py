@@ -10,19 +10,19 @@ from jax import Array
 from jax.typing import ArrayLike
 
 from rma.learn import objective
-from rma.learn.blueprint import Blueprint
 from rma.learn.config import PPOConfig
+from rma.learn.factory import NetworkFactory
 from rma.learn.from_brax import Statistics, running_statistics
 from rma.learn.optimiser import Optimiser
 from rma.learn.protocol import Environment, Metrics, Params, Signals
 from rma.learn.quantities import Quantity, pack
-from rma.learn.rollout import Actors, Rollouts, Situation, Transition
+from rma.learn.rollout import Rollouts, RolloutState, Situation, Transition
 from rma.learn.sources import TrainableSource
 
 _DRAWS_FOR_MEAN_LATENT = 8192
 
 
-class Learned(NamedTuple):
+class TrainState(NamedTuple):
     actor: Params
     """The policy, and the networks behind its z."""
     critic: Params
@@ -34,8 +34,8 @@ class Learned(NamedTuple):
 
 
 class PPOState(NamedTuple):
-    learned: Learned
-    actors: Actors
+    learned: TrainState
+    actors: RolloutState
     updates: Array
     key: Array
 
@@ -64,7 +64,7 @@ class PPO:
     def __init__(
         self,
         environment: Environment,
-        blueprint: Blueprint,
+        blueprint: NetworkFactory,
         source: TrainableSource,
         config: PPOConfig,
     ) -> None:
@@ -97,7 +97,7 @@ class PPO:
         rate = jnp.float32(self.config.adam_rate or self.config.max_learning_rate / 3)
         statistics = given.get("critic_statistics", statistics)
         return PPOState(
-            Learned(actor, critic, *optimisers, rate, statistics), actors, jnp.int32(0), key
+            TrainState(actor, critic, *optimisers, rate, statistics), actors, jnp.int32(0), key
         )
 
     def update(self, state: PPOState, progress: ArrayLike) -> tuple[PPOState, Metrics]:
@@ -135,8 +135,8 @@ class PPO:
         return state, rollout, learn_key, metrics | {"task/difficulty": difficulty}
 
     def _learn(
-        self, learned: Learned, rollout: Transition, key: Array, progress: ArrayLike
-    ) -> tuple[Learned, Metrics]:
+        self, learned: TrainState, rollout: Transition, key: Array, progress: ArrayLike
+    ) -> tuple[TrainState, Metrics]:
         config = self.config
         samples, explained_variance = self._samples(learned, rollout)
         # Each minibatch takes a few steps of every robot, so no sample leaves its device.
@@ -144,7 +144,7 @@ class PPO:
         orders = jax.random.uniform(key, shape).argsort(axis=1)
         minibatches = orders.reshape(config.epochs * config.minibatches, -1, config.environments)
 
-        def descend(learned: Learned, steps: Array) -> tuple[Learned, Metrics]:
+        def descend(learned: TrainState, steps: Array) -> tuple[TrainState, Metrics]:
             take: Callable[..., Array] = jax.vmap(lambda x, rows: x[rows], in_axes=1)
             batch = jax.tree.map(
                 lambda x: take(x, steps).reshape(steps.size, *x.shape[2:]), samples
@@ -169,7 +169,7 @@ class PPO:
         )
         return learned, {f"ppo/{name}": value for name, value in metrics.items()}
 
-    def _samples(self, learned: Learned, rollout: Transition) -> tuple[Sample, Array]:
+    def _samples(self, learned: TrainState, rollout: Transition) -> tuple[Sample, Array]:
         """One for every step and robot, and the critic's R² on them."""
         config, control = self.config, rollout.control
         inputs = self._inputs(rollout.before, learned.statistics)
@@ -191,7 +191,7 @@ class PPO:
         )
         return samples, 1 - advantage.var() / (target.var() + 1e-12)
 
-    def _descend(self, learned: Learned, batch: Sample) -> tuple[Learned, Metrics]:
+    def _descend(self, learned: TrainState, batch: Sample) -> tuple[TrainState, Metrics]:
         trained = self._trained(learned.actor)
         gradients, metrics = jax.grad(self._actor_loss, has_aux=True)(trained, batch)
         trained, actor_optimiser = self._optimiser.step(

@@ -10,14 +10,14 @@ import optax
 from jax import Array
 from jax.typing import ArrayLike
 
-from rma.learn import novelty
-from rma.learn.blueprint import Blueprint
+from rma.learn import ood
 from rma.learn.config import RegressionConfig
-from rma.learn.lessons import Lessons
-from rma.learn.memory import Memory
+from rma.learn.dataset import Dataset
+from rma.learn.factory import NetworkFactory
 from rma.learn.optimiser import Optimiser
 from rma.learn.protocol import Metrics, Params, Signals
 from rma.learn.quantities import pack
+from rma.learn.replay_buffer import ReplayBuffer
 from rma.learn.rollout import Transition
 from rma.learn.sources import EstimatedLatent
 
@@ -33,7 +33,7 @@ def squared_error(estimate: Array, wanted: Array) -> Array:
 
 class RegressionState(NamedTuple):
     optimiser: optax.OptState
-    memory: Memory
+    memory: ReplayBuffer
 
 
 class Regression:
@@ -41,7 +41,7 @@ class Regression:
 
     def __init__(
         self,
-        blueprint: Blueprint,
+        blueprint: NetworkFactory,
         source: EstimatedLatent,
         config: RegressionConfig,
         latent_loss: LatentLoss | None = squared_error,
@@ -57,7 +57,7 @@ class Regression:
         source, teacher = self.source, self._teacher
         steps = max(self.config.memory_steps, rollout_steps) + source.history_length
         stored = sum(q.size for q in (*teacher.privileged, *teacher.told, *source.readouts))
-        memory = Memory.empty(steps, environments, self._body.frame_size, stored)
+        memory = ReplayBuffer.empty(steps, environments, self._body.frame_size, stored)
         return RegressionState(self._optimiser.init(student), memory)
 
     def remembered(self, step: Transition) -> Steps:
@@ -70,24 +70,24 @@ class Regression:
         return self._encoded(params, self._stored(truth))
 
     def sample(
-        self, params: Params, memory: Memory, key: Array, count: int, length: int
+        self, params: Params, memory: ReplayBuffer, key: Array, count: int, length: int
     ) -> tuple[Array, Array]:
         """Windows and their labels."""
         history, stored, _ = memory.windows(*memory.pick(key, count, length), length)
         return history, self._encoded(params, stored)
 
-    def familiar(self, memory: Memory, key: Array) -> novelty.Familiar:
+    def familiar(self, memory: ReplayBuffer, key: Array) -> ood.TrainingDistribution:
         length = self.source.history_length
-        picks = memory.pick(key, novelty.WINDOWS, length)
+        picks = memory.pick(key, ood.WINDOWS, length)
 
         def summary(pick: tuple[Array, Array]) -> tuple[Array, Array]:
             history, _, age = memory.windows(pick[0][None], pick[1][None], length)
-            return novelty.summarise(history[0]), age[0] >= length - 1
+            return ood.summarise(history[0]), age[0] >= length - 1
 
         summaries, full = jax.lax.map(summary, picks, batch_size=1024)
         # A student that never stayed up for a whole window has only the shorter ones.
         usable, held_out = full | (full.mean() < 0.1), picks[1] % 4 == 1
-        return novelty.fit(summaries, usable & ~held_out, usable & held_out)
+        return ood.fit(summaries, usable & ~held_out, usable & held_out)
 
     def _learn(
         self,
@@ -96,7 +96,7 @@ class Regression:
         steps: Steps,
         key: Array,
         progress: ArrayLike,
-        lessons: dict[int, Lessons] | None = None,
+        lessons: dict[int, Dataset] | None = None,
     ) -> tuple[Params, RegressionState, Metrics]:
         """The student after learning. Each of `lessons` adds its key's windows to every batch."""
         config, length = self.config, self.source.history_length

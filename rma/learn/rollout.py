@@ -24,7 +24,7 @@ class Situation(NamedTuple):
     phase: Array
 
 
-class Actors(NamedTuple):
+class RolloutState(NamedTuple):
     environment: Any
     controller: ControllerState
     age: Array
@@ -72,7 +72,7 @@ class Rollouts:
     retry_share: float = 0.0
     """Of episodes, those that start in conditions like a recent fall's."""
 
-    def start(self, key: Array, count: int, difficulty: ArrayLike) -> Actors:
+    def start(self, key: Array, count: int, difficulty: ArrayLike) -> RolloutState:
         """First episodes are cut at random, or all environments would stay in step for good."""
         reset_key, cut_key = jax.random.split(key)
         cut = jax.random.randint(cut_key, (count,), 1, self.environment.episode_steps + 1)
@@ -83,11 +83,11 @@ class Rollouts:
     def run(
         self,
         params: Params,
-        actors: Actors,
+        actors: RolloutState,
         keys: Array,
         difficulty: ArrayLike,
         keep: Callable[[Transition], Tree],
-    ) -> tuple[Actors, Tree, Metrics]:
+    ) -> tuple[RolloutState, Tree, Metrics]:
         """A step for each key. Returns what `keep` takes from each, stacked over time.
 
         Each robot's next start is drawn once, here, as few end in any one step. A robot that
@@ -96,7 +96,7 @@ class Rollouts:
         failures, count = actors.failures, len(actors.age)
         fresh = self._fresh(jax.random.split(keys[0], 3)[2], count, difficulty, failures)
 
-        def step(actors: Actors, key: Array) -> tuple[Actors, Any]:
+        def step(actors: RolloutState, key: Array) -> tuple[RolloutState, Any]:
             moved, step, metrics = self._step(params, actors, key, difficulty, fresh)
             ending = step.terminated, step.diverged, self._conditions(actors)
             return moved, (keep(step), metrics, *ending)
@@ -111,23 +111,28 @@ class Rollouts:
         counts = {"task/falls_per_episode_length": falls, "task/diverged": diverged.sum()}
         return actors, kept, means | counts
 
-    def _conditions(self, actors: Actors) -> Any:
+    def _conditions(self, actors: RolloutState) -> Any:
         return self.environment.conditions(actors.environment) if self.retry_share else None
 
     def _fresh(
         self, key: Array, count: int, difficulty: ArrayLike, failures: Failures | None
-    ) -> Actors:
+    ) -> RolloutState:
         never = jnp.full(count, jnp.iinfo(jnp.int32).max, jnp.int32)
         state = self.environment.reset(key, count, difficulty)
         if failures:
             drawn, mix_key = self.environment.conditions(state), jax.random.fold_in(key, count)
             mixed = failures.mix(mix_key, drawn, self.retry_share, count)
             state = self.environment.reset(key, count, difficulty, mixed)
-        return Actors(state, self.controller.start(count), jnp.zeros(count, int), never)
+        return RolloutState(state, self.controller.start(count), jnp.zeros(count, int), never)
 
     def _step(
-        self, params: Params, actors: Actors, key: Array, difficulty: ArrayLike, fresh: Actors
-    ) -> tuple[Actors, Transition, Metrics]:
+        self,
+        params: Params,
+        actors: RolloutState,
+        key: Array,
+        difficulty: ArrayLike,
+        fresh: RolloutState,
+    ) -> tuple[RolloutState, Transition, Metrics]:
         action_key, step_key = jax.random.split(key)
         seen, explore = actors.environment.observation, action_key if self.explore else None
         control, memory = self.controller.step(
@@ -136,7 +141,7 @@ class Rollouts:
         state, outcome = self.environment.step(
             step_key, actors.environment, control.targets, difficulty
         )
-        moved = Actors(state, memory, actors.age + 1, actors.cut)
+        moved = RolloutState(state, memory, actors.age + 1, actors.cut)
         diverged, before = outcome.diverged, actors.situation
         terminated = outcome.terminated & ~diverged
         ended = terminated | outcome.truncated | diverged | (moved.age >= moved.cut)

@@ -5,9 +5,9 @@ from dataclasses import replace
 from jax import Array
 from jax.typing import ArrayLike
 
-from rma.learn.blueprint import Blueprint
 from rma.learn.config import PPOConfig
 from rma.learn.distil import refit_readouts
+from rma.learn.factory import NetworkFactory
 from rma.learn.ppo import PPO, PPOState
 from rma.learn.protocol import Environment, Metrics, Params
 from rma.learn.sources import EstimatedLatent, SharedLatent
@@ -19,7 +19,7 @@ class Tuning:
     def __init__(
         self,
         environment: Environment,
-        blueprint: Blueprint,
+        blueprint: NetworkFactory,
         student: EstimatedLatent,
         config: PPOConfig,
         distilled: Params,

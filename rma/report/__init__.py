@@ -1,1 +1,1 @@
-"""The HTML pages, their plots, and the tables that they share with the terminal."""
+"""What every page shares: tables, the style of plots, and templates."""

@@ -6,9 +6,8 @@ from typing import Any
 import numpy as np
 from scipy import stats
 
-from rma.evaluate.score import Interval
 from rma.files import as_cell
-from rma.report.tables import figure
+from rma.report.tables import Interval, figure
 
 Row = dict[str, Any]
 Rows = Sequence[Row]

@@ -12,15 +12,15 @@ import jax
 from envs.errors import InputError
 from envs.settings import to_dict
 from rma.files import read_json, staged, write_json, write_text
-from rma.phases.controllers import full_precision
-from rma.phases.student import train_student
-from rma.phases.teacher import plan_run, train_teacher
 from rma.report.seeds import Row
+from rma.runs.loading import full_precision
 from rma.runs.phase import PhaseFolder
 from rma.runs.run import create_run, open_run
 from rma.studies.grid import Cell, Measure, digest, teacher_key
 from rma.studies.measures import take
 from rma.terminal import say
+from rma.train.student import train_student
+from rma.train.teacher import plan_run, train_teacher
 
 Outcome = tuple[Measure, list[Row]] | str
 """A measure's rows, or why it failed."""

@@ -6,7 +6,7 @@ import jax
 
 from rma.config import Jobs
 from rma.evaluate import awr
-from rma.phases.evaluation import EPISODE_SECONDS
+from rma.evaluate.evaluation import EPISODE_SECONDS
 from rma.report.tables import Table
 from rma.runs.provenance import usable_cores
 from rma.studies.cells import Shelf

@@ -13,16 +13,15 @@ from envs.settings import override, to_dict
 from envs.world import World, find_factor
 from envs.worlds import load_world
 from rma.config import Selection
-from rma.evaluate.sweep import holding
+from rma.evaluate.evaluation import evaluation_task
+from rma.evaluate.sweep_worlds import holding
 from rma.logs.log import Log
-from rma.phases import controllers
-from rma.phases.evaluation import evaluation_task
-from rma.phases.student import check_student
-from rma.phases.teacher import plan_run, sharing_network
-from rma.runs import arrays
+from rma.runs import arrays, loading
 from rma.runs.method_file import method_source
 from rma.runs.run import DEFAULT_STUDENT, Run, open_run
 from rma.studies.plan import Pick, Scoring, Settings, flat, read_plan
+from rma.train.student import check_student
+from rma.train.teacher import plan_run, sharing_network
 
 
 class Measure(NamedTuple):
@@ -102,7 +101,7 @@ def digest(*parts: Any) -> str:
 
 
 def teacher_key(run: Run) -> str:
-    start = run.config.init_from and controllers.teacher_weights(open_run(run.config.init_from))
+    start = run.config.init_from and loading.teacher_weights(open_run(run.config.init_from))
     contents = {"robot": run.robot.mjcf, "world": to_dict(run.world)}
     contents["method"] = method_source(run.config.method).hex() or run.config.method
     return digest(to_dict(run.config) | contents, arrays.fingerprint(start))
@@ -115,7 +114,7 @@ def _cell(pick: Pick, file: Path, engine: str, logs: Sequence[Log]) -> Cell:
     located = {key: _beside(file, name) for key in paths if (name := getattr(given.teacher, key))}
     teacher = override(given.teacher, located, "teacher")
     run, _ = plan_run(None, sharing_network(teacher, given.student))
-    has_latent = controllers.blueprint(run).latent_size > 0
+    has_latent = loading.blueprint(run).latent_size > 0
     if total := pick.arm.total_steps:  # The first phase gets the steps that later ones leave.
         steps = total - (given.student.steps if has_latent and not run.method.one_phase else 0)
         if steps <= 0:
@@ -145,7 +144,7 @@ def _measures(
     run: Run, scoring: Scoring, worlds: dict[str, World], logs: Sequence[Log], has_latent: bool
 ) -> tuple[Measure, ...]:
     """Without a latent all policies are the same one, which is scored once, as the teacher."""
-    own = (*controllers.policies(run), *["awr"] * run.method.has_teacher)
+    own = (*loading.policies(run), *["awr"] * run.method.has_teacher)
     policies = [name for name in own if name in scoring.policies]
     if scoring.policies and not policies:
         raise InputError(f"{run.config.method} has no teacher to score; score its student too")

@@ -6,16 +6,16 @@ from dataclasses import replace
 from envs.factors import FACTORS
 from envs.world import World
 from rma.config import EvalConfig
-from rma.evaluate import adaptation
+from rma.evaluate import ablate, adaptation, score_tables
 from rma.evaluate.episodes import Episodes, player
+from rma.evaluate.evaluation import EPISODE_SECONDS, evaluation_task, play
 from rma.evaluate.score import action_error, score, table_two
-from rma.evaluate.sweep import holding
+from rma.evaluate.sweep_worlds import holding
 from rma.logs.log import Log
-from rma.phases import ablate, controllers
-from rma.phases.evaluation import EPISODE_SECONDS, evaluation_task, play
-from rma.phases.hardware import replay_and_assess
-from rma.report import log_tables, tables
+from rma.replay import log_tables
+from rma.replay.log_evaluation import replay_and_assess
 from rma.report.seeds import Row
+from rma.runs import loading
 from rma.runs.run import Run
 from rma.studies.grid import Cell, Measure
 
@@ -41,7 +41,7 @@ def _budget(cell: Cell, run: Run, policy: str, world: World) -> list[Row]:
     task = evaluation_task(run, world, config.engine, cell.settings.student.readouts)
     last = {run.teacher.trained_steps: run.teacher.weights_path}
     for steps, path in (run.teacher.snapshots | last).items():
-        controller, params = controllers.load_snapshot(run, path)
+        controller, params = loading.load_snapshot(run, path)
         play_with = play_with or player(task, controller, run.world, config.episodes)
         rows.append({"total_steps": steps} | _record(run, play_with(params, config.seed)))
     return rows
@@ -56,13 +56,11 @@ def _sweeps(cell: Cell, run: Run, policy: str, world: World) -> list[Row]:
 
 
 def _adaptation(cell: Cell, run: Run, policy: str, world: World) -> list[Row]:
-    (student, params), config = controllers.load_policy(run, policy), cell.settings.eval
+    (student, params), config = loading.load_policy(run, policy), cell.settings.eval
     rows: list[Row] = []
     for name, change in adaptation.CHANGES.items():
         task = evaluation_task(run, adaptation.scripted(world, change), config.engine)
-        trace = adaptation.trace(
-            task, student, controllers.blueprint(run).teacher, params, config.seed
-        )
+        trace = adaptation.trace(task, student, loading.blueprint(run).teacher, params, config.seed)
         rows += [{"change": name} | {key: round(x, 3) for key, x in row.items()} for row in trace]
     return rows
 
@@ -82,7 +80,7 @@ def _brief(cell: Cell) -> EvalConfig:
 
 
 def _record(run: Run, episodes: Episodes) -> Row:
-    return tables.record(score(episodes, run.config.task.control_dt))
+    return score_tables.record(score(episodes, run.config.task.control_dt))
 
 
 _IN_SIMULATION: dict[str, Callable[[Cell, Run, str, World], list[Row]]] = {

@@ -7,15 +7,15 @@ from pathlib import Path
 
 from envs.errors import InputError
 from rma.files import as_cell
-from rma.report import latent, paper, studies
 from rma.report.findings import Caution, Findings
 from rma.report.seeds import Row
-from rma.report.studies import Tables
+from rma.studies import latent, overview, paper
 from rma.studies.grid import Cell, Study
 from rma.studies.measures import TABLES
+from rma.studies.overview import Tables
 
 _NEEDED = ("scale", "seed", "policy", "scored_in", "recipe")
-_REPORTS = {"overview": studies.overview, "paper": paper.reproduction, "latent": latent.ablation}
+_REPORTS = {"overview": overview.overview, "paper": paper.reproduction, "latent": latent.ablation}
 
 
 def describe(study: Study, cell: Cell) -> Row:
@@ -117,7 +117,7 @@ def findings(
             ]
     label = ", ".join(filter(None, notes))
     found = _REPORTS[study.report](
-        studies.Measured(label, study.varied, shown, own or {}, published)
+        overview.Measured(label, study.varied, shown, own or {}, published)
     )
     for plot in found.plots:  # A figure travels without its page.
         plot.figure.supxlabel(f"simulated; {label}", x=0.99, ha="right", size=6, parse_math=False)

@@ -13,12 +13,12 @@ from envs.factors import FACTORS
 from envs.geometry import rotate
 from envs.recipes import make_task
 from envs.robot import Robot
-from envs.task import TaskState
+from envs.tasks.walk.environment import TaskState
 from envs.world import Draw
 from rma.evaluate.adaptation import steady
 from rma.learn.controller import ControllerState
 from rma.learn.rollout import select
-from rma.phases import controllers
+from rma.runs import loading
 from rma.runs.run import Run
 
 USUAL_FRICTION = FACTORS["friction"].nominal
@@ -59,9 +59,9 @@ class Steered:
     """Every policy watches every robot, so that any can take over at any step."""
 
     def __init__(self, run: Run, highest_friction: float) -> None:
-        self.policies = [n for n in controllers.policies(run) if n != "student" or run.has_student]
+        self.policies = [n for n in loading.policies(run) if n != "student" or run.has_student]
         self.robot, self.dt = run.robot, run.config.task.control_dt
-        loaded = [controllers.load_policy(run, name) for name in self.policies]
+        loaded = [loading.load_policy(run, name) for name in self.policies]
         self._controllers, self._weights = zip(*loaded, strict=True)
         world = steady(run.world)
         # Only the ends matter here: the highest friction decides the cone.
@@ -76,7 +76,7 @@ class Steered:
         """All start alike."""
         return self._start(jax.random.PRNGKey(seed), count)
 
-    @controllers.full_precision()
+    @loading.full_precision()
     def step(self, scene: Scene, controls: Controls) -> tuple[Scene, Sight]:
         scene, sight = self._step(self._weights, scene, controls)
         return scene, jax.device_get(sight)

@@ -14,17 +14,17 @@ from envs.joints import JOINTS, PARTS
 from envs.robots import load_robot
 from envs.worlds import load_world, world_text
 from rma.calibrate import chirp, windows, worlds
+from rma.calibrate.actuator import train_actuator
+from rma.calibrate.excite import write_chirp
 from rma.calibrate.identify import UNKNOWNS, Estimate
+from rma.calibrate.sysid import identify_robot
 from rma.cli import main
 from rma.config import ChirpConfig, RecordConfig
+from rma.evaluate.record import record_log
 from rma.logs.log import Log, Signal
 from rma.logs.read import read_log
 from rma.logs.rmalog import write_log
-from rma.phases.actuator import train_actuator
-from rma.phases.excite import write_chirp
-from rma.phases.gap import _with_labels
-from rma.phases.record import record_log
-from rma.phases.sysid import identify_robot
+from rma.replay.gap import _with_labels
 
 GO2 = load_robot("go2")
 TRUTH = {

@@ -13,14 +13,14 @@ from envs.actuator import ActuatorNetwork
 from envs.simulator import Simulator
 from envs.world import World
 from envs.worlds import load_world, world_text
-from rma.calibrate import finetune, motor, selection, standin
+from rma.calibrate import gaussian_process, motor, real2sim, response_model, standin
+from rma.calibrate.excite import write_chirp
+from rma.calibrate.finetune import finetune as tune
+from rma.calibrate.real2sim import close_loop
+from rma.calibrate.select import select_policy
 from rma.config import ChirpConfig, FinetuneConfig, LoopConfig
 from rma.learn.residual import Residual
-from rma.phases import controllers, real2sim
-from rma.phases.excite import write_chirp
-from rma.phases.finetune import finetune as tune
-from rma.phases.real2sim import close_loop
-from rma.phases.select import select_policy
+from rma.runs import loading
 from rma.runs.run import open_run
 from tests.envs.rigs import GO2, KEY, QUIET
 
@@ -61,7 +61,7 @@ def test_a_network_learns_what_the_pd_law_lacks():
 
 def test_a_residual_starts_as_the_base_policy_and_is_bounded():
     run = open_run("go2")
-    controller, params = controllers.load_policy(run, "student")
+    controller, params = loading.load_policy(run, "student")
     sizes = {"joint_pos": 12, "joint_vel": 12, "applied_target": 12, "gyro": 3, "quat": 4}
     sensors = {name: RANDOM.normal(0, 0.3, (64, size)) for name, size in sizes.items()}
     commands = RANDOM.uniform(-1, 1, (64, 3)).astype(np.float32)
@@ -83,23 +83,26 @@ def sluggish(residual, commands):
         rows.append([speed, asked := np.asarray(residual.command(command, speed))])
         speed = speed + (0.7 * asked - speed) * 0.02 / 0.3
     speeds, asked = np.transpose(rows, (1, 2, 0, 3))
-    walks = map(finetune.Walk, commands.swapaxes(0, 1), speeds, [False] * len(speeds))
-    return [finetune.Experience(w, a, w.measured[:, :2]) for w, a in zip(walks, asked, strict=True)]
+    walks = map(response_model.Walk, commands.swapaxes(0, 1), speeds, [False] * len(speeds))
+    return [
+        response_model.Experience(w, a, w.measured[:, :2])
+        for w, a in zip(walks, asked, strict=True)
+    ]
 
 
 def test_an_update_is_kept_only_if_new_trials_are_better_with_no_more_falls():
-    better = finetune.improved(ZERO, sluggish(ZERO, standin.scripts(8, 0.02, 0)), 0.02)
+    better = response_model.improved(ZERO, sluggish(ZERO, standin.scripts(8, 0.02, 0)), 0.02)
     before, after = (
         [seen.walk for seen in sluggish(own, standin.scripts(6, 0.02, 1))] for own in (ZERO, better)
     )
-    verdict = finetune.judge(before, after)
+    verdict = response_model.judge(before, after)
     assert verdict.kept and verdict.cost_after < 0.6 * verdict.cost_before
-    assert not finetune.judge(after, before).kept
-    assert not finetune.judge(before, [after[0]._replace(fell=True), *after[1:]]).kept
-    assert finetune.judge(before[:3], after) is None
-    assert finetune.judge(before, [after[0]._replace() for _ in range(4)]) is None
+    assert not response_model.judge(after, before).kept
+    assert not response_model.judge(before, [after[0]._replace(fell=True), *after[1:]]).kept
+    assert response_model.judge(before[:3], after) is None
+    assert response_model.judge(before, [after[0]._replace() for _ in range(4)]) is None
     broken_off = [w._replace(command=w.command[:50], measured=w.command[:50]) for w in after]
-    assert finetune.judge(before, broken_off) is None
+    assert response_model.judge(before, broken_off) is None
 
 
 def test_rounds_on_a_stand_in_and_on_its_logs_agree_and_can_be_chosen_between(monkeypatch):
@@ -110,7 +113,7 @@ def test_rounds_on_a_stand_in_and_on_its_logs_agree_and_can_be_chosen_between(mo
     assert whole.simulated and whole.robot_minutes == pytest.approx(2, rel=0.01)
     assert [verdict.kept for verdict in whole.rounds] == [True]
 
-    base = controllers.policy_hash(controllers.student_weights(open_run("go2")))
+    base = loading.policy_hash(loading.student_weights(open_run("go2")))
     logs = {base: [], whole.policy: []}
     for path in sorted(Path("whole/trials").iterdir()):
         logs[rma.read_log(path).policy].append(path)
@@ -118,10 +121,10 @@ def test_rounds_on_a_stand_in_and_on_its_logs_agree_and_can_be_chosen_between(mo
         tune("go2", "by-hand", logs[whole.policy], config=config)
     first = tune("go2", "by-hand", logs[base], config=config)
     assert first.policy == base and "by-hand:candidate" in first.next_trials
-    assert controllers.policy_hash(controllers.student_weights(open_run("by-hand"))) == base
+    assert loading.policy_hash(loading.student_weights(open_run("by-hand"))) == base
     second = tune("go2", "by-hand", logs[whole.policy], config=config)
     assert (second.policy, second.rounds) == (whole.policy, whole.rounds)
-    assert controllers.policy_hash(controllers.student_weights(open_run("by-hand"))) == whole.policy
+    assert loading.policy_hash(loading.student_weights(open_run("by-hand"))) == whole.policy
 
     def commands(path):
         return rma.read_log(path).signals["command"].values.tobytes()
@@ -137,19 +140,19 @@ def test_rounds_on_a_stand_in_and_on_its_logs_agree_and_can_be_chosen_between(mo
 
 def test_a_belief_is_the_gaussian_posterior():
     simulated = np.exp([[0.0, 0.0], [0.1, 0.1]])
-    belief = selection.believe(simulated, [(0, np.exp(0.5))])
+    belief = gaussian_process.believe(simulated, [(0, np.exp(0.5))])
     # The prior has 0.09 shared and 0.01 of its own, and a trial has 0.01.
     np.testing.assert_allclose(belief.mean, [0.5 * 0.10 / 0.11, 0.1 + 0.5 * 0.09 / 0.11])
     assert belief.covariance[0, 0] == pytest.approx(0.1 - 0.1**2 / 0.11)
-    assert selection.trial_cost(np.array([0.2, 0.2, np.nan]), 4) == pytest.approx(0.6)
+    assert gaussian_process.trial_cost(np.array([0.2, 0.2, np.nan]), 4) == pytest.approx(0.6)
 
 
 def test_trials_overrule_simulation_and_are_not_spent_on_the_hopeless():
     simulated, real, trials = np.tile([[0.2], [0.22], [2.0]], 4), [0.4, 0.25, 3.0], []
     for _ in range(6):
-        tried = selection.believe(simulated, trials).next_trial()
+        tried = gaussian_process.believe(simulated, trials).next_trial()
         trials.append((tried, real[tried]))
-    belief = selection.believe(simulated, trials)
+    belief = gaussian_process.believe(simulated, trials)
     assert belief.best == 1 and belief.chances()[1] > 0.95 and (2, 3.0) not in trials
 
 

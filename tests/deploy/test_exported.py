@@ -29,10 +29,10 @@ from rma.export import graph, preflight
 from rma.learn.config import StudentNetwork
 from rma.learn.residual import Residual
 from rma.logs.rmalog import read_rmalog
-from rma.phases import controllers
-from rma.phases.on_robot import evaluate_on_robot
-from rma.phases.student import joint_student
-from rma.phases.teacher import plan_run
+from rma.pipeline.on_robot import evaluate_on_robot
+from rma.runs import loading
+from rma.train.student import joint_student
+from rma.train.teacher import plan_run
 from tests.conftest import ROOT
 from tests.deploy import mocks
 from tests.envs import vendor
@@ -99,8 +99,8 @@ def test_every_kind_of_student_exports_with_an_odometer_and_a_residual(file, set
     network = StudentNetwork(history=12, predicts=settings.get("predicts", "z"))
     config = rma.TeacherConfig(**{k: v for k, v in settings.items() if k != "predicts"})
     run, _ = plan_run(None, replace(config, joint=replace(config.joint, network=network)))
-    plan, source = controllers.blueprint(run), controllers.estimated_latent(run, joint_student(run))
-    like = controllers.student_shapes(run, joint_student(run))
+    plan, source = loading.blueprint(run), loading.estimated_latent(run, joint_student(run))
+    like = loading.student_shapes(run, joint_student(run))
     like["odometer"] = jax.eval_shape(
         source.odometer.init, jax.random.key(0), np.zeros((1, 12, 42))
     )
@@ -116,7 +116,7 @@ def test_every_kind_of_student_exports_with_an_odometer_and_a_residual(file, set
 
 def test_a_graph_that_differs_is_not_kept(file, monkeypatch):
     monkeypatch.setattr(graph, "to_onnx", lambda *_: Path(file).read_bytes())
-    load = controllers.student_weights
+    load = loading.student_weights
     monkeypatch.setattr(
         controllers, "student_weights", lambda run: jax.tree.map(lambda x: 1.001 * x, load(run))
     )
@@ -278,7 +278,7 @@ def test_the_simulated_robot_ignores_a_wrong_crc():
 
 def test_the_whole_chain_on_the_simulated_robot(monkeypatch, capfd):
     pytest.importorskip("cyclonedds")
-    monkeypatch.setattr("rma.phases.on_robot._SLOWDOWN", 5.0)
+    monkeypatch.setattr("rma.pipeline.on_robot._SLOWDOWN", 5.0)
     Path("t.toml").write_text('[[trials]]\nname = "t"\npayload = 3\ncommands = [[3, 0.5, 0, 0]]')
     result = evaluate_on_robot("go2", "t.toml")
     assert not result.failed and result.gap.simulated and result.gap.real["success_rate"] == 1

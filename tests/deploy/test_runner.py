@@ -13,13 +13,13 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
 import rma
+from rma.calibrate.excite import write_chirp
 from rma.config import ChirpConfig
 from rma.deploy import go2, loop, operator, safety, wire
 from rma.deploy.recorder import Recorder
 from rma.deploy.runner import Mode, Runner
 from rma.deploy.trials import Entry, Trial, load_trials, require_gentle
 from rma.logs.rmalog import read_rmalog
-from rma.phases.excite import write_chirp
 from tests.deploy import mocks
 from tests.deploy.mocks import HOME, Bench, is_damping
 

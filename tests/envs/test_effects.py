@@ -14,7 +14,7 @@ from envs.config import TaskConfig
 from envs.factors import FACTORS
 from envs.geometry import mirror_joints
 from envs.simulator import mirror_signals
-from envs.task import WalkTask
+from envs.tasks.walk.environment import WalkTask
 from envs.worlds import load_world
 from tests.conftest import ROOT
 from tests.envs.rigs import GO2, KEY, Rig, stacked

@@ -8,7 +8,7 @@ from scipy.spatial.transform import Rotation
 
 from envs.config import TaskConfig
 from envs.robot import FEET
-from envs.task import WalkTask
+from envs.tasks.walk.environment import WalkTask
 from envs.world import Draw, World
 from envs.worlds import load_world
 from tests.envs.rigs import GO2, KEY, QUIET, STIFF, Rig

@@ -8,18 +8,19 @@ import pytest
 from scipy import stats
 from scipy.spatial.transform import Rotation
 
-from envs import geometry, published
+from envs import geometry
 from envs.config import RobotOverrides, TaskConfig
 from envs.recipes import make_body, make_task
 from envs.robots import load_robot
 from envs.simulator import Simulator
+from envs.tasks import paper
 from envs.world import Draw, World
 from envs.worlds import load_world
 from tests.envs.rigs import KEY, QUIET
 
 A1 = load_robot("a1", RobotOverrides(kp=55, kd=0.8, home=(0, 0.8, -1.4)))
 CONFIG = TaskConfig(published=True, control_dt=0.01)
-STEP = published.Step(
+STEP = paper.Step(
     velocity=np.array([[0.5, 0.1, -0.2]]),
     yaw_rate=np.array([0.3]),
     roll_and_pitch=np.array([[0.1, -0.2]]),
@@ -58,7 +59,7 @@ def test_each_reward_term_and_the_penalties_schedule(updates):
     k = 0.03
     for _ in range(updates):
         k **= 0.997
-    total, terms = published.reward(STEP, 0.01, updates / published.RAMP_UPDATES)
+    total, terms = paper.reward(STEP, 0.01, updates / paper.RAMP_UPDATES)
     expected = GOALS | {name: k * value for name, value in PENALTIES.items()}
     assert {name: term.item() for name, term in terms.items()} == pytest.approx(expected, rel=1e-3)
     assert total.item() == pytest.approx(4.9 - k * 0.7952, rel=1e-4)
@@ -66,7 +67,7 @@ def test_each_reward_term_and_the_penalties_schedule(updates):
 
 def test_table_twos_metrics():
     slow = STEP._replace(velocity=np.array([[0.2, 0.1, 0]]))
-    assert {name: x.item() for name, x in published.table_metrics(slow).items()} == pytest.approx(
+    assert {name: x.item() for name, x in paper.table_metrics(slow).items()} == pytest.approx(
         {
             "forward_speed": 0.2,
             "paper_reward": 1.9,
@@ -103,7 +104,7 @@ def test_a_step_is_read_from_the_simulator():
     task = make_task(A1, World(noise=QUIET), "mujoco", CONFIG)
     before = posed(task, 0.1, -0.05, 1.0).sim
     after = task.simulator.step(KEY, before, A1.home[None] + 0.02)
-    step = published.Step.between(task.simulator, before, after)
+    step = paper.Step.between(task.simulator, before, after)
     np.testing.assert_allclose(step.torque_change, 55 * 0.02, rtol=1e-4)
     np.testing.assert_allclose(step.action, 0.02, rtol=1e-4)
     np.testing.assert_allclose(step.joint_change, 0.01 * step.joint_vel, atol=1e-6)

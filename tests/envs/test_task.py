@@ -8,10 +8,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.spatial.transform import Rotation
 
-from envs import geometry, rewards
+from envs import geometry
 from envs.config import RewardWeights, TaskConfig
-from envs.embodiment import FRAME_CHANNELS, Quadruped
-from envs.task import WalkTask
+from envs.tasks.walk import rewards
+from envs.tasks.walk.environment import WalkTask
+from envs.tasks.walk.observations import FRAME_CHANNELS, Quadruped
 from envs.world import Draw, World
 from envs.worlds import load_world
 from tests.envs.rigs import GO2, QUIET, STIFF

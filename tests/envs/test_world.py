@@ -8,7 +8,7 @@ from scipy import stats
 
 from envs.config import TaskConfig
 from envs.errors import InputError
-from envs.task import WalkTask
+from envs.tasks.walk.environment import WalkTask
 from envs.world import Draw, Event, World
 from envs.worlds import load_world
 from tests.conftest import ROOT

@@ -6,7 +6,7 @@ import jax
 import numpy as np
 import pytest
 
-from rma.learn import novelty
+from rma.learn import ood
 from rma.learn.config import DistilConfig, PPOConfig
 from rma.learn.distil import Distillation
 from rma.learn.methods import METHODS
@@ -96,7 +96,7 @@ def test_a_wind_beyond_training_is_unfamiliar(student_weights):
     def score(wind):
         sent = float(toy.play(toy.STUDENT, student_weights, [wind], steps=6).targets[0, 0])
         window = np.tile([wind + sent, sent], (4, 1))
-        return novelty.score(student_weights["familiar"], novelty.summarise(window))
+        return ood.score(student_weights["familiar"], ood.summarise(window))
 
     assert score(0.3) < 1 < score(6.0)
 

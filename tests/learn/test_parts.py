@@ -3,13 +3,13 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 
-from rma.learn import novelty, objective
+from rma.learn import objective, ood
 from rma.learn.config import PPOConfig, StudentNetwork, TeacherNetworks
 from rma.learn.failures import Failures
-from rma.learn.memory import Memory
 from rma.learn.networks import Convolutions, Policy, Student, elu
 from rma.learn.optimiser import Optimiser
 from rma.learn.quantities import Quantity, pack, unpack
+from rma.learn.replay_buffer import ReplayBuffer
 from rma.learn.rollout import Rollouts
 from tests.learn import toy
 
@@ -115,7 +115,7 @@ def test_the_buffer_gives_back_the_windows_that_the_controller_had():
     )
     student = toy.PLAN.controller(source)
     rollouts = Rollouts(toy.Wind(episode_steps=7), student, explore=True)
-    actors, memory = rollouts.start(KEY, 3, 1.0), Memory.empty(9, 3, 2, 1)
+    actors, memory = rollouts.start(KEY, 3, 1.0), ReplayBuffer.empty(9, 3, 2, 1)
     params = {
         "student": source.network.init(KEY, actors.controller.history),
         "policy": student.policy.init(KEY, jnp.zeros((1, 1)), jnp.zeros((1, 2))),
@@ -126,7 +126,7 @@ def test_the_buffer_gives_back_the_windows_that_the_controller_had():
         seen = actors.environment.observation
         had.append(student.step(params, actors.controller, *seen)[1].history)
         actors, step, _ = run(actors, key[None])
-        frame = student.embodiment.frame(seen.sensors)
+        frame = student.spec.frame(seen.sensors)
         np.testing.assert_array_equal(had[-1][:, -1], frame)
         memory = memory.append(frame[None], seen.truth["wind"][None], step.age)
         steps, environments = memory.pick(key, 40, 5)
@@ -158,9 +158,7 @@ def test_episodes_start_again_in_the_conditions_of_falls(share):
 def test_novelty_flags_its_set_share_and_sees_a_broken_correlation():
     random = np.random.default_rng(0)
     seen, fresh = random.multivariate_normal([5, 0], [[1, 0.95], [0.95, 1]], (2, 20_000))
-    familiar = novelty.fit(
-        jnp.asarray(seen), np.arange(20_000) % 2 == 0, np.arange(20_000) % 2 == 1
-    )
-    assert np.mean(novelty.score(familiar, fresh) > 1) == pytest.approx(0.035, abs=0.006)
-    along, across = novelty.score(familiar, jnp.array([[6.0, 1], [6, -1]]))
+    familiar = ood.fit(jnp.asarray(seen), np.arange(20_000) % 2 == 0, np.arange(20_000) % 2 == 1)
+    assert np.mean(ood.score(familiar, fresh) > 1) == pytest.approx(0.035, abs=0.006)
+    along, across = ood.score(familiar, jnp.array([[6.0, 1], [6, -1]]))
     assert along < 1 < across

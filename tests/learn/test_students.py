@@ -5,18 +5,18 @@ import numpy as np
 import pytest
 
 from envs.config import TaskConfig
-from envs.embodiment import FRAME_CHANNELS, Quadruped
+from envs.tasks.walk.observations import FRAME_CHANNELS, Quadruped
 from rma.learn import objective
-from rma.learn.blueprint import Blueprint
 from rma.learn.config import PPOConfig, RegressionConfig, StudentNetwork, TeacherNetworks
+from rma.learn.factory import NetworkFactory
 from rma.learn.networks import Convolutions, patches
 from rma.learn.optimiser import Optimiser
 from rma.learn.regression import Regression
-from rma.phases.controllers import quantities
+from rma.runs.loading import quantities
 
 KEY = jax.random.PRNGKey(0)
 FACTORS = quantities("factor", ["payload", "com_left", "motor_strength"])
-PLAN = Blueprint(Quadruped(np.zeros(12), TaskConfig()), TeacherNetworks(), 4, FACTORS)
+PLAN = NetworkFactory(Quadruped(np.zeros(12), TaskConfig()), TeacherNetworks(), 4, FACTORS)
 HISTORY = np.random.default_rng(0).normal(size=(2, 50, 42)).astype(np.float32)
 
 

@@ -9,8 +9,8 @@ import pytest
 import rma
 from rma.learn.config import StudentNetwork
 from rma.learn.symmetry import Mirror
-from rma.phases import controllers
-from rma.phases.teacher import plan_run
+from rma.runs import loading
+from rma.train.teacher import plan_run
 
 KEY = jax.random.PRNGKey(0)
 SWAPPED_LEGS = [3, 4, 5, 0, 1, 2, 9, 10, 11, 6, 7, 8]
@@ -24,7 +24,7 @@ def shaken(tree):
 
 @pytest.fixture(scope="module")
 def plan():
-    return controllers.blueprint(plan_run(None, rma.TeacherConfig(method="velocity"))[0])
+    return loading.blueprint(plan_run(None, rma.TeacherConfig(method="velocity"))[0])
 
 
 def test_a_mirror_is_read_from_its_function_and_joins_another():
@@ -56,7 +56,7 @@ def test_a_mirrored_teacher_takes_the_mirrored_action(plan, symmetric):
 
 
 def test_a_mirrored_history_turns_over_only_what_points_sideways(plan):
-    readouts = controllers.quantities("read-out", ["friction", "com_left", "velocity"])
+    readouts = loading.quantities("read-out", ["friction", "com_left", "velocity"])
     source = plan.student(
         StudentNetwork(history=7, frame_width=6, conv_width=6, head=(10,)), readouts
     )

@@ -9,8 +9,8 @@ from typing import NamedTuple
 import jax
 import jax.numpy as jnp
 
-from rma.learn.blueprint import Blueprint
 from rma.learn.config import StudentNetwork, TeacherNetworks
+from rma.learn.factory import NetworkFactory
 from rma.learn.quantities import Quantity
 
 WIND = (Quantity("wind", scale=0.6),)
@@ -89,7 +89,7 @@ class Blindfold:
     mirror_frame = mirror_input = mirror_action = mirror_truth
 
 
-PLAN = Blueprint(Blindfold(), NETWORKS, 2, WIND)
+PLAN = NetworkFactory(Blindfold(), NETWORKS, 2, WIND)
 STUDENT_NETWORK = StudentNetwork(history=4, frame_width=8, conv_width=16, head=(32,))
 ESTIMATE = PLAN.student(STUDENT_NETWORK, WIND)
 TEACHER, STUDENT = PLAN.controller(PLAN.teacher), PLAN.controller(ESTIMATE)

@@ -7,9 +7,9 @@ from pathlib import Path
 
 import rma
 from rma.config import PRESETS, RecordConfig
+from rma.evaluate.record import record_log
 from rma.learn.config import ReplayConfig
-from rma.phases import loop
-from rma.phases.record import record_log
+from rma.train import loop
 
 SMOKE = PRESETS["smoke"]
 STUDY = """

@@ -15,16 +15,15 @@ import pytest
 from tensorboardX.proto.event_pb2 import Event
 
 import rma
-from envs.rewards import BONUSES, COSTS
+from envs.tasks.walk.rewards import BONUSES, COSTS
 from envs.worlds import load_world
 from rma.cli import main
 from rma.config import PRESETS
-from rma.phases import controllers
-from rma.phases.evaluation import evaluation_task
-from rma.phases.ship import ship_run
-from rma.phases.teacher import plan_run
-from rma.runs import arrays
+from rma.evaluate.evaluation import evaluation_task
+from rma.runs import arrays, loading
 from rma.runs.run import create_run, open_run
+from rma.runs.ship import ship_run
+from rma.train.teacher import plan_run
 
 SMOKE = PRESETS["smoke"]
 
@@ -53,7 +52,7 @@ def contents(folder):
 
 
 def teacher_hash(run):
-    return arrays.fingerprint(controllers.teacher_weights(open_run(run)))
+    return arrays.fingerprint(loading.teacher_weights(open_run(run)))
 
 
 def test_the_terminal_ends_with_the_pages_table_and_its_path(smoke):
@@ -130,7 +129,7 @@ def test_an_interrupted_run_resumes_to_the_same_weights(smoke, tmp_path, monkeyp
             raise KeyboardInterrupt
         return update(self, state, progress)
 
-    monkeypatch.setattr("rma.phases.loop._steps_in_a_minute", lambda engine: 512)
+    monkeypatch.setattr("rma.train.loop._steps_in_a_minute", lambda engine: 512)
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
         patch.setattr(PPO, "update", interrupted)
         rma.train_teacher("cut", SMOKE.teacher)
@@ -145,7 +144,7 @@ def test_an_interrupted_run_resumes_to_the_same_weights(smoke, tmp_path, monkeyp
 
 def test_more_steps_train_on_and_the_earlier_student_is_kept(run, capsys):
     old_teacher = teacher_hash(run)
-    old_student = arrays.fingerprint(controllers.student_weights(open_run(run)))
+    old_student = arrays.fingerprint(loading.student_weights(open_run(run)))
     main(["teacher", f"--out={run}", f"--config={run}/config.toml", "--steps", "1.5e3", "--json"])
     result = json.loads(capsys.readouterr().out)
     assert (result["steps"], result["resumed_from_step"]) == (1536, 1024)
@@ -158,7 +157,7 @@ def test_more_steps_train_on_and_the_earlier_student_is_kept(run, capsys):
     rma.train_student(run, replace(SMOKE.student, steps=1))
     assert open_run(run).student().record.teacher_hash == teacher_hash(run)
     kept = open_run(f"{run}:default-{old_teacher[:8]}")
-    assert arrays.fingerprint(controllers.student_weights(kept)) == old_student
+    assert arrays.fingerprint(loading.student_weights(kept)) == old_student
 
 
 def test_a_published_run_has_the_weights_and_no_training_state(run, tmp_path):
@@ -197,7 +196,7 @@ def test_a_student_can_start_from_another(run):
     still = replace(SMOKE.student.distil, learning_rate=1e-12)
     config = replace(SMOKE.student, steps=1, seed=7, distil=still, init_from=str(run))
     rma.train_student(run, config, "warm")
-    old, new = (controllers.student_weights(open_run(name)) for name in (run, f"{run}:warm"))
+    old, new = (loading.student_weights(open_run(name)) for name in (run, f"{run}:warm"))
     for before, after in zip(*(jax.tree.leaves(w["student"]) for w in (old, new)), strict=True):
         np.testing.assert_allclose(after, before, atol=1e-6)
 

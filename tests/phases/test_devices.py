@@ -10,7 +10,7 @@ import jax
 import numpy as np
 import pytest
 
-from rma.phases import controllers
+from rma.runs import loading
 from rma.runs.run import open_run
 from tests.conftest import ROOT
 
@@ -24,7 +24,7 @@ from rma.cli.process import Hosts
 if sys.argv[1:]:
     Hosts(2, int(sys.argv[4]), sys.argv[6]).join()
 from rma.learn.ppo import PPO
-from rma.phases import devices
+from rma.train import devices
 from tests.learn import toy
 from tests.learn.test_learning import KEY, PPO_CONFIG, WINDS
 
@@ -84,7 +84,7 @@ def test_one_update_is_that_of_one_device_and_opens_here(what, alone):
     for name, value in alone.teacher.curves()[0].items():
         if name != "seconds":
             assert run.teacher.curves()[0][name] == pytest.approx(value, rel=2e-3, abs=1e-4), name
-    ours, theirs = (controllers.student_weights(each) for each in (run, alone))
+    ours, theirs = (loading.student_weights(each) for each in (run, alone))
     for name in ("encoder", "policy", "student"):  # An update moves a weight by about 4e-4.
         for (path, a), b in zip(
             jax.tree.leaves_with_path(ours[name]), jax.tree.leaves(theirs[name]), strict=True

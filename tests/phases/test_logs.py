@@ -12,16 +12,16 @@ import pytest
 
 import rma
 from envs.robot import FEET
-from rma.calibrate import odometry
-from rma.calibrate.clocked import clocked
-from rma.calibrate.starts import pick_starts
 from rma.cli import main
+from rma.evaluate.record import record_log
 from rma.learn.config import DistilConfig, ReplayConfig
 from rma.logs import figures
 from rma.logs.log import Log, Signal
 from rma.logs.rmalog import write_log
-from rma.phases.gap import measure_gap
-from rma.phases.record import record_log
+from rma.replay import odometry
+from rma.replay.gap import measure_gap
+from rma.replay.resampling import resample
+from rma.replay.starts import pick_starts
 from rma.runs.run import SHIPPED, open_run
 from tests.logs import samples
 
@@ -71,13 +71,15 @@ def test_targets_at_other_gains_or_with_feedforward_or_none_give_the_same_torque
         made_up(None, applied_target=None),
     ]
     for log in logs:
-        seen = clocked(log, 0.02, GAINS)
+        seen = resample(log, 0.02, GAINS)
         np.testing.assert_allclose(
             seen.signals["applied_target"], arrays["applied_target"], atol=1e-6
         )
         assert "applied_target" in seen.log.derived
-    assert clocked(made_up(), 0.02, GAINS).log.derived == {}
-    assert "gains are not known" in clocked(made_up(None, torque=None), 0.02, GAINS).log.warnings[0]
+    assert resample(made_up(), 0.02, GAINS).log.derived == {}
+    assert (
+        "gains are not known" in resample(made_up(None, torque=None), 0.02, GAINS).log.warnings[0]
+    )
 
 
 def test_the_feets_kinematics_are_mujocos():

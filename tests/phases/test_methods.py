@@ -11,7 +11,7 @@ import pytest
 
 import rma
 from rma.config import PRESETS
-from rma.phases import controllers
+from rma.runs import loading
 from rma.runs.run import open_run
 from rma.studies.grid import read_study
 from tests.conftest import ROOT
@@ -52,7 +52,7 @@ def runs(tmp_path_factory):
 
 
 def test_a_users_recurrent_student_is_trained_in_a_study_and_reads_a_log(runs, tmp_path):
-    weights = controllers.student_weights(open_run(runs["gru.py"]))
+    weights = loading.student_weights(open_run(runs["gru.py"]))
     assert "GRUCell" in str(jax.tree.structure(weights["student"]))
     result = rma.evaluate_log(runs["gru.py"], samples.write(tmp_path / "log", samples.streams()))
     with Path(result.trace).open() as file:
@@ -77,10 +77,10 @@ def test_a_third_phase_has_half_the_students_steps_and_leaves_the_teacher(runs):
     student = run.student()
     assert [row["steps"] for row in student.distilled.curves()] == [64, 128]
     assert [row["steps"] for row in student.folder.curves()] == [192, 256]
-    tuned, teacher = (controllers.load_policy(run, p)[1]["policy"] for p in ("student", "teacher"))
-    jax.tree.map(np.testing.assert_array_equal, teacher, controllers.teacher_weights(run)["policy"])
+    tuned, teacher = (loading.load_policy(run, p)[1]["policy"] for p in ("student", "teacher"))
+    jax.tree.map(np.testing.assert_array_equal, teacher, loading.teacher_weights(run)["policy"])
     assert not jax.tree.all(jax.tree.map(np.array_equal, tuned, teacher))
-    shapes = controllers.student_shapes(run, student)
+    shapes = loading.student_shapes(run, student)
     before, after = (
         phase.load_weights({"student": shapes["student"]})["student"]["params"]
         for phase in (student.distilled, student.folder)
@@ -117,7 +117,7 @@ def test_the_baseline_gets_the_network_that_a_study_gives_its_students():
 
 
 def test_ppos_gradient_reaches_a_baseline_whose_z_is_large(runs):
-    controller, params = controllers.load_policy(open_run(runs["robust-history"]), "student")
+    controller, params = loading.load_policy(open_run(runs["robust-history"]), "student")
     student = jax.tree.map(np.array, params["student"])
     student["params"]["latent"]["bias"][:] = 1.5  # The two sides make this 1.5 √2.
     history = controller.start(1).history

@@ -10,7 +10,7 @@ import rma
 from rma.config import PRESETS
 from rma.learn.distil import Distillation
 from rma.learn.ppo import PPO
-from rma.phases import controllers
+from rma.runs import loading
 from rma.runs.run import open_run
 
 SMOKE = PRESETS["smoke"]
@@ -33,9 +33,9 @@ def test_both_phases_train_under_mjx():
 @pytest.mark.parametrize(("engine", "calls_the_host"), [("mjx", False), ("mujoco", True)])
 def test_a_whole_update_has_no_host_call_under_mjx(engine, calls_the_host):
     run, key = open_run("go2"), jax.random.PRNGKey(0)
-    task, plan = controllers.training_task(run, engine), controllers.blueprint(run)
+    task, plan = loading.training_task(run, engine), loading.blueprint(run)
     ppo = PPO(task, plan, plan.teacher, SMOKE.teacher.ppo)
-    student, weights = controllers.load_policy(run, "student")
+    student, weights = loading.load_policy(run, "student")
     distillation = Distillation(task, plan, student.source, SMOKE.student.distil)
     for learner, extra in ((ppo, ()), (distillation, (weights,))):
         program = jax.make_jaxpr(learner.update)(jax.eval_shape(learner.init, key, *extra), 0.5)

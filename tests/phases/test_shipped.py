@@ -11,10 +11,8 @@ import numpy as np
 import pytest
 
 import rma
-from envs.task import WalkTask
+from envs.tasks.walk.environment import WalkTask
 from envs.world import World
-from rma.calibrate.clocked import SENSORS, clocked
-from rma.calibrate.replay import replay
 from rma.cli import main
 from rma.evaluate.episodes import player
 from rma.evaluate.scenario import record_scenario
@@ -22,7 +20,9 @@ from rma.evaluate.walk import Walks
 from rma.learn.rollout import Rollouts
 from rma.learn.sources import Estimates
 from rma.logs.log import Log, Signal
-from rma.phases import controllers
+from rma.replay.resampling import SENSORS, resample
+from rma.replay.trace import replay
+from rma.runs import loading
 from rma.runs.run import SHIPPED, open_run
 from tests.envs.rigs import STIFF
 from tests.logs import samples
@@ -37,7 +37,7 @@ def run():
 
 @pytest.fixture(scope="module")
 def student(run):
-    return controllers.load_policy(run, "student")
+    return loading.load_policy(run, "student")
 
 
 @pytest.fixture(scope="module")
@@ -57,7 +57,7 @@ def test_the_other_shipped_students_walk(robot):
 
 def test_adaptation_pays_in_test(capsys):
     results = {}
-    for policy in controllers.POLICIES:
+    for policy in loading.POLICIES:
         main(["eval", "go2", "--policy", policy, "--world", "test", "--episodes", "200", "--json"])
         results[policy] = json.loads(capsys.readouterr().out)
     teacher, student, no_adapt = (result["success_rate"] for result in results.values())
@@ -116,8 +116,8 @@ def test_its_estimates_follow_a_drop_in_friction_and_a_load(scenario):
 
 
 def test_the_student_never_reads_the_truth_and_the_true_latent_gives_the_teacher(run, student):
-    seen = controllers.training_task(run, "mujoco").reset(KEY, 4).observation
-    (controller, params), teacher = student, controllers.load_policy(run, "teacher")
+    seen = loading.training_task(run, "mujoco").reset(KEY, 4).observation
+    (controller, params), teacher = student, loading.load_policy(run, "teacher")
 
     def targets(controller, params, truth):
         return controller.step(params, controller.start(4), *seen[:2], truth)[0].targets
@@ -137,7 +137,7 @@ def test_the_student_never_reads_the_truth_and_the_true_latent_gives_the_teacher
 
 def test_an_episodes_end_leaves_nothing_behind(run, student):
     """Marked state, three forced ends: each start is new, and the neighbour is untouched."""
-    rollouts = Rollouts(controllers.training_task(run, "mujoco"), student[0], explore=False)
+    rollouts = Rollouts(loading.training_task(run, "mujoco"), student[0], explore=False)
     step = jax.jit(
         lambda actors, key: rollouts.run(student[1], actors, key[None], 1.0, lambda _: 0)
     )
@@ -166,7 +166,7 @@ def test_an_episodes_end_leaves_nothing_behind(run, student):
 def test_replay_gives_the_closed_loops_estimates_and_no_window_spans_a_gap(scenario, student):
     rows = np.r_[0:200, 205:600]
     signals = {n: Signal(scenario.time[rows] + 100, scenario.sensors[n][rows, 0]) for n in SENSORS}
-    trace = replay(*student, clocked(Log("own", signals), 0.02, (35, 0.5)), {})
+    trace = replay(*student, resample(Log("own", signals), 0.02, (35, 0.5)), {})
     full = np.r_[49:200, 254:600]
     np.testing.assert_allclose(trace.time, scenario.time[full] + 100)
     np.testing.assert_allclose(trace.latent, scenario.estimates.latent[full, 0], atol=1e-4)

@@ -8,8 +8,8 @@ import rma
 from envs.factors import FACTORS
 from envs.world import World
 from envs.worlds import load_world
-from rma.evaluate import sweep
-from rma.phases.sweep import rank_effects, sweep_factor
+from rma.evaluate import sweep_worlds
+from rma.evaluate.sweep import rank_effects, sweep_factor
 from tests.envs.rigs import GO2, KEY
 
 FEW = rma.EvalConfig(episodes=24)
@@ -20,10 +20,10 @@ USUAL = [load_world(name).for_mass(GO2.mass) for name in ("train", "test", "hars
 def test_no_other_factor_moves_with_the_swept_one(name):
     """In train the push is capped by friction and payload, and the load moves the centre."""
     factor, train = FACTORS[name], USUAL[0]
-    values = sweep.usual_values(factor, USUAL)
+    values = sweep_worlds.usual_values(factor, USUAL)
     drawn = train.draw(KEY, 50)
     before = train.in_force(drawn, jnp.zeros(50), GO2)
-    worlds = sweep.holding(train, factor, values)
+    worlds = sweep_worlds.holding(train, factor, values)
     assert len(values) > 2 and len({world.physics_dt for world in worlds}) == 1
     for index in (0, -1):
         after = worlds[index].in_force(drawn, jnp.zeros(50), GO2)
@@ -34,7 +34,7 @@ def test_no_other_factor_moves_with_the_swept_one(name):
 
 def test_a_sweep_takes_the_longest_step_that_resolves_its_values():
     for values, step in (([0, 0.02], 0.01), ([0, 0.005], 0.0025), ([0.001, 0.003], 0.001)):
-        assert sweep.holding(World(), FACTORS["jitter"], values)[0].physics_dt == step
+        assert sweep_worlds.holding(World(), FACTORS["jitter"], values)[0].physics_dt == step
 
 
 def test_a_sweep_finds_the_load_that_the_robot_cannot_carry(tmp_path):

@@ -3,9 +3,10 @@
 import pytest
 from scipy import stats
 
-from rma.report import findings, latent, paper, seeds, studies
+from rma.report import findings, seeds
 from rma.report.findings import Findings
 from rma.report.tables import Table
+from rma.studies import latent, overview, paper
 
 
 def rows(*successes, teacher="t", **columns):
@@ -40,7 +41,9 @@ def test_where_nobody_falls_tracking_tells_two_apart():
         for world, error in (("narrow", 0.1), ("wide", 0.3))
         for row in rows(1, 1, 1, teacher=world, policy="student", scored_in="nominal")
     ]
-    (table,) = studies.against_the_best(studies.Measured("", ["world"], {"scores": found}, {}, {}))
+    (table,) = overview.against_the_best(
+        overview.Measured("", ["world"], {"scores": found}, {}, {})
+    )
     (line,) = table.rows
     assert line[2:6] == ["narrow", "wide", "+0.000", "no: they are equal"]
     assert line[6:] == ["-0.200 [-0.223, -0.177]", "yes"]  # 2.776 * 0.01 * sqrt(2 / 3)

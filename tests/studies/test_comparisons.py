@@ -5,7 +5,7 @@ from unittest import mock
 import pytest
 
 import rma
-from rma.phases.teacher import train_teacher
+from rma.train.teacher import train_teacher
 from tests.conftest import ROOT
 
 pytestmark = pytest.mark.timeout(2400)

@@ -8,7 +8,7 @@ import pytest
 import rma
 from rma.cli import main
 from rma.config import Selection
-from rma.phases.ablate import ablate_latent
+from rma.evaluate.ablate import ablate_latent
 from rma.studies.grid import read_study
 from rma.studies.results import read_rows
 from tests.conftest import ROOT

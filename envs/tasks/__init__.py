@@ -1,0 +1,1 @@
+"""The tasks. Each reads top to bottom, with its observations, rewards and metrics."""

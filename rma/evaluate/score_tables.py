@@ -1,0 +1,58 @@
+"""Scores as rows of text, for the terminal, the pages and CSV files."""
+
+from collections.abc import Sequence
+
+from rma.evaluate.score import Evaluation, Score
+from rma.report.tables import Table, figure
+
+
+def headline(evaluations: Sequence[Evaluation]) -> Table:
+    """Policies side by side, with success and tracking always together."""
+    policies = list(dict.fromkeys(e.policy for e in evaluations))
+    rows = []
+    for first in range(0, len(evaluations), len(policies)):
+        group = evaluations[first : first + len(policies)]
+        success, tracking = zip(*map(success_and_tracking, group), strict=True)
+        rows += [[f"{group[0].world}: success", *success]]
+        rows += [[f"{group[0].world}: error, m/s", *tracking]]
+    first_one = evaluations[0]
+    title = f"In simulation ({first_one.engine}): {first_one.episodes:,} episodes, 95% intervals"
+    if diverged := sum(e.diverged for e in evaluations):
+        title += f"; {diverged} diverged, and count as falls"
+    return Table(title, ["", *policies], rows)
+
+
+def inside_and_outside(evaluations: Sequence[Evaluation]) -> Table:
+    rows = [
+        [e.policy, where, f"{part.episodes:,}", *success_and_tracking(part)]
+        for e in evaluations
+        for where, part in (("inside", e.inside_training), ("outside", e.outside_training))
+        if part
+    ]
+    title = f"Episodes of {evaluations[0].world} inside and outside the training ranges"
+    return Table(title, ["policy", "ranges", "episodes", "success", "error, m/s"], rows)
+
+
+def readouts(student: Evaluation) -> Table:
+    rows = [
+        [name, score.unit, figure(score.rmse, score.rmse_interval, ".3g"), figure(score.r2)]
+        for name, score in student.readouts.items()
+    ]
+    title = f"The student's read-outs against the truth, in {student.world}"
+    return Table(title, ["read-out", "unit", "RMSE", "R²"], rows)
+
+
+def record(score: Score) -> dict[str, object]:
+    """The columns that every CSV file of scores has."""
+    columns: dict[str, object] = {}
+    for name in ("success_rate", "tracking_error"):
+        low, high = getattr(score, f"{name}_interval") or (None, None)
+        columns |= {name: getattr(score, name), f"{name}_low": low, f"{name}_high": high}
+    return columns | {"episodes": score.episodes, "diverged": score.diverged}
+
+
+def success_and_tracking(score: Score) -> tuple[str, str]:
+    return (
+        figure(score.success_rate, score.success_rate_interval),
+        figure(score.tracking_error, score.tracking_error_interval),
+    )

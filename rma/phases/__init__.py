@@ -1,1 +1,0 @@
-"""The public API: tasks, learners, logs and run folders, joined into phases."""

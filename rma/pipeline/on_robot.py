@@ -1,0 +1,148 @@
+"""Export, preflight, trials, read-outs and the gap: on a Go2, or on a simulated one."""
+
+import json
+import os
+import select
+import subprocess
+import sys
+from dataclasses import dataclass, replace
+from pathlib import Path
+from subprocess import PIPE
+
+from envs.errors import InputError
+from envs.settings import override, to_dict
+from envs.worlds import load_world
+from rma.config import DeployConfig, EvalConfig, SimulatedRobotConfig
+from rma.deploy import link, operator
+from rma.deploy.launch import pending_trials
+from rma.deploy.trials import Entry
+from rma.export.file import export_policy, preflight
+from rma.logs.append import SUFFIX
+from rma.logs.read import read_log
+from rma.replay.gap import Gap, measure_gap
+from rma.replay.log_evaluation import compare_on_logs
+from rma.runs import loading
+from rma.runs.run import open_run
+from rma.terminal import say
+
+_SLOWDOWN = 3.0  # A laptop that runs both ends, and more besides, then keeps every deadline.
+
+
+@dataclass(frozen=True)
+class OnRobot:
+    logs: list[str]
+    gap: Gap | None
+    failed: list[str]
+
+    def __str__(self) -> str:
+        return "\n".join([*(f"stopped by {cause}" for cause in self.failed), str(self.gap or "")])
+
+
+def evaluate_on_robot(
+    run: str | Path,
+    trials: str | Path = "readouts",
+    interface: str | None = None,
+    stage: str | None = None,
+    world: str | Path = "nominal",
+    release: bool = False,
+) -> OnRobot:
+    """Without an `interface` a simulated robot walks in `world`, by default at the last stage.
+
+    The same call goes on with the trials that have no log yet.
+    """
+    opened, stage = open_run(run), stage or ("gantry" if interface else "free")
+    where = {"interface": interface} if interface else {"slowdown": _SLOWDOWN}
+    config = override(
+        DeployConfig(), {"stage": stage, "release": release, **where}, "eval-hardware"
+    )
+    policy = loading.student_hash(opened)
+    place = "real" if interface else f"simulated-{Path(world).stem}"
+    out = opened.output_folder / "robot" / policy / f"{place}-{stage}"
+    left, file, failed = pending_trials(trials, out), out.parent / "policy.onnx", []
+    link.require_interface(interface) if interface else load_world(world)
+
+    if left:
+        say(str(export_policy(run, file)))
+        say(str(checked := preflight(file)))
+        if checked.failed:
+            return OnRobot([], None, [f"the preflight's {name}" for name in checked.failed])
+    if left and interface:
+        failed.append(_deploy(file, trials, out, config))
+    for entry in () if interface else dict.fromkeys(trial.entry for trial in left):
+        failed.append(_on_simulated_robot(file, trials, out, config, entry, world))
+
+    outcomes = _walks(out)
+    logs = [*outcomes]
+    if not any(failed):  # Or the same command again would pass, having skipped what failed.
+        failed = [
+            f"{'a fall in' if outcome else 'the early end of'} {path}; move it away to try again"
+            for path, outcome in outcomes.items()
+            if outcome != "success"
+        ]
+    try:
+        say(str(compare_on_logs([run], logs)))
+    except InputError as error:  # Trials that ended at once still count in the gap.
+        say(f"no read-outs: {error}")
+    gap = measure_gap(run, logs, config=EvalConfig(episodes=8)) if logs else None
+    return OnRobot([*map(str, logs)], gap, [cause for cause in failed if cause])
+
+
+def _on_simulated_robot(
+    file: Path, trials: str | Path, out: Path, config: DeployConfig, entry: Entry, world: str | Path
+) -> str | None:
+    """A robot for each load and floor, in a DDS domain that another call is unlikely to have."""
+    domain = 2 + os.getpid() % 99
+    robot = SimulatedRobotConfig(
+        payload=entry.payload,
+        friction=entry.friction or entry.simulated_friction,
+        hung=bool(entry.chirp),
+        operator=True,
+        slowdown=config.slowdown,
+        domain=domain,
+    )
+    command = _command("simulate-robot", robot, "--world", world)
+    with subprocess.Popen(command, stdout=sys.__stderr__, stdin=subprocess.DEVNULL) as process:
+        try:
+            own = replace(config, only=(entry.name,), domain=domain, wait=180)
+            cause = _deploy(file, trials, out, own)
+            process.wait(30)
+            return cause
+        finally:
+            process.terminate()
+
+
+def _deploy(file: Path, trials: str | Path, out: Path, config: DeployConfig) -> str | None:
+    """In a process without JAX, which is left to end by itself whatever signal comes."""
+    command = _command("deploy", config, file, "--trials", trials, "--out", out, "--json")
+    with operator.caught_signals() as signals, subprocess.Popen(command, stdout=PIPE) as process:
+        while process.stdout and not select.select([process.stdout], [], [], 0.01)[0]:
+            if signals:
+                process.terminate()  # Which it takes as a call to damp.
+        output = process.communicate()[0]
+    if signals:
+        raise KeyboardInterrupt
+    if not output:
+        raise InputError("the runner did not start, for the reason above")
+    return json.loads(output)["failed"]
+
+
+def _command(name: str, config: object, *words: object) -> list[str]:
+    flags = []
+    for key, value in to_dict(config).items():
+        if isinstance(value, bool):
+            flags.append(f"--{key}" if value else f"--no-{key}")
+        else:
+            flags += [f"--{key}", *(value if isinstance(value, tuple) else [value])]
+    return [sys.executable, "-P", "-m", "rma", name, *map(str, (*words, *flags))]
+
+
+def _walks(folder: Path) -> dict[Path, str | None]:
+    """Each one's outcome. A log that was cut off before its first rows holds nothing."""
+    outcomes: dict[Path, str | None] = {}
+    for path in sorted(folder.glob(f"*{SUFFIX}")):
+        try:
+            if (log := read_log(path)).policy:
+                outcomes[path] = log.outcome
+        except InputError as error:
+            say(f"left out: {error}")
+    return outcomes

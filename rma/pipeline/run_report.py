@@ -1,0 +1,114 @@
+"""Everything that is measured of a finished run, on one page."""
+
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+import numpy as np
+
+from envs.engines import resolve_engine
+from envs.errors import InputError
+from envs.settings import override
+from rma.config import EvalConfig
+from rma.evaluate import score_tables
+from rma.evaluate.evaluation import evaluate_policy
+from rma.evaluate.scenario import Recording, record_scenario
+from rma.evaluate.score import Evaluation
+from rma.files import write_json
+from rma.logs.fetch import fetch_logs
+from rma.logs.log import Log, Signal
+from rma.logs.read import read_log
+from rma.pipeline.run_page import write_run_page
+from rma.replay import log_tables
+from rma.replay.assess import Assessment
+from rma.replay.log_evaluation import replay_and_assess
+from rma.replay.resampling import SENSORS, resample
+from rma.replay.trials import hardware_status
+from rma.runs import loading
+from rma.runs.run import Run, open_run
+from rma.terminal import say
+
+
+@dataclass(frozen=True)
+class Report:
+    evaluations: list[Evaluation]
+    log: Assessment
+    cotrained: Assessment | None
+    """Of the same log, by the student once co-trained."""
+    hardware: str
+    report: str
+
+    def __str__(self) -> str:
+        when = "After co-training: " if self.cotrained else ""
+        verdict = f"{when}{log_tables.verdict(self.cotrained or self.log)} {self.hardware}"
+        parts = [*log_tables.summary(self.log, self.cotrained), verdict]
+        return "\n\n".join(map(str, [*parts, score_tables.headline(self.evaluations), self.report]))
+
+
+@loading.full_precision()
+def write_report(
+    run: str | Path,
+    log: str | Path | None = None,
+    layout: str | Path | None = None,
+    config: EvalConfig = EvalConfig(),
+    cotrained: str | Path | None = None,
+) -> Report:
+    """Score the three policies in the training world and in `test`, and replay a log.
+
+    The log `public` is a walk of a real Go2, fetched if need be. Without a log, or if that one
+    cannot be had or used, a simulated recording takes its place, marked as such. The student of
+    the run `cotrained` is shown beside this one on that log.
+    """
+    config = override(config, {}, "eval")
+    opened = open_run(run)
+    loading.require_log_reader(opened)
+    student = loading.load_policy(opened, "student")
+    readers = [opened, *([open_run(cotrained)] if cotrained else [])]
+    path = public_walk(opened, "walk-b") if log == "public" else log
+    recording = read_log(path, layout) if path else None
+    on_log = [replay_and_assess(reader, recording) for reader in readers] if recording else []
+
+    engine = resolve_engine(config.engine)
+    say(f"evaluation: {config.episodes:,} episodes for each policy and world, engine {engine}")
+    evaluations = [
+        evaluate_policy(run, policy, world, config)
+        for world in (None, "test")
+        for policy in loading.policies(opened)
+    ]
+    scenario = record_scenario(opened.robot, opened.world, engine, opened.config.task, *student)
+    on_log = on_log or [replay_and_assess(r, _simulated_log(opened, scenario)) for r in readers]
+
+    page, status = opened.output_folder / "report.html", hardware_status(opened)
+    write_run_page(page, opened, evaluations, scenario, on_log, status)
+    report = Report(
+        evaluations, on_log[0][1], on_log[1][1] if cotrained else None, status, str(page)
+    )
+    write_json(page.with_suffix(".json"), asdict(report))
+    return report
+
+
+def public_walk(run: Run, name: str) -> str | None:
+    """Its folder, if it can be had and suits this run. If not, one line says why."""
+    try:
+        if run.config.robot != "go2":
+            raise InputError(f"the public one is of a go2, not of {run.config.robot}")
+        folder = next(folder for folder in fetch_logs().logs if folder.endswith(name))
+        on_its_clock = resample(
+            read_log(folder), run.config.task.control_dt, (run.robot.kp, run.robot.kd)
+        )
+        on_its_clock.ends(run.student().config.network.history)
+    except InputError as error:
+        say(f"no real log: {error}; the report uses a simulated recording instead")
+        return None
+    return folder
+
+
+def _simulated_log(run: Run, scenario: Recording) -> Log:
+    """The whole walk of the robot that stayed up longest."""
+    robot = scenario.upright.sum(axis=0).argmax()
+    signals = {name: scenario.sensors[name] for name in (*SENSORS, "accel")} | dict(scenario.truth)
+    return Log(
+        "of a scripted walk",
+        {name: Signal(scenario.time, np.asarray(v)[:, robot]) for name, v in signals.items()},
+        simulated=True,
+        gains=(run.robot.kp, run.robot.kd),
+    )
