@@ -9,7 +9,7 @@ import jax.numpy as jnp
 from jax import Array
 from jax.typing import ArrayLike
 
-from rma.learn.protocol import Metrics, Signals
+from envs.tasks.environment import Metrics, Signals
 
 SENSED = "state"
 """The entry of an observation that a real system would have. All others are the truth."""

@@ -29,7 +29,7 @@ class Training:
 
     def __init__(self, config: TeacherConfig, count: int, scratch: Path) -> None:
         run, ppo = plan_run(None, config)[0], replace(config.ppo, environments=count)
-        task, plan = loading.training_task(run, run.config.engine), loading.blueprint(run)
+        task, plan = loading.training_task(run, run.config.engine), loading.network_factory(run)
         self._simulator, self.engine, self._count = task.simulator, run.config.engine, count
         self.solver = Solver.of(task.simulator.engine.options, config.task.control_dt)
         self._ppo = PPO(task, plan, plan.teacher, replace(ppo, curriculum_steps=0))
@@ -86,7 +86,7 @@ class Training:
 def mjx_stepping(config: TeacherConfig, count: int) -> tuple[Work, Solver]:
     """With the training world's randomisation, rewards and resets."""
     run = plan_run(None, config)[0]
-    task, body = loading.training_task(run, "mjx"), loading.blueprint(run).body
+    task, body = loading.training_task(run, "mjx"), loading.network_factory(run).body
 
     def step(key: Array, state: TaskState, action: Array) -> tuple[TaskState, Array]:
         step_key, reset_key = jax.random.split(key)

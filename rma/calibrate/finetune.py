@@ -17,7 +17,7 @@ from rma.config import FinetuneConfig
 from rma.evaluate.evaluation import evaluation_task
 from rma.evaluate.walk import Walks
 from rma.files import exclusive, is_free, read_json, staged, write_json, write_toml
-from rma.learn.protocol import Params
+from rma.learn.networks import Params
 from rma.learn.residual import FEATURES
 from rma.logs import rmalog
 from rma.logs.inspect import say_doubts

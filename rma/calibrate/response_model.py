@@ -17,7 +17,7 @@ from scipy import optimize, signal, stats
 from envs.robot import Robot
 from envs.tasks.walk.observations import is_moving
 from rma.learn.controller import Controller
-from rma.learn.protocol import Params
+from rma.learn.networks import Params
 from rma.learn.residual import Residual
 from rma.replay import odometry
 from rma.replay.resampling import SENSORS, Resampled

@@ -13,7 +13,7 @@ from envs.world import World
 from rma.calibrate import chirp
 from rma.evaluate.episodes import EPISODE_SECONDS, MAX_COMMAND
 from rma.evaluate.walk import Walks
-from rma.learn.protocol import Params
+from rma.learn.networks import Params
 from rma.logs.log import Log, Outcome, Signal
 from rma.replay.resampling import SENSORS
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from envs.errors import InputError
 from envs.settings import override
+from envs.tasks.quantities import pack
 from envs.world import World
 from envs.worlds import load_world
 from rma.config import KNOCK_OUT_EPISODES, EvalConfig
@@ -16,7 +17,6 @@ from rma.evaluate.episodes import player
 from rma.evaluate.evaluation import evaluation_task
 from rma.evaluate.score import action_error, score
 from rma.files import write_records
-from rma.learn.quantities import pack
 from rma.learn.sources import ProjectedLatent
 from rma.report import findings
 from rma.report.seeds import Row
@@ -55,7 +55,7 @@ def ablate_latent(
     policy = policy or loading.policies(opened)[0]
     if policy == "no-adapt":
         raise InputError("no-adapt already holds all of z; ablate the teacher or the student")
-    if not loading.blueprint(opened).latent_size:
+    if not loading.network_factory(opened).latent_size:
         raise InputError(f"{opened.path} has no latent to ablate: its latent_dim is 0")
     where = load_world(world) if world else opened.world
     walked = sample_walks(opened, policy, config)
@@ -103,7 +103,7 @@ def knock_out(
 def meaning(run: Run, truth: latent.Truth, seed: int) -> list[Row]:
     """A row for each factor, as the encoder sees it, and a last for the principal components."""
     teacher, (_, params) = (
-        loading.blueprint(run).teacher,
+        loading.network_factory(run).teacher,
         loading.load_policy(run, "teacher"),
     )
     order, encode = (*teacher.privileged, *teacher.told), jax.jit(teacher.from_evidence)

@@ -13,7 +13,7 @@ from envs.joints import LEGS
 from envs.tasks.walk.environment import CONTACT_FORCE, WalkTask
 from envs.world import Draw, Event, World
 from rma.learn.controller import Controller
-from rma.learn.protocol import Params
+from rma.learn.networks import Params
 from rma.learn.rollout import select
 from rma.learn.sources import TrueLatent
 

@@ -13,7 +13,7 @@ from envs.tasks import paper
 from envs.tasks.walk.environment import TaskState, WalkTask
 from envs.world import World
 from rma.learn.controller import Controller, ControllerState
-from rma.learn.protocol import Params
+from rma.learn.networks import Params
 from rma.learn.rollout import select
 from rma.learn.sources import LatentSource
 

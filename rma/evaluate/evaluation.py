@@ -12,6 +12,7 @@ from envs.engines import resolve_engine
 from envs.errors import InputError
 from envs.recipes import make_task
 from envs.settings import override
+from envs.tasks.quantities import Quantity
 from envs.tasks.walk.environment import WalkTask
 from envs.world import World
 from envs.worlds import load_world
@@ -19,7 +20,6 @@ from rma.config import EvalConfig
 from rma.evaluate import awr, score_tables
 from rma.evaluate.episodes import EPISODE_SECONDS, MAX_COMMAND, Episodes, player
 from rma.evaluate.score import Evaluation, score, score_readouts, score_subset
-from rma.learn.quantities import Quantity
 from rma.runs import loading
 from rma.runs.run import Run, open_run
 from rma.terminal import progress
@@ -81,7 +81,7 @@ def play(
     task = evaluation_task(run, world, config.engine, [quantity.name for quantity in readouts])
     logs = tuple(quantity.name for quantity in readouts if quantity.log)
     taught = policy == "student" and run.method.has_teacher
-    teacher = loading.blueprint(run).teacher if taught else None
+    teacher = loading.network_factory(run).teacher if taught else None
     return player(
         task,
         controller,
@@ -114,7 +114,7 @@ def _searched_latent(run: Run, world: World, config: EvalConfig) -> np.ndarray:
     controller, params = loading.load_policy(run, "no-adapt")
     task, key = evaluation_task(run, world, config.engine), jax.random.PRNGKey(0)
     truth = loading.training_task(run, config.engine).reset(key, 1024).observation.truth
-    spread = np.std(loading.blueprint(run).teacher.latent(params, truth), axis=0)
+    spread = np.std(loading.network_factory(run).teacher.latent(params, truth), axis=0)
     count = max(awr.SAMPLES // (awr.ROUNDS * awr.CANDIDATES * task.episode_steps), 1)
     try_out, first = player(task, controller, run.world, count), awr.ROUNDS * run.config.seed
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from envs.tasks.walk.environment import WalkTask
 from rma.learn.controller import Controller
-from rma.learn.protocol import Params
+from rma.learn.networks import Params
 from rma.learn.rollout import Rollouts, Transition
 
 Truth = Mapping[str, np.ndarray]

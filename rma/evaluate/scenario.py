@@ -11,9 +11,10 @@ from jax import Array
 from envs.config import TaskConfig
 from envs.recipes import make_task
 from envs.robot import GO2_MASS, Robot, mass_ratio
+from envs.tasks.environment import Signals
 from envs.world import Draw, Event, World
 from rma.learn.controller import Controller, Estimates
-from rma.learn.protocol import Params, Signals
+from rma.learn.networks import Params
 
 SECONDS = 12.0
 SPEED = 0.7

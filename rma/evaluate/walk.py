@@ -11,7 +11,7 @@ from jax import Array
 
 from envs.tasks.walk.environment import WalkTask
 from rma.learn.controller import Controller
-from rma.learn.protocol import Params
+from rma.learn.networks import Params
 from rma.learn.rollout import select
 
 _CHUNK = 250

@@ -14,7 +14,7 @@ from jax.flatten_util import ravel_pytree
 from envs.errors import import_extra
 from rma.deploy.policy import INPUTS, OUTPUTS, Metadata, Policy
 from rma.learn.controller import Controller
-from rma.learn.protocol import Params
+from rma.learn.networks import Params
 
 CHECKED_STEPS = 1000
 _OPSET = 21

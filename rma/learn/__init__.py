@@ -1,1 +1,1 @@
-"""Networks, the controller, PPO and distillation. They know a task only through `protocol`."""
+"""Networks, the controller, PPO and distillation. They see only an environment and a spec."""

@@ -6,9 +6,10 @@ from typing import NamedTuple
 import jax.numpy as jnp
 from jax import Array
 
+from envs.tasks.environment import Signals
+from envs.tasks.spec import Spec
 from rma.learn.from_brax import NormalDistribution
-from rma.learn.networks import Policy
-from rma.learn.protocol import Embodiment, Params, Signals
+from rma.learn.networks import Params, Policy
 from rma.learn.sources import Estimates, LatentSource
 
 
@@ -30,7 +31,7 @@ class Control(NamedTuple):
 
 @dataclass(frozen=True)
 class Controller:
-    spec: Embodiment
+    spec: Spec
     policy: Policy
     source: LatentSource
 

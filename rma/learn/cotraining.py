@@ -8,11 +8,12 @@ import optax
 from jax import Array
 from jax.typing import ArrayLike
 
+from envs.tasks.environment import Metrics
 from rma.learn import ood
 from rma.learn.dataset import Dataset
 from rma.learn.distil import Distillation, DistilState
+from rma.learn.networks import Params
 from rma.learn.optimiser import Optimiser
-from rma.learn.protocol import Metrics, Params
 
 _REAL_SHARE = 8  # A log has few windows, which a larger share of a batch would learn by heart.
 _ODOMETER_RATE = 5e-3  # It starts from nothing.

@@ -10,10 +10,11 @@ import jax.numpy as jnp
 from jax import Array
 from jax.typing import ArrayLike
 
+from envs.tasks.environment import Environment, Metrics
 from rma.learn.config import DistilConfig
 from rma.learn.dataset import Dataset
 from rma.learn.factory import NetworkFactory
-from rma.learn.protocol import Environment, Metrics, Params
+from rma.learn.networks import Params
 from rma.learn.regression import LatentLoss, Regression, RegressionState, Steps, squared_error
 from rma.learn.rollout import Rollouts, RolloutState
 from rma.learn.sources import EstimatedLatent
@@ -33,15 +34,15 @@ class Distillation:
     def __init__(
         self,
         environment: Environment,
-        blueprint: NetworkFactory,
+        factory: NetworkFactory,
         source: EstimatedLatent,
         config: DistilConfig,
         latent_loss: LatentLoss | None = squared_error,
     ) -> None:
-        self.student, self.config = blueprint.controller(source), config
-        self.regression = Regression(blueprint, source, config, latent_loss)
+        self.student, self.config = factory.controller(source), config
+        self.regression = Regression(factory, source, config, latent_loss)
         self.steps_per_update = config.environments * config.rollout_steps
-        self._blueprint = blueprint
+        self._factory = factory
         self._rollouts = Rollouts(environment, self.student, explore=False)
         self._collect = jax.jit(self.collect)
 
@@ -49,7 +50,7 @@ class Distillation:
         """`given` holds the teacher, and the student if it is not to start from nothing."""
         (key, start_key, network_key), config = jax.random.split(key, 3), self.config
         actors = self._rollouts.start(start_key, config.environments, 1.0)
-        fresh = self._blueprint.initial_student(network_key, self.regression.source)
+        fresh = self._factory.initial_student(network_key, self.regression.source)
         regression = self.regression.init(fresh, config.environments, config.rollout_steps)
         return DistilState({"student": fresh} | given, regression, actors, key)
 
@@ -81,7 +82,7 @@ class Distillation:
 
 def refit_readouts(
     environment: Environment,
-    blueprint: NetworkFactory,
+    factory: NetworkFactory,
     source: EstimatedLatent,
     params: Params,
     key: Array,
@@ -99,6 +100,6 @@ def refit_readouts(
         gradient_steps=max(robots // 16, 1),
         learning_rate=4e-3,
     )
-    probe = Distillation(environment, blueprint, source, config, latent_loss=None)
+    probe = Distillation(environment, factory, source, config, latent_loss=None)
     progress = jnp.arange(_REFIT_UPDATES) / _REFIT_UPDATES
     return probe.weights(jax.lax.scan(probe.update, probe.init(key, params), progress)[0])

@@ -8,18 +8,27 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
+from envs.tasks.quantities import Quantity
+from envs.tasks.spec import Spec
 from rma.learn.config import StudentNetwork, TeacherNetworks
 from rma.learn.controller import Controller
-from rma.learn.networks import MLP, Convolutions, Encoder, Mirrors, Odometer, Policy, Student
-from rma.learn.protocol import Embodiment, Params
-from rma.learn.quantities import Quantity
+from rma.learn.networks import (
+    MLP,
+    Convolutions,
+    Encoder,
+    Mirrors,
+    Odometer,
+    Params,
+    Policy,
+    Student,
+)
 from rma.learn.sources import EstimatedLatent, LatentSource, TrueLatent
 from rma.learn.symmetry import Mirror
 
 
 @dataclass(frozen=True)
 class NetworkFactory:
-    body: Embodiment
+    body: Spec
     config: TeacherNetworks
     latent_dim: int
     privileged: tuple[Quantity, ...]

@@ -7,9 +7,10 @@ import jax.numpy as jnp
 from jax import Array
 from jax.typing import ArrayLike
 
+from envs.tasks.environment import Metrics
 from rma.learn.distil import refit_readouts
+from rma.learn.networks import Params
 from rma.learn.ppo import PPO, PPOState
-from rma.learn.protocol import Metrics, Params
 from rma.learn.regression import Regression, RegressionState
 
 
@@ -26,7 +27,7 @@ class JointTraining:
 
     def init(self, key: Array, given: Params | None = None) -> JointState:
         (ppo_key, student_key), config = jax.random.split(key), self._ppo.config
-        student = self._ppo.blueprint.initial_student(student_key, self._regression.source)
+        student = self._ppo.factory.initial_student(student_key, self._regression.source)
         return JointState(
             self._ppo.init(ppo_key, {"student": student} | (given or {})),
             self._regression.init(student, config.environments, config.rollout_steps),
@@ -54,4 +55,4 @@ class JointTraining:
             weights["latent_mean"] = jnp.mean(latent, axis=0)
         ppo, source, key = self._ppo, self._regression.source, state.ppo.key
         robots = ppo.config.environments
-        return refit_readouts(ppo.environment, ppo.blueprint, source, weights, key, robots)
+        return refit_readouts(ppo.environment, ppo.factory, source, weights, key, robots)

@@ -5,12 +5,12 @@ from dataclasses import dataclass
 
 import flax.linen as nn
 
+from envs.tasks.environment import Environment
 from rma.learn.config import PPOConfig, RegressionConfig, StudentNetwork
 from rma.learn.factory import NetworkFactory
 from rma.learn.joint import JointTraining
 from rma.learn.networks import Convolutions
 from rma.learn.ppo import PPO
-from rma.learn.protocol import Environment
 from rma.learn.regression import LatentLoss, Regression, squared_error
 from rma.learn.sources import EstimatedLatent, SharedLatent
 
@@ -49,17 +49,17 @@ class Method:
     def first_phase(
         self,
         environment: Environment,
-        blueprint: NetworkFactory,
+        factory: NetworkFactory,
         ppo: PPOConfig,
         student: EstimatedLatent,
         regression: RegressionConfig,
     ) -> PPO | JointTraining:
         if not self.one_phase:
-            return PPO(environment, blueprint, blueprint.teacher, ppo)
-        shared = SharedLatent(blueprint.teacher, student, self.student_drives_one_in or 1)
+            return PPO(environment, factory, factory.teacher, ppo)
+        shared = SharedLatent(factory.teacher, student, self.student_drives_one_in or 1)
         return JointTraining(
-            PPO(environment, blueprint, shared if self.has_teacher else student, ppo),
-            Regression(blueprint, student, regression, self.latent_loss),
+            PPO(environment, factory, shared if self.has_teacher else student, ppo),
+            Regression(factory, student, regression, self.latent_loss),
         )
 
 

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import flax.linen as nn
 import jax
@@ -12,6 +12,9 @@ from jax import Array
 
 from rma.learn.config import StudentNetwork, TeacherNetworks
 from rma.learn.symmetry import Layer, Mirror, from_sides, to_sides
+
+Params = dict[str, Any]
+"""Weights, by the name of their network."""
 
 
 class Mirrors(NamedTuple):

@@ -7,7 +7,7 @@ import optax
 from jax import Array
 from jax.typing import ArrayLike
 
-from rma.learn.protocol import Params
+from rma.learn.networks import Params
 
 
 @dataclass(frozen=True)

@@ -9,13 +9,14 @@ import optax
 from jax import Array
 from jax.typing import ArrayLike
 
+from envs.tasks.environment import Environment, Metrics, Signals
+from envs.tasks.quantities import Quantity, pack
 from rma.learn import objective
 from rma.learn.config import PPOConfig
 from rma.learn.factory import NetworkFactory
 from rma.learn.from_brax import Statistics, running_statistics
+from rma.learn.networks import Params
 from rma.learn.optimiser import Optimiser
-from rma.learn.protocol import Environment, Metrics, Params, Signals
-from rma.learn.quantities import Quantity, pack
 from rma.learn.rollout import Rollouts, RolloutState, Situation, Transition
 from rma.learn.sources import TrainableSource
 
@@ -64,20 +65,20 @@ class PPO:
     def __init__(
         self,
         environment: Environment,
-        blueprint: NetworkFactory,
+        factory: NetworkFactory,
         source: TrainableSource,
         config: PPOConfig,
     ) -> None:
-        self.environment, self.blueprint, self.config = environment, blueprint, config
-        self.controller, self._source = blueprint.controller(source), source
+        self.environment, self.factory, self.config = environment, factory, config
+        self.controller, self._source = factory.controller(source), source
         self.steps_per_update = config.environments * config.rollout_steps
         self._rollouts = Rollouts(environment, self.controller, True, config.retry_share)
         start = jax.eval_shape(lambda: environment.reset(jax.random.PRNGKey(0), 1, 1.0))
-        truth, privileged = start.observation.truth, [q.name for q in blueprint.privileged]
+        truth, privileged = start.observation.truth, [q.name for q in factory.privileged]
         self._extras = [
             Quantity(n, truth[n].shape[1]) for n in sorted(truth) if n not in privileged
         ]
-        self._critic = blueprint.critic(self._extras)
+        self._critic = factory.critic(self._extras)
         self._optimiser = Optimiser(config.max_gradient_norm, bool(config.adam_rate))
         # Compiled apart: a program that calls C MuJoCo cannot be cached.
         self.collect, self.learn = jax.jit(self._collect), jax.jit(self._learn)
@@ -87,7 +88,7 @@ class PPO:
         key, start_key, actor_key, critic_key = jax.random.split(key, 4)
         given, easiest = given or {}, objective.difficulty(0, self.config)
         actors = self._rollouts.start(start_key, self.config.environments, easiest)
-        actor = self.blueprint.initial_teacher(actor_key)
+        actor = self.factory.initial_teacher(actor_key)
         actor |= {name: given[name] for name in (*actor, "student") if name in given}
         now = actors.situation
         statistics = running_statistics.init_state(self._critic_extras(now.observation.truth)[0])
@@ -114,7 +115,7 @@ class PPO:
         learned = state.learned
         truth = self.environment.reset(state.key, _DRAWS_FOR_MEAN_LATENT, 1.0).observation.truth
         return learned.actor | {
-            "latent_mean": self.blueprint.teacher.latent(learned.actor, truth).mean(axis=0),
+            "latent_mean": self.factory.teacher.latent(learned.actor, truth).mean(axis=0),
             "critic": learned.critic,
             "critic_statistics": learned.statistics,
         }
@@ -238,10 +239,10 @@ class PPO:
         return jnp.asarray(self._critic.apply(critic, jnp.concatenate(inputs, axis=-1)))[..., 0]
 
     def _inputs(self, now: Situation, statistics: Statistics) -> Inputs:
-        seen, body = now.observation, self.blueprint.body
+        seen, body = now.observation, self.factory.body
         return Inputs(
             body.policy_input(seen.sensors, seen.command, now.previous_action, now.phase),
-            pack(self.blueprint.privileged, seen.truth),
+            pack(self.factory.privileged, seen.truth),
             running_statistics.normalize(self._critic_extras(seen.truth), statistics, 5.0),
         )
 

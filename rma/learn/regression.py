@@ -10,13 +10,14 @@ import optax
 from jax import Array
 from jax.typing import ArrayLike
 
+from envs.tasks.environment import Metrics, Signals
+from envs.tasks.quantities import pack
 from rma.learn import ood
 from rma.learn.config import RegressionConfig
 from rma.learn.dataset import Dataset
 from rma.learn.factory import NetworkFactory
+from rma.learn.networks import Params
 from rma.learn.optimiser import Optimiser
-from rma.learn.protocol import Metrics, Params, Signals
-from rma.learn.quantities import pack
 from rma.learn.replay_buffer import ReplayBuffer
 from rma.learn.rollout import Transition
 from rma.learn.sources import EstimatedLatent
@@ -41,14 +42,14 @@ class Regression:
 
     def __init__(
         self,
-        blueprint: NetworkFactory,
+        factory: NetworkFactory,
         source: EstimatedLatent,
         config: RegressionConfig,
         latent_loss: LatentLoss | None = squared_error,
     ) -> None:
         """Without a `latent_loss`, only the read-outs' last layer learns."""
         self.source, self.config = source, config
-        self._body, self._teacher = blueprint.body, blueprint.teacher
+        self._body, self._teacher = factory.body, factory.teacher
         self._latent_loss = latent_loss
         self._optimiser = Optimiser(max_gradient_norm=1.0)
         self.learn = jax.jit(self._learn)

@@ -9,9 +9,10 @@ import jax.numpy as jnp
 from jax import Array
 from jax.typing import ArrayLike
 
+from envs.tasks.environment import Environment, Metrics, Observation
 from rma.learn.controller import Control, Controller, ControllerState
 from rma.learn.failures import Failures
-from rma.learn.protocol import Environment, Metrics, Observation, Params
+from rma.learn.networks import Params
 
 Tree = TypeVar("Tree")
 

@@ -6,9 +6,9 @@ from typing import Any, NamedTuple, Protocol
 import jax.numpy as jnp
 from jax import Array
 
-from rma.learn.networks import Encoder, Odometer, Student
-from rma.learn.protocol import Params, Signals
-from rma.learn.quantities import Quantity, pack, unpack
+from envs.tasks.environment import Signals
+from envs.tasks.quantities import Quantity, pack, unpack
+from rma.learn.networks import Encoder, Odometer, Params, Student
 
 
 class Estimates(NamedTuple):

@@ -13,7 +13,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from rma.learn.protocol import Signals
+from envs.tasks.environment import Signals
 
 
 @dataclass(frozen=True)

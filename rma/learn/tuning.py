@@ -5,11 +5,12 @@ from dataclasses import replace
 from jax import Array
 from jax.typing import ArrayLike
 
+from envs.tasks.environment import Environment, Metrics
 from rma.learn.config import PPOConfig
 from rma.learn.distil import refit_readouts
 from rma.learn.factory import NetworkFactory
+from rma.learn.networks import Params
 from rma.learn.ppo import PPO, PPOState
-from rma.learn.protocol import Environment, Metrics, Params
 from rma.learn.sources import EstimatedLatent, SharedLatent
 
 _RATE_SHARE = 0.3  # Of phase 1's highest rate, which would undo the end of that phase.
@@ -19,7 +20,7 @@ class Tuning:
     def __init__(
         self,
         environment: Environment,
-        blueprint: NetworkFactory,
+        factory: NetworkFactory,
         student: EstimatedLatent,
         config: PPOConfig,
         distilled: Params,
@@ -28,7 +29,7 @@ class Tuning:
         """`with_readouts` also has the truth of every read-out, which the critic never saw."""
         rate = _RATE_SHARE * config.max_learning_rate
         config = replace(config, curriculum_steps=0, max_learning_rate=rate)
-        self._ppo = PPO(environment, blueprint, SharedLatent(blueprint.teacher, student, 1), config)
+        self._ppo = PPO(environment, factory, SharedLatent(factory.teacher, student, 1), config)
         self._student, self._with_readouts = student, with_readouts
         self._distilled, self.steps_per_update = distilled, self._ppo.steps_per_update
 
@@ -47,5 +48,5 @@ class Tuning:
         weights, ppo = self._distilled | {"policy": tuned, "untuned_policy": untuned}, self._ppo
         robots = ppo.config.environments
         return refit_readouts(
-            self._with_readouts, ppo.blueprint, self._student, weights, state.key, robots
+            self._with_readouts, ppo.factory, self._student, weights, state.key, robots
         )

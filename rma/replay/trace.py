@@ -10,7 +10,7 @@ from jax import Array
 
 from rma.learn import ood
 from rma.learn.controller import Control, Controller, ControllerState
-from rma.learn.protocol import Params
+from rma.learn.networks import Params
 from rma.learn.sources import EstimatedLatent
 from rma.replay.resampling import SENSORS, Resampled
 

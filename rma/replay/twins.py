@@ -14,7 +14,7 @@ from rma.evaluate.episodes import EPISODE_SECONDS
 from rma.evaluate.score import Interval, wilson_interval
 from rma.evaluate.walk import Walks
 from rma.learn.controller import Controller
-from rma.learn.protocol import Params
+from rma.learn.networks import Params
 from rma.logs import figures
 from rma.logs.log import Outcome
 from rma.replay.resampling import Resampled

@@ -13,15 +13,14 @@ from envs.errors import InputError, unknown
 from envs.factors import FACTORS
 from envs.recipes import make_body, make_task
 from envs.robot import GO2_MASS, mass_ratio
+from envs.tasks.quantities import Quantity
 from envs.tasks.walk.environment import WalkTask
 from envs.tasks.walk.observations import Quadruped
 from rma.config import PolicyName
 from rma.learn import ood
 from rma.learn.controller import Controller
 from rma.learn.factory import NetworkFactory
-from rma.learn.networks import Odometer
-from rma.learn.protocol import Params
-from rma.learn.quantities import Quantity
+from rma.learn.networks import Odometer, Params
 from rma.learn.residual import Residual
 from rma.learn.sources import EstimatedLatent, LatentSource, MeanLatent
 from rma.runs import arrays
@@ -55,7 +54,7 @@ def training_task(run: Run, engine: str, readouts: Sequence[str] = ()) -> WalkTa
     return make_task(run.robot, run.world, engine, run.config.task, (*run.watched, *readouts))
 
 
-def blueprint(run: Run) -> NetworkFactory:
+def network_factory(run: Run) -> NetworkFactory:
     config, record = run.config, run.record
     body, backbone = make_body(run.robot, config.task), run.method.backbone
     return NetworkFactory(
@@ -65,7 +64,7 @@ def blueprint(run: Run) -> NetworkFactory:
 
 def estimated_latent(run: Run, student: Student) -> EstimatedLatent:
     odometer = Odometer(Quadruped.limbs, "velocity", outputs=3)
-    source = blueprint(run).student(student.config.network, student.record.readouts, odometer)
+    source = network_factory(run).student(student.config.network, student.record.readouts, odometer)
     return replace(source, squashed=not run.method.has_teacher)
 
 
@@ -79,7 +78,7 @@ def load_policy(run: Run, policy: str) -> tuple[Controller, Params]:
         raise unknown("policy", policy, POLICIES)
     if policy not in policies(run):
         raise InputError(f"{run.path} has no teacher: its method is {run.config.method}")
-    plan = blueprint(run)
+    plan = network_factory(run)
     if policy == "student":
         return plan.controller(estimated_latent(run, run.student())), student_weights(run)
     weights = student_weights(run) if run.student_name else teacher_weights(run)
@@ -89,7 +88,7 @@ def load_policy(run: Run, policy: str) -> tuple[Controller, Params]:
 
 def load_snapshot(run: Run, path: Path) -> tuple[Controller, Params]:
     """What drove the first phase at that time: the teacher, or the student if there is none."""
-    plan, like = blueprint(run), _teacher_shapes(run)
+    plan, like = network_factory(run), _teacher_shapes(run)
     source: LatentSource = plan.teacher
     if not run.method.has_teacher:
         source, like = estimated_latent(run, run.student()), student_shapes(run, run.student())
@@ -149,7 +148,7 @@ def student_weights(run: Run) -> Params:
 
 def student_shapes(run: Run, student: Student) -> Params:
     """What regression leaves."""
-    plan, source = blueprint(run), estimated_latent(run, student)
+    plan, source = network_factory(run), estimated_latent(run, student)
     summary = jnp.zeros(2 * plan.body.frame_size)
     return _teacher_shapes(run) | {
         "student": jax.eval_shape(lambda: plan.initial_student(jax.random.PRNGKey(0), source)),
@@ -158,6 +157,6 @@ def student_shapes(run: Run, student: Student) -> Params:
 
 
 def _teacher_shapes(run: Run) -> Params:
-    plan = blueprint(run)
+    plan = network_factory(run)
     networks = jax.eval_shape(plan.initial_teacher, jax.random.PRNGKey(0))
     return networks | {"latent_mean": jnp.zeros(plan.latent_size)}

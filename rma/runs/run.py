@@ -24,12 +24,12 @@ from envs.settings import (
     require_version,
     to_dict,
 )
+from envs.tasks.quantities import Quantity
 from envs.world import World
 from envs.worlds import load_world, world_values
 from rma.config import CotrainConfig, StudentConfig, TeacherConfig
 from rma.files import exclusive, is_free, staged, write_text, write_toml
 from rma.learn.methods import METHODS, Method
-from rma.learn.quantities import Quantity
 from rma.runs.method_file import load_method, method_source
 from rma.runs.phase import PhaseFolder, Row
 

@@ -114,7 +114,7 @@ def _cell(pick: Pick, file: Path, engine: str, logs: Sequence[Log]) -> Cell:
     located = {key: _beside(file, name) for key in paths if (name := getattr(given.teacher, key))}
     teacher = override(given.teacher, located, "teacher")
     run, _ = plan_run(None, sharing_network(teacher, given.student))
-    has_latent = loading.blueprint(run).latent_size > 0
+    has_latent = loading.network_factory(run).latent_size > 0
     if total := pick.arm.total_steps:  # The first phase gets the steps that later ones leave.
         steps = total - (given.student.steps if has_latent and not run.method.one_phase else 0)
         if steps <= 0:

@@ -60,7 +60,9 @@ def _adaptation(cell: Cell, run: Run, policy: str, world: World) -> list[Row]:
     rows: list[Row] = []
     for name, change in adaptation.CHANGES.items():
         task = evaluation_task(run, adaptation.scripted(world, change), config.engine)
-        trace = adaptation.trace(task, student, loading.blueprint(run).teacher, params, config.seed)
+        trace = adaptation.trace(
+            task, student, loading.network_factory(run).teacher, params, config.seed
+        )
         rows += [{"change": name} | {key: round(x, 3) for key, x in row.items()} for row in trace]
     return rows
 

@@ -14,14 +14,14 @@ from jax import Array
 from envs.errors import InputError, unknown
 from envs.settings import override, to_dict
 from envs.tasks.brax import SENSED, BraxBody, BraxTask, Observation
+from envs.tasks.quantities import Quantity
 from rma.config import BraxConfig
 from rma.files import exclusive, write_toml
 from rma.learn.controller import Controller, ControllerState
 from rma.learn.distil import Distillation
 from rma.learn.factory import NetworkFactory
+from rma.learn.networks import Params
 from rma.learn.ppo import PPO
-from rma.learn.protocol import Params
-from rma.learn.quantities import Quantity
 from rma.learn.sources import MeanLatent
 from rma.report.tables import Table
 from rma.runs import arrays

@@ -11,7 +11,7 @@ from jax.experimental import multihost_utils
 from jax.sharding import AxisType, NamedSharding, PartitionSpec
 
 from envs.errors import InputError
-from rma.learn.protocol import Metrics
+from envs.tasks.environment import Metrics
 from rma.learn.replay_buffer import ReplayBuffer
 from rma.learn.rollout import RolloutState
 

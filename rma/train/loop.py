@@ -11,8 +11,9 @@ from jax.typing import ArrayLike
 
 from envs.errors import InputError
 from envs.settings import read_toml
+from envs.tasks.environment import Metrics
 from rma.files import write_toml
-from rma.learn.protocol import Metrics, Params
+from rma.learn.networks import Params
 from rma.runs import events
 from rma.runs.hosts import leader_first, leads, require_agreement
 from rma.runs.phase import PhaseFolder, Row

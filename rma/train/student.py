@@ -13,7 +13,7 @@ from envs.settings import override, to_dict
 from rma.config import StudentConfig
 from rma.files import write_toml
 from rma.learn.distil import Distillation
-from rma.learn.protocol import Params
+from rma.learn.networks import Params
 from rma.learn.tuning import Tuning
 from rma.runs import arrays, loading
 from rma.runs.hosts import leader_first, leads
@@ -73,7 +73,7 @@ def train_student(
 def distillation(run: Run, student: Student) -> Distillation:
     return Distillation(
         loading.training_task(run, student.config.engine, student.config.readouts),
-        loading.blueprint(run),
+        loading.network_factory(run),
         loading.estimated_latent(run, student),
         student.config.distil,
         run.method.latent_loss,
@@ -141,7 +141,7 @@ def _distil_and_tune(run: Run, student: Student, teacher: Params) -> tuple[int, 
         resumed = _distil(run, Student(distilled, share, student.record), teacher)[1]
     learner = Tuning(
         loading.training_task(run, config.engine),
-        loading.blueprint(run),
+        loading.network_factory(run),
         loading.estimated_latent(run, student),
         run.config.ppo,
         distilled.load_weights(loading.student_shapes(run, student)),

@@ -18,8 +18,8 @@ from envs.worlds import load_world
 from rma.config import StudentConfig, TeacherConfig
 from rma.learn.config import StudentNetwork
 from rma.learn.joint import JointTraining
+from rma.learn.networks import Params
 from rma.learn.ppo import PPO
-from rma.learn.protocol import Params
 from rma.runs import loading
 from rma.runs.hosts import leader_first, leads
 from rma.runs.method_file import load_method, locate_method
@@ -42,7 +42,7 @@ def train_planned(run: Run, notes: Sequence[str] = ()) -> Trained:
     devices.require_fit(config.engine, config.ppo.environments)
     learner = run.method.first_phase(
         loading.training_task(run, config.engine),
-        loading.blueprint(run),
+        loading.network_factory(run),
         config.ppo,
         loading.estimated_latent(run, student),
         config.joint.regression,

@@ -99,7 +99,7 @@ def test_every_kind_of_student_exports_with_an_odometer_and_a_residual(file, set
     network = StudentNetwork(history=12, predicts=settings.get("predicts", "z"))
     config = rma.TeacherConfig(**{k: v for k, v in settings.items() if k != "predicts"})
     run, _ = plan_run(None, replace(config, joint=replace(config.joint, network=network)))
-    plan, source = loading.blueprint(run), loading.estimated_latent(run, joint_student(run))
+    plan, source = loading.network_factory(run), loading.estimated_latent(run, joint_student(run))
     like = loading.student_shapes(run, joint_student(run))
     like["odometer"] = jax.eval_shape(
         source.odometer.init, jax.random.key(0), np.zeros((1, 12, 42))
@@ -118,7 +118,7 @@ def test_a_graph_that_differs_is_not_kept(file, monkeypatch):
     monkeypatch.setattr(graph, "to_onnx", lambda *_: Path(file).read_bytes())
     load = loading.student_weights
     monkeypatch.setattr(
-        controllers, "student_weights", lambda run: jax.tree.map(lambda x: 1.001 * x, load(run))
+        loading, "student_weights", lambda run: jax.tree.map(lambda x: 1.001 * x, load(run))
     )
     with pytest.raises(rma.InputError, match="differs from JAX"):
         rma.export_policy("go2", "p.onnx")

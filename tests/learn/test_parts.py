@@ -3,12 +3,12 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 
+from envs.tasks.quantities import Quantity, pack, unpack
 from rma.learn import objective, ood
 from rma.learn.config import PPOConfig, StudentNetwork, TeacherNetworks
 from rma.learn.failures import Failures
 from rma.learn.networks import Convolutions, Policy, Student, elu
 from rma.learn.optimiser import Optimiser
-from rma.learn.quantities import Quantity, pack, unpack
 from rma.learn.replay_buffer import ReplayBuffer
 from rma.learn.rollout import Rollouts
 from tests.learn import toy

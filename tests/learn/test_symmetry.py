@@ -24,7 +24,7 @@ def shaken(tree):
 
 @pytest.fixture(scope="module")
 def plan():
-    return loading.blueprint(plan_run(None, rma.TeacherConfig(method="velocity"))[0])
+    return loading.network_factory(plan_run(None, rma.TeacherConfig(method="velocity"))[0])
 
 
 def test_a_mirror_is_read_from_its_function_and_joins_another():

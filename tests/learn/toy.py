@@ -9,9 +9,9 @@ from typing import NamedTuple
 import jax
 import jax.numpy as jnp
 
+from envs.tasks.quantities import Quantity
 from rma.learn.config import StudentNetwork, TeacherNetworks
 from rma.learn.factory import NetworkFactory
-from rma.learn.quantities import Quantity
 
 WIND = (Quantity("wind", scale=0.6),)
 NETWORKS = TeacherNetworks(encoder=(16,), policy=(32,), critic=(32,), min_std=0.05)

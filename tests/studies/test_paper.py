@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 import rma
+from envs.tasks.quantities import pack
 from rma.config import Selection
-from rma.learn.quantities import pack
 from rma.studies.grid import read_study
 from rma.studies.results import read_rows
 from tests.conftest import ROOT

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import jax.numpy as jnp
 from jax import Array
 
-from rma.learn.protocol import Signals
+from envs.tasks.environment import Signals
 
 
 @dataclass(frozen=True)
@@ -18,21 +18,28 @@ class Quantity:
     centre: float = 0.0
     scale: float = 1.0
     log: bool = False
+    """Networks see log(value / centre) / scale, in place of (value - centre) / scale."""
     unit: str = ""
 
     def normalise(self, value: Array) -> Array:
-        return (jnp.log(value / self.centre) if self.log else value - self.centre) / self.scale
+        if self.log:
+            return jnp.log(value / self.centre) / self.scale
+        return (value - self.centre) / self.scale
 
     def denormalise(self, value: Array) -> Array:
-        value = value * self.scale
-        return self.centre * jnp.exp(value) if self.log else self.centre + value
+        if self.log:
+            return self.centre * jnp.exp(value * self.scale)
+        return self.centre + value * self.scale
 
 
 def pack(quantities: Sequence[Quantity], truth: Signals) -> Array:
-    return jnp.concatenate([q.normalise(truth[q.name]) for q in quantities], axis=-1)
+    """These entries of the truth, normalised and joined into (..., total size)."""
+    parts = [quantity.normalise(truth[quantity.name]) for quantity in quantities]
+    return jnp.concatenate(parts, axis=-1)
 
 
 def unpack(quantities: Sequence[Quantity], packed: Array) -> dict[str, Array]:
+    """The inverse of `pack`."""
     values = {}
     for quantity in quantities:
         values[quantity.name] = quantity.denormalise(packed[..., : quantity.size])

@@ -1,0 +1,58 @@
+"""What the learners step. Every array has the batch as its first axis."""
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple, Protocol
+
+from jax import Array
+from jax.typing import ArrayLike
+
+Signals = Mapping[str, Array]
+"""Named vectors, each of shape (batch, size)."""
+Metrics = dict[str, Array]
+
+
+class Observation(NamedTuple):
+    sensors: Signals
+    """What a real robot would measure."""
+    command: Array
+    """(batch, size). A task without commands has a size of 0."""
+    truth: Signals
+    """What only a simulator knows. The critic sees all of it, and the encoder a named part."""
+
+
+class Outcome(NamedTuple):
+    """The result of one step. Each array has shape (batch,)."""
+
+    reward: Array
+    terminated: Array
+    """The episode failed, so no reward follows."""
+    truncated: Array
+    """The episode timed out, so reward would have followed."""
+    diverged: Array
+    """The simulation blew up, so nothing of this step can be trusted."""
+    metrics: Metrics
+
+
+class Environment(Protocol):
+    """Pure functions over a state, which is any pytree of batched arrays with an `observation`.
+
+    An environment never resets itself: its caller swaps in a fresh state. The `difficulty` runs
+    from 0 to 1 with the curriculum.
+    """
+
+    @property
+    def episode_steps(self) -> int: ...
+
+    def reset(self, key: Array, count: int, difficulty: ArrayLike, conditions: Any = None) -> Any:
+        """Start `count` episodes in the given `conditions`, or in random ones."""
+
+    def step(
+        self, key: Array, state: Any, targets: Array, difficulty: ArrayLike
+    ) -> tuple[Any, Outcome]:
+        """Advance by one control period. The `targets` are (batch, action size)."""
+
+    def conditions(self, state: Any) -> Any:
+        """What makes an episode hard or easy, as a pytree whose leaves are drawn independently.
+
+        PPO uses it to start episodes like those that failed. None if there is nothing to repeat.
+        """
