@@ -18,7 +18,7 @@ from rma.runs import arrays
 from tests.conftest import ROOT
 
 KILLS = int(os.environ.get("RMA_KILLS", 2))
-COMMAND = [sys.executable, str(ROOT / "tests/phases/survivor.py"), *["--whole"] * (KILLS > 2)]
+COMMAND = [sys.executable, str(ROOT / "tests/train/survivor.py"), *["--whole"] * (KILLS > 2)]
 
 
 @pytest.fixture(scope="module")
