@@ -50,7 +50,7 @@ class Training:
         ppo, (state, rollout, key, _) = self._ppo, self._ppo.collect(self._state)
 
         def work() -> int:
-            jax.block_until_ready(ppo.learn(state.learned, rollout, key, 0.0))
+            jax.block_until_ready(ppo.learn(state.train, rollout, key, 0.0))
             return ppo.steps_per_update
 
         return work
@@ -68,7 +68,7 @@ class Training:
                 batch.step()
 
         else:
-            sim, compiled = self._state.actors.environment.sim, jax.jit(engine.step)
+            sim, compiled = self._state.rollout.environment.sim, jax.jit(engine.step)
             torque = jnp.zeros_like(sim.physics.qvel).at[:, 6:].set(sim.torque)
             forces = Forces(torque, jnp.zeros((self._count, 3)), None)
 
@@ -86,7 +86,7 @@ class Training:
 def mjx_stepping(config: TeacherConfig, count: int) -> tuple[Work, Solver]:
     """With the training world's randomisation, rewards and resets."""
     run = plan_run(None, config)[0]
-    task, body = loading.training_task(run, "mjx"), loading.network_factory(run).body
+    task, body = loading.training_task(run, "mjx"), loading.network_factory(run).spec
 
     def step(key: Array, state: TaskState, action: Array) -> tuple[TaskState, Array]:
         step_key, reset_key = jax.random.split(key)

@@ -44,7 +44,7 @@ class Cotraining:
 
     def init(self, key: Array) -> CotrainState:
         distil = self._own.init(key, {n: self._parent[n] for n in ("encoder", "policy", "student")})
-        fresh = dict(self._odometer.init(key, distil.actors.controller.history))
+        fresh = dict(self._odometer.init(key, distil.rollout.controller.history))
         odometer = self._parent.get("odometer", fresh)
         return CotrainState(distil, odometer, self._optimiser.init(odometer))
 
@@ -64,7 +64,7 @@ class Cotraining:
         def loss(params: Params, key: Array) -> Array:
             batches = [
                 self._own.regression.sample(
-                    own.params, own.regression.memory, key, own_count, length
+                    own.params, own.regression.replay_buffer, key, own_count, length
                 ),
                 *(each.sample(key, count, length) for count, each in lessons.items()),
             ]

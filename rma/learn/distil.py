@@ -26,7 +26,7 @@ class DistilState(NamedTuple):
     params: Params
     """The teacher's, and the student."""
     regression: RegressionState
-    actors: RolloutState
+    rollout: RolloutState
     key: Array
 
 
@@ -59,7 +59,7 @@ class Distillation:
     ) -> tuple[DistilState, Metrics]:
         """One rollout and the learning after it. `progress` is the share of training done."""
         key, learn_key, actors, steps, task_metrics = self._collect(
-            state.params, state.actors, state.key
+            state.params, state.rollout, state.key
         )
         student, regression, metrics = self.regression.learn(
             state.params, state.regression, steps, learn_key, progress, lessons
@@ -69,7 +69,7 @@ class Distillation:
 
     def weights(self, state: DistilState) -> Params:
         """The student, what is familiar to it, and the teacher whose policy it drives."""
-        familiar = self.regression.familiar(state.regression.memory, state.key)
+        familiar = self.regression.familiar(state.regression.replay_buffer, state.key)
         return state.params | {"familiar": familiar}
 
     def collect(

@@ -28,7 +28,7 @@ from rma.learn.symmetry import Mirror
 
 @dataclass(frozen=True)
 class NetworkFactory:
-    body: Spec
+    spec: Spec
     config: TeacherNetworks
     latent_dim: int
     privileged: tuple[Quantity, ...]
@@ -59,26 +59,26 @@ class NetworkFactory:
         factors = (*self.privileged, *self.told)
         mirrors = self._mirrors(
             lambda: Mirrors(
-                Mirror.of(self.body.mirror_frame, self.body.frame_size),
+                Mirror.of(self.spec.mirror_frame, self.spec.frame_size),
                 (self._of_truth(factors) if through else self._of_latent)
                 + self._of_truth(readouts),
             )
         )
         size = _size(factors) if through else self.latent_size
-        unseen = tuple(channel for group in config.without for channel in self.body.channels(group))
+        unseen = tuple(channel for group in config.without for channel in self.spec.channels(group))
         network = Student(self.backbone(config), size, _size(readouts), mirrors, unseen)
         return EstimatedLatent(
             network, config.history, self.latent_dim, readouts, odometer, through
         )
 
     def controller(self, source: LatentSource) -> Controller:
-        size = self.body.action_size
+        size = self.spec.action_size
         mirrors = self._mirrors(
             lambda: Mirrors(
-                self._of_input + self._of_latent, Mirror.of(self.body.mirror_action, size)
+                self._of_input + self._of_latent, Mirror.of(self.spec.mirror_action, size)
             )
         )
-        return Controller(self.body, Policy(self.config, size, mirrors), source)
+        return Controller(self.spec, Policy(self.config, size, mirrors), source)
 
     def critic(self, extras: Sequence[Quantity]) -> MLP:
         """It sees the policy's input, the privileged values and then `extras`."""
@@ -92,7 +92,7 @@ class NetworkFactory:
     def initial_teacher(self, key: Array) -> Params:
         """The weights of the encoder and of the policy."""
         (encoder_key, policy_key), teacher = jax.random.split(key), self.teacher
-        inputs = jnp.zeros((1, self.body.input_size)), jnp.zeros((1, self.latent_size))
+        inputs = jnp.zeros((1, self.spec.input_size)), jnp.zeros((1, self.latent_size))
         return {
             "encoder": teacher.encoder.init(encoder_key, jnp.zeros((1, _size(self.privileged)))),
             "policy": self.controller(teacher).policy.init(policy_key, *inputs),
@@ -107,14 +107,14 @@ class NetworkFactory:
 
     @property
     def _of_input(self) -> Mirror:
-        return Mirror.of(self.body.mirror_input, self.body.input_size)
+        return Mirror.of(self.spec.mirror_input, self.spec.input_size)
 
     @property
     def _of_latent(self) -> Mirror:
         return Mirror.of_latent(self.latent_dim) + self._of_truth(self.told)
 
     def _of_truth(self, quantities: Sequence[Quantity]) -> Mirror:
-        return Mirror.of_truth(self.body.mirror_truth, [(q.name, q.size) for q in quantities])
+        return Mirror.of_truth(self.spec.mirror_truth, [(q.name, q.size) for q in quantities])
 
 
 def _size(quantities: Sequence[Quantity]) -> int:

@@ -35,13 +35,13 @@ class JointTraining:
 
     def update(self, state: JointState, progress: ArrayLike) -> tuple[JointState, Metrics]:
         ppo, rollout, key, task_metrics = self._ppo.collect(state.ppo)
-        learned, ppo_metrics = self._ppo.learn(ppo.learned, rollout, key, progress)
+        learned, ppo_metrics = self._ppo.learn(ppo.train, rollout, key, progress)
         steps, key = self._remembered(rollout), jax.random.fold_in(key, 1)
         student, regression, metrics = self._regression.learn(
             learned.actor, state.regression, steps, key, progress
         )
         learned = learned._replace(actor=learned.actor | {"student": student})
-        state = JointState(ppo._replace(learned=learned), regression)
+        state = JointState(ppo._replace(train=learned), regression)
         return state, task_metrics | ppo_metrics | metrics
 
     def actor(self, state: JointState) -> Params:
@@ -50,7 +50,7 @@ class JointTraining:
     def weights(self, state: JointState) -> Params:
         weights = self._ppo.weights(state.ppo)
         if self._ppo.controller.source is self._regression.source:  # No teacher gives a mean z.
-            history = state.ppo.actors.controller.history
+            history = state.ppo.rollout.controller.history
             latent = self._regression.source(weights, history, {}).latent
             weights["latent_mean"] = jnp.mean(latent, axis=0)
         ppo, source, key = self._ppo, self._regression.source, state.ppo.key

@@ -35,8 +35,8 @@ class TrainState(NamedTuple):
 
 
 class PPOState(NamedTuple):
-    learned: TrainState
-    actors: RolloutState
+    train: TrainState
+    rollout: RolloutState
     updates: Array
     key: Array
 
@@ -104,15 +104,15 @@ class PPO:
     def update(self, state: PPOState, progress: ArrayLike) -> tuple[PPOState, Metrics]:
         """One rollout and the learning from it. `progress` is the share of training done."""
         state, rollout, learn_key, task_metrics = self.collect(state)
-        learned, metrics = self.learn(state.learned, rollout, learn_key, progress)
-        return state._replace(learned=learned), task_metrics | metrics
+        learned, metrics = self.learn(state.train, rollout, learn_key, progress)
+        return state._replace(train=learned), task_metrics | metrics
 
     def actor(self, state: PPOState) -> Params:
-        return state.learned.actor
+        return state.train.actor
 
     def weights(self, state: PPOState) -> Params:
         """What outlives training: the networks, and the mean z that no-adapt holds."""
-        learned = state.learned
+        learned = state.train
         truth = self.environment.reset(state.key, _DRAWS_FOR_MEAN_LATENT, 1.0).observation.truth
         return learned.actor | {
             "latent_mean": self.factory.teacher.latent(learned.actor, truth).mean(axis=0),
@@ -130,9 +130,9 @@ class PPO:
         difficulty = objective.difficulty(steps, self.config)
         keys = jax.random.split(rollout_key, self.config.rollout_steps)
         actors, rollout, metrics = self._rollouts.run(
-            state.learned.actor, state.actors, keys, difficulty, keep
+            state.train.actor, state.rollout, keys, difficulty, keep
         )
-        state = PPOState(state.learned, actors, state.updates + 1, key)
+        state = PPOState(state.train, actors, state.updates + 1, key)
         return state, rollout, learn_key, metrics | {"task/difficulty": difficulty}
 
     def _learn(
@@ -239,7 +239,7 @@ class PPO:
         return jnp.asarray(self._critic.apply(critic, jnp.concatenate(inputs, axis=-1)))[..., 0]
 
     def _inputs(self, now: Situation, statistics: Statistics) -> Inputs:
-        seen, body = now.observation, self.factory.body
+        seen, body = now.observation, self.factory.spec
         return Inputs(
             body.policy_input(seen.sensors, seen.command, now.previous_action, now.phase),
             pack(self.factory.privileged, seen.truth),

@@ -34,7 +34,7 @@ def squared_error(estimate: Array, wanted: Array) -> Array:
 
 class RegressionState(NamedTuple):
     optimiser: optax.OptState
-    memory: ReplayBuffer
+    replay_buffer: ReplayBuffer
 
 
 class Regression:
@@ -49,7 +49,7 @@ class Regression:
     ) -> None:
         """Without a `latent_loss`, only the read-outs' last layer learns."""
         self.source, self.config = source, config
-        self._body, self._teacher = factory.body, factory.teacher
+        self._body, self._teacher = factory.spec, factory.teacher
         self._latent_loss = latent_loss
         self._optimiser = Optimiser(max_gradient_norm=1.0)
         self.learn = jax.jit(self._learn)
@@ -101,7 +101,7 @@ class Regression:
     ) -> tuple[Params, RegressionState, Metrics]:
         """The student after learning. Each of `lessons` adds its key's windows to every batch."""
         config, length = self.config, self.source.history_length
-        memory = state.memory.append(*steps)
+        memory = state.replay_buffer.append(*steps)
         rate = optax.cosine_decay_schedule(config.learning_rate, 1, alpha=0.01)(progress)
 
         def descend(

@@ -38,13 +38,13 @@ class Tuning:
 
     def critic(self, state: PPOState) -> Params:
         """As phase 1's weights name it."""
-        return {"critic": state.learned.critic, "critic_statistics": state.learned.statistics}
+        return {"critic": state.train.critic, "critic_statistics": state.train.statistics}
 
     def update(self, state: PPOState, progress: ArrayLike) -> tuple[PPOState, Metrics]:
         return self._ppo.update(state, progress)
 
     def weights(self, state: PPOState) -> Params:
-        tuned, untuned = state.learned.actor["policy"], self._distilled["policy"]
+        tuned, untuned = state.train.actor["policy"], self._distilled["policy"]
         weights, ppo = self._distilled | {"policy": tuned, "untuned_policy": untuned}, self._ppo
         robots = ppo.config.environments
         return refit_readouts(

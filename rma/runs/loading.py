@@ -149,7 +149,7 @@ def student_weights(run: Run) -> Params:
 def student_shapes(run: Run, student: Student) -> Params:
     """What regression leaves."""
     plan, source = network_factory(run), estimated_latent(run, student)
-    summary = jnp.zeros(2 * plan.body.frame_size)
+    summary = jnp.zeros(2 * plan.spec.frame_size)
     return _teacher_shapes(run) | {
         "student": jax.eval_shape(lambda: plan.initial_student(jax.random.PRNGKey(0), source)),
         "familiar": ood.TrainingDistribution(summary, summary, jnp.diag(summary), jnp.zeros(())),

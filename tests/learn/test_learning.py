@@ -153,10 +153,10 @@ def test_a_third_phase_moves_the_policy_alone_to_suit_a_biased_student(student_w
 def test_the_first_minibatch_has_ratio_one_while_the_normaliser_moves(ppo):
     state = ppo.init(KEY)
     for _ in range(4):
-        before, (state, metrics) = state.learned.statistics, ppo.update(state, 0.0)
+        before, (state, metrics) = state.train.statistics, ppo.update(state, 0.0)
         # A KL of 1e-6 is a ratio off by about 1e-3, so later minibatches would fail this.
         assert metrics["ppo/ratio_error"] < 1e-4 and metrics["ppo/kl"] > 1e-6
-        assert not same(before.mean, state.learned.statistics.mean)
+        assert not same(before.mean, state.train.statistics.mean)
 
 
 @pytest.mark.parametrize("phase", ["teacher", "student"])

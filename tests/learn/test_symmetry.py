@@ -39,7 +39,7 @@ def test_a_mirrored_teacher_takes_the_mirrored_action(plan, symmetric):
         plan.controller(plan.teacher),
         shaken(jax.eval_shape(plan.initial_teacher, KEY)),
     )
-    inputs = jax.random.normal(KEY, (5, plan.body.input_size))
+    inputs = jax.random.normal(KEY, (5, plan.spec.input_size))
     truth = shaken({q.name: np.zeros((5, q.size)) for q in (*plan.privileged, *plan.told)})
     truth = {name: 1 + value for name, value in truth.items()}
 
@@ -48,7 +48,7 @@ def test_a_mirrored_teacher_takes_the_mirrored_action(plan, symmetric):
         return teacher.action_moments(params, inputs, plan.teacher.latent(params, truth))
 
     mean, std = act(inputs, truth)
-    image = act(plan.body.mirror_input(inputs), plan.body.mirror_truth(truth))[0]
+    image = act(plan.spec.mirror_input(inputs), plan.spec.mirror_truth(truth))[0]
     assert (
         np.allclose(image, mean[:, SWAPPED_LEGS] * np.tile([-1, 1, 1], 4), atol=1e-5) == symmetric
     )
@@ -61,8 +61,8 @@ def test_a_mirrored_history_turns_over_only_what_points_sideways(plan):
         StudentNetwork(history=7, frame_width=6, conv_width=6, head=(10,)), readouts
     )
     params = {"student": shaken(jax.eval_shape(lambda: plan.initial_student(KEY, source)))}
-    history = jax.random.normal(KEY, (5, 7, plan.body.frame_size))
-    seen, image = (source(params, h, {}) for h in (history, plan.body.mirror_frame(history)))
+    history = jax.random.normal(KEY, (5, 7, plan.spec.frame_size))
+    seen, image = (source(params, h, {}) for h in (history, plan.spec.mirror_frame(history)))
     np.testing.assert_allclose(image.latent, seen.latent * np.r_[[1, -1] * 4, 1, -1, 1], atol=1e-5)
     assert np.abs(seen.latent).min() > 1e-5
     for name, signs in {"friction": [1], "com_left": [-1], "velocity": [1, -1, 1]}.items():

@@ -32,7 +32,7 @@ ppo = PPO(toy.Wind(), toy.PLAN, toy.PLAN.teacher, PPO_CONFIG)
 state, update = ppo.init(KEY), devices.over_devices(ppo.update, "mjx")
 for number in range(60):
     state, _ = jax.block_until_ready(update(state, number / 60))
-assert state.actors.age.addressable_shards[0].data.shape == (32,)
+assert state.rollout.age.addressable_shards[0].data.shape == (32,)
 targets = toy.play(toy.TEACHER, ppo.weights(devices.gather(state)), WINDS).targets
 np.testing.assert_allclose(targets[:, 0], -WINDS, atol=0.1)
 """
