@@ -1,7 +1,9 @@
-"""Atomic writes: after a crash a file or folder is either whole or as it was."""
+"""Reading, hashing and writing files. After a crash, a write is either whole or not begun."""
 
+import ast
 import contextlib
 import csv
+import hashlib
 import io
 import json
 import os
@@ -110,3 +112,34 @@ def as_cell(value: object) -> str:
     text = "" if value is None else f"{value:.8g}" if isinstance(value, float) else str(value)
     is_formula = text.startswith(("=", "+", "-", "@", "\t", "\r")) and not _NUMBER.fullmatch(text)
     return f"'{text}" if is_formula else text
+
+
+def code_digest(source: str) -> str:
+    """A hash of what Python source does. Comments, docstrings and formatting do not count.
+
+    It is the same on every version of Python, so it can be stored. Raises `SyntaxError`.
+    """
+    tree = ast.parse(source.removeprefix("\N{BYTE ORDER MARK}"))
+    return hashlib.sha256(json.dumps(_outline(tree), sort_keys=True).encode()).hexdigest()
+
+
+def _outline(node: Any) -> Any:
+    """A syntax tree as JSON values. The text of `ast.dump` differs between versions of Python."""
+    if isinstance(node, list):
+        return [_outline(item) for item in node if not _does_nothing(item)]
+    if isinstance(node, ast.Constant):
+        return ascii(node.value)
+    if isinstance(node, ast.JoinedStr):
+        # Some versions put empty strings between the parts of an f-string.
+        return {"JoinedStr": [part for part in _outline(node.values) if part != ascii("")]}
+    if isinstance(node, ast.AST):
+        # Newer versions add fields, which are empty in code that older ones can run.
+        fields = {name: _outline(value) for name, value in ast.iter_fields(node)}
+        return {type(node).__name__: {name: value for name, value in fields.items() if value}}
+    return node
+
+
+def _does_nothing(node: Any) -> bool:
+    """Whether it is a docstring, of an attribute too, or the `pass` or `...` that one replaces."""
+    is_constant = isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant)
+    return is_constant or isinstance(node, ast.Pass)
