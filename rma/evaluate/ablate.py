@@ -106,7 +106,7 @@ def meaning(run: Run, truth: latent.Truth, seed: int) -> list[Row]:
         loading.network_factory(run).teacher,
         loading.load_policy(run, "teacher"),
     )
-    order, encode = (*teacher.privileged, *teacher.told), jax.jit(teacher.from_evidence)
+    order, encode = (*teacher.privileged, *teacher.told), jax.jit(teacher.forward)
     found = latent.meaning(
         lambda x: np.asarray(encode(params, np.hstack([x[q.name] for q in order])), float),
         {quantity.name: np.asarray(pack([quantity], jax.device_put(truth))) for quantity in order},

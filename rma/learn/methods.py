@@ -6,7 +6,8 @@ from dataclasses import dataclass
 import flax.linen as nn
 
 from envs.tasks.environment import Environment
-from rma.learn.config import PPOConfig, RegressionConfig, StudentNetwork
+from rma.learn.config import DistilConfig, PPOConfig, RegressionConfig, StudentNetwork
+from rma.learn.distil import Distillation
 from rma.learn.factory import NetworkFactory
 from rma.learn.joint import JointTraining
 from rma.learn.networks import Convolutions
@@ -46,6 +47,11 @@ class Method:
     def one_phase(self) -> bool:
         return self.student_drives_one_in is not None or not self.has_teacher
 
+    @property
+    def changes_policy(self) -> bool:
+        """The student has a policy of its own, and keeps the teacher's as `untuned_policy`."""
+        return self.tuning_share > 0
+
     def first_phase(
         self,
         environment: Environment,
@@ -61,6 +67,15 @@ class Method:
             PPO(environment, factory, shared if self.has_teacher else student, ppo),
             Regression(factory, student, regression, self.latent_loss),
         )
+
+    def second_phase(
+        self,
+        environment: Environment,
+        factory: NetworkFactory,
+        student: EstimatedLatent,
+        config: DistilConfig,
+    ) -> Distillation:
+        return Distillation(environment, factory, student, config, self.latent_loss)
 
 
 METHODS = {

@@ -212,7 +212,7 @@ class PPO:
         return learned, metrics | {"value_loss": value_loss}
 
     def _actor_loss(self, actor: Params, batch: Sample) -> tuple[Array, Metrics]:
-        config, latent = self.config, self._source.from_evidence(actor, batch.evidence)
+        config, latent = self.config, self._source.forward(actor, batch.evidence)
         moments = self.controller.action_moments(actor, batch.inputs.policy, latent)
         now, then = map(self.controller.distribution.create_dist, (moments, batch.moments))
         ratio = jnp.exp(jnp.sum(now.log_prob(batch.action) - then.log_prob(batch.action), axis=-1))

@@ -148,4 +148,4 @@ class Regression:
         packed, readouts = jnp.split(stored, [boundary], axis=1)
         if self.source.through:
             return stored
-        return jnp.hstack([self._teacher.from_evidence(params, packed), readouts])
+        return jnp.hstack([self._teacher.forward(params, packed), readouts])

@@ -35,7 +35,7 @@ class TrainableSource(LatentSource, Protocol):
     def evidence(self, history: Array, truth: Signals, latent: Array) -> Any:
         """What to keep of a step, to work its latent out again under other weights."""
 
-    def from_evidence(self, params: Params, evidence: Any) -> Array: ...
+    def forward(self, params: Params, evidence: Any) -> Array: ...
 
 
 @dataclass(frozen=True)
@@ -52,7 +52,7 @@ class TrueLatent:
         return Estimates(self.latent(params, truth), {})
 
     def latent(self, params: Params, truth: Signals) -> Array:
-        return self.from_evidence(params, self.packed(truth))
+        return self.forward(params, self.packed(truth))
 
     def packed(self, truth: Signals) -> Array:
         return pack((*self.privileged, *self.told), truth)
@@ -60,7 +60,7 @@ class TrueLatent:
     def evidence(self, history: Array, truth: Signals, latent: Array) -> Array:
         return self.packed(truth)
 
-    def from_evidence(self, params: Params, evidence: Array) -> Array:
+    def forward(self, params: Params, evidence: Array) -> Array:
         privileged, told = jnp.split(evidence, [sum(q.size for q in self.privileged)], axis=-1)
         z = jnp.asarray(self.encoder.apply(params["encoder"], privileged))
         return jnp.concatenate([z, told], axis=-1)
@@ -116,7 +116,7 @@ class EstimatedLatent:
             packed = packed.at[:, self.columns(self.odometer.readout)].set(better)
         readouts = unpack(self.readouts, packed)
         if self.through:
-            return Estimates(self.through.from_evidence(params, jnp.hstack([z, told])), readouts)
+            return Estimates(self.through.forward(params, jnp.hstack([z, told])), readouts)
         # The policy has only ever met a z within tanh's range.
         z = jnp.tanh(z) if self.squashed else jnp.clip(z, -1, 1)
         return Estimates(jnp.concatenate([z, told], axis=-1), readouts)
@@ -124,7 +124,7 @@ class EstimatedLatent:
     def evidence(self, history: Array, truth: Signals, latent: Array) -> Array:
         return history
 
-    def from_evidence(self, params: Params, evidence: Array) -> Array:
+    def forward(self, params: Params, evidence: Array) -> Array:
         return self(params, evidence, {}).latent
 
     def columns(self, readout: str) -> slice:
@@ -158,6 +158,6 @@ class SharedLatent:
     def evidence(self, history: Array, truth: Signals, latent: Array) -> tuple[Array, ...]:
         return self.teacher.packed(truth), latent, jnp.arange(len(latent)) % self.every == 0
 
-    def from_evidence(self, params: Params, evidence: tuple[Array, ...]) -> Array:
+    def forward(self, params: Params, evidence: tuple[Array, ...]) -> Array:
         packed, latent, estimated = evidence
-        return jnp.where(estimated[..., None], latent, self.teacher.from_evidence(params, packed))
+        return jnp.where(estimated[..., None], latent, self.teacher.forward(params, packed))

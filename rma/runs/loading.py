@@ -129,7 +129,7 @@ def teacher_weights(run: Run) -> Params:
 def student_weights(run: Run) -> Params:
     student = run.student()
     like, odometer = student_shapes(run, student), estimated_latent(run, student).odometer
-    if run.method.tuning_share:
+    if run.method.changes_policy:
         like["untuned_policy"] = like["policy"]
     if student.record.cotraining and odometer:
         history = jnp.zeros((1, student.config.network.history, Quadruped.frame_size))

@@ -71,12 +71,11 @@ def train_student(
 
 
 def distillation(run: Run, student: Student) -> Distillation:
-    return Distillation(
+    return run.method.second_phase(
         loading.training_task(run, student.config.engine, student.config.readouts),
         loading.network_factory(run),
         loading.estimated_latent(run, student),
         student.config.distil,
-        run.method.latent_loss,
     )
 
 

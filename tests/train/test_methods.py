@@ -121,7 +121,7 @@ def test_ppos_gradient_reaches_a_baseline_whose_z_is_large(runs):
     student = jax.tree.map(np.array, params["student"])
     student["params"]["latent"]["bias"][:] = 1.5  # The two sides make this 1.5 √2.
     history = controller.start(1).history
-    gradient = jax.grad(lambda s: controller.source.from_evidence({"student": s}, history)[0, 0])
+    gradient = jax.grad(lambda s: controller.source.forward({"student": s}, history)[0, 0])
     assert gradient(student)["params"]["latent"]["bias"][0] > 0.01
 
 
