@@ -99,7 +99,7 @@ def test_a_mistake(command, tmp_path, capsys, caplog):
 def test_flags_override_a_config_file_which_overrides_defaults(tmp_path, monkeypatch):
     (tmp_path / "mine.toml").write_text("seed = 3\nlatent_dim = 2\n[ppo]\nepochs = 9\n")
     given = []
-    monkeypatch.setattr("rma.train.teacher.train_teacher", lambda out, config: given.append(config))
+    monkeypatch.setattr("rma.train_teacher", lambda out, config: given.append(config))
     main(["teacher", "--out", "r", "--config=mine.toml", "--seed", "5", "--steps", "2e6"])
     (config,) = given
     assert (config.seed, config.latent_dim, config.steps) == (5, 2, 2_000_000)

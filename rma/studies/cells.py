@@ -1,6 +1,5 @@
 """The cells on disk, which all studies share: their runs, scores, and the code that made them."""
 
-import ast
 import shutil
 import uuid
 from collections.abc import Iterator
@@ -10,13 +9,13 @@ from pathlib import Path
 import jax
 
 from envs.errors import InputError
-from envs.settings import to_dict
 from rma.files import read_json, staged, write_json, write_text
 from rma.report.seeds import Row
 from rma.runs.loading import full_precision
 from rma.runs.phase import PhaseFolder
 from rma.runs.run import create_run, open_run
-from rma.studies.grid import Cell, Measure, digest, teacher_key
+from rma.studies.grid import Cell, Measure, teacher_key
+from rma.studies.keys import digest, keyed
 from rma.studies.measures import take
 from rma.terminal import say
 from rma.train.student import train_student
@@ -24,21 +23,6 @@ from rma.train.teacher import plan_run, train_teacher
 
 Outcome = tuple[Measure, list[Row]] | str
 """A measure's rows, or why it failed."""
-_DECIDES_RESULTS = (
-    "envs/**/*",
-    "rma/learn/*",
-    "rma/evaluate/*",
-    "rma/phases/*",
-    "rma/calibrate/*",
-    "rma/studies/measures",
-)
-
-
-def code_fingerprint() -> str:
-    """Of the code that trains and scores. Comments and formatting do not count."""
-    root = Path(__file__).parents[2]
-    files = sorted(file for pattern in _DECIDES_RESULTS for file in root.glob(f"{pattern}.py"))
-    return digest([ast.dump(ast.parse(file.read_bytes())) for file in files])
 
 
 @dataclass(frozen=True)
@@ -78,7 +62,7 @@ class Shelf:
 
     def rows_file(self, cell: Cell, measure: Measure) -> Path:
         student = cell.student if measure.policy == "student" else None
-        key = digest(measure.policy, student, measure.details, to_dict(cell.settings.eval))
+        key = digest(measure.policy, student, measure.details, keyed(cell.settings.eval))
         return self.folder / cell.key / "scores" / f"{key}.json"
 
     def _rows(self, cell: Cell, measure: Measure) -> list[Row]:

@@ -1,7 +1,5 @@
 """A study's cells, each checked and keyed on what decides its result."""
 
-import hashlib
-import json
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -19,6 +17,7 @@ from rma.logs.log import Log
 from rma.runs import arrays, loading
 from rma.runs.method_file import method_source
 from rma.runs.run import DEFAULT_STUDENT, Run, open_run
+from rma.studies.keys import digest, keyed
 from rma.studies.plan import Pick, Scoring, Settings, flat, read_plan
 from rma.train.student import check_student
 from rma.train.teacher import plan_run, sharing_network
@@ -96,15 +95,11 @@ def read_study(
     return Study(file, scale, study.label, study.report, varied, cells)
 
 
-def digest(*parts: Any) -> str:
-    return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:12]
-
-
 def teacher_key(run: Run) -> str:
     start = run.config.init_from and loading.teacher_weights(open_run(run.config.init_from))
-    contents = {"robot": run.robot.mjcf, "world": to_dict(run.world)}
+    contents = {"robot": run.robot.mjcf, "world": keyed(run.world)}
     contents["method"] = method_source(run.config.method).hex() or run.config.method
-    return digest(to_dict(run.config) | contents, arrays.fingerprint(start))
+    return digest(keyed(run.config) | contents, arrays.fingerprint(start))
 
 
 def _cell(pick: Pick, file: Path, engine: str, logs: Sequence[Log]) -> Cell:
@@ -131,8 +126,8 @@ def _cell(pick: Pick, file: Path, engine: str, logs: Sequence[Log]) -> Cell:
     start = given.student.init_from and _beside(file, given.student.init_from)
     taught = check_student(replace(given.student, init_from=start))
     settings = Settings(run.config, taught, given.eval)
-    student = DEFAULT_STUDENT if run.method.one_phase else digest(to_dict(settings.student))
-    scoring, recipe = pick.arm.score, digest(asked, to_dict(run.world))
+    student = DEFAULT_STUDENT if run.method.one_phase else digest(keyed(settings.student))
+    scoring, recipe = pick.arm.score, digest(asked, keyed(run.world))
     worlds = {name: load_world(_beside(file, name)) for name in scoring.worlds}
     for world in (run.world, *worlds.values()):
         evaluation_task(run, world, "mujoco")  # Refuses a world that this robot cannot run in.
@@ -155,7 +150,7 @@ def _measures(
         holding(run.world, find_factor(name, "score.sweeps"), values)
 
     measures = [
-        Measure("scores", policy, name, world, digest(to_dict(world)))
+        Measure("scores", policy, name, world, digest(keyed(world)))
         for policy in policies
         for name, world in worlds.items()
     ]
@@ -171,7 +166,7 @@ def _measures(
     for extra in dict.fromkeys(scoring.extras):
         of, (name, world) = extras[extra]
         swept = scoring.sweeps if extra == "sweeps" else {}
-        details = digest(extra, to_dict(world), scoring.extra_episodes, swept)
+        details = digest(extra, keyed(world), scoring.extra_episodes, swept)
         measures += [Measure(extra, policy, name, world, details) for policy in of]
     if "student" in policies:
         measures += [Measure("logs", "student", log.name, log, _of_log(log)) for log in logs]

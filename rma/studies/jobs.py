@@ -8,8 +8,9 @@ from typing import Any
 
 from envs.errors import InputError, how_to_install
 from rma.config import Jobs
-from rma.studies.cells import Outcome, Shelf, code_fingerprint
+from rma.studies.cells import Outcome, Shelf
 from rma.studies.grid import Cell
+from rma.studies.keys import code_fingerprint
 
 
 def as_jobs(

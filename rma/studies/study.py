@@ -13,10 +13,11 @@ from rma.report import findings
 from rma.report.findings import Caution, Findings
 from rma.report.seeds import Row
 from rma.studies import results
-from rma.studies.cells import Outcome, Shelf, code_fingerprint
+from rma.studies.cells import Outcome, Shelf
 from rma.studies.estimate import forecast
 from rma.studies.grid import Cell, Study, read_study
 from rma.studies.jobs import as_jobs
+from rma.studies.keys import code_fingerprint
 from rma.studies.measures import TABLES
 from rma.studies.plan import DEFAULT_SCALE
 from rma.terminal import say
