@@ -77,7 +77,7 @@ ablate-latent: $(INSTALLED) ## Study: the size of z, what it carries, and the in
 randomisation: $(INSTALLED) ## Study: what too little and too much randomisation cost
 	$(call RUN_STUDY,randomisation)
 
-publish-results: $(INSTALLED) ## Merge STUDY's rows so far into experiments/results/ and the docs
+publish-results: $(INSTALLED) ## Merge STUDY's rows so far into experiments/results/, and rewrite docs/results.md
 	@$(BIN)/python experiments/publish_results.py --scale $(SCALE) \
 		--study experiments/$(STUDY:ablate-%=%).toml
 

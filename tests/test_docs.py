@@ -13,7 +13,9 @@ from rma.cli import main
 from rma.cli.commands import COMMANDS
 from tests.conftest import ROOT
 
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+README = ROOT / "README.md"
+REFERENCE = ROOT / "docs" / "reference.md"
+PAGES = [README, ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/*.md"))]
 
 
 def blocks(page, language):
@@ -55,10 +57,24 @@ def test_every_link_leads_somewhere(page):
             }, link
 
 
-def test_the_readme_lists_every_page_and_the_api_page_every_name():
-    readme, api = (page.read_text("utf-8") for page in (PAGES[0], ROOT / "docs" / "api.md"))
-    assert not [page.name for page in PAGES[1:] if f"docs/{page.name}" not in readme]
-    assert not [name for name in rma.__all__ if not re.search(rf"`{name}\b", api)]
+def test_the_readme_lists_every_page():
+    readme = README.read_text("utf-8")
+    assert not [page.name for page in PAGES[1:] if f"({page.relative_to(ROOT)})" not in readme]
+
+
+def test_the_reference_lists_every_name_and_every_command():
+    reference = REFERENCE.read_text("utf-8")
+    assert not [name for name in rma.__all__ if not re.search(rf"`{name}\b", reference)]
+    assert not [name for name in COMMANDS if f"| `rma {name}` |" not in reference]
+
+
+def test_every_page_that_the_code_mentions_exists():
+    files = [ROOT / "Makefile", ROOT / "setup.cfg"]
+    for folder in ("rma", "envs", "experiments", "examples", "benchmarks"):
+        files += [*ROOT.glob(f"{folder}/**/*.py"), *ROOT.glob(f"{folder}/**/*.toml")]
+    for file in files:
+        for page in re.findall(r"docs/[\w-]+\.md", file.read_text("utf-8")):
+            assert (ROOT / page).exists(), f"{file} mentions {page}"
 
 
 BRIEFLY = {
@@ -70,14 +86,14 @@ BRIEFLY = {
 
 @pytest.mark.parametrize("name", BRIEFLY)
 def test_the_readmes_commands_on_the_shipped_go2_run(name, capsys):
-    (words,) = [words for words in commands(PAGES[0], "rma") if words[0] == name]
+    (words,) = [words for words in commands(README, "rma") if words[0] == name]
     main([*words, *BRIEFLY[name][0]])
     assert BRIEFLY[name][1] in capsys.readouterr().out
 
 
 def test_the_readmes_commands_on_logs_run(public_logs, monkeypatch):
     monkeypatch.setenv("RMA_LOG_MIRROR", str(public_logs))
-    for words in commands(PAGES[0], "rma"):
+    for words in commands(README, "rma"):
         if words[0] == "logs":
             main([word.replace("my_robot.mcap", "runs/logs/orl-go2/walk-a") for word in words])
     assert [*Path("runs/shipped/go2").glob("logs/walk-b-*/trace.csv")]
@@ -97,7 +113,7 @@ def test_the_api_pages_programs_run(monkeypatch, capsys):
         monkeypatch.setattr(
             rma, name, lambda base=config, **own: replace(base, **own), raising=False
         )
-    program = "".join(blocks(ROOT / "docs" / "api.md", "python"))
+    program = "".join(blocks(REFERENCE, "python"))
     exec(program.replace("my_walk.mcap", str(ROOT / "tests/released/v1/walk.rmalog")), names := {})
     assert rma.load_run("runs/mine").teacher.latent_dim == 4
     assert names["decision"].action.shape == (1, 12) and "success" in capsys.readouterr().out

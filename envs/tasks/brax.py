@@ -1,4 +1,4 @@
-"""A brax Env as a task for our learners. docs/brax.md says what it must provide."""
+"""A brax Env as a task for our learners. docs/extending.md says what it must provide."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass

@@ -1,4 +1,4 @@
-"""The paper's own task: its state and its rewards. docs/paper.md says how we read them."""
+"""The paper's own task: its state and its rewards. docs/studies.md says how we read them."""
 
 from collections.abc import Mapping
 from typing import NamedTuple

@@ -1,1 +1,1 @@
-"""How fast training and simulation run. docs/speed.md says what each figure means."""
+"""How fast training and simulation run. docs/results.md says what each figure means."""

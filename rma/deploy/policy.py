@@ -1,4 +1,4 @@
-"""An exported policy, run by onnxruntime. docs/export.md describes the file."""
+"""An exported policy, run by onnxruntime. docs/reference.md describes the file."""
 
 import json
 from dataclasses import dataclass

@@ -1,4 +1,4 @@
-"""A file of trials: commands or a chirp, repeats, and labels. docs/robot.md has the format."""
+"""A file of trials: commands or a chirp, repeats, and labels. docs/deployment.md has the format."""
 
 import re
 from dataclasses import dataclass

@@ -1,4 +1,4 @@
-"""A layout says what a log's names do not. docs/log-formats.md gives the format."""
+"""A layout says what a log's names do not. docs/logs.md gives the format."""
 
 from dataclasses import dataclass, field
 from pathlib import Path

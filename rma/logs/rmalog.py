@@ -1,6 +1,6 @@
 """Our own format. It is only ever appended to, so a recording that is cut off keeps its past.
 
-docs/log-formats.md describes it.
+docs/reference.md describes it.
 """
 
 import json

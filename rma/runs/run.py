@@ -1,4 +1,4 @@
-"""A run: a folder that holds all that a later phase needs. docs/runs.md describes its files."""
+"""A run: a folder that holds all that a later phase needs. docs/reference.md lists its files."""
 
 import json
 import re

@@ -1,4 +1,4 @@
-"""Merge a study's rows into its reference, and keep the manual's tables equal to that."""
+"""Merge a study's rows into its published results, and write them on the page of results."""
 
 import re
 from pathlib import Path
@@ -7,13 +7,16 @@ from envs.errors import InputError
 from rma.files import write_records, write_text
 from rma.report import findings
 from rma.report.findings import Caution, Findings
+from rma.report.seeds import Row
 from rma.studies import results
 from rma.studies.grid import read_study
 from rma.studies.measures import TABLES
 from rma.studies.plan import DEFAULT_SCALE
 
+RESULTS_PAGE = "results.md"
+
 BLOCK = re.compile(r"(<!-- results: (\S+) (\S+) -->\n)(.*?)(<!-- end -->)", re.DOTALL)
-"""In a page of Markdown: a study's name and scale, and then what is written from its rows."""
+"""The generated part of a Markdown page: a study's name and scale, then its tables and plots."""
 
 
 def publish_results(
@@ -22,41 +25,40 @@ def publish_results(
     out: str | Path = "runs/studies",
     docs: str | Path | None = None,
 ) -> Path:
-    """Merge the rows that a study has so far into its reference. Nothing else changes that.
+    """Merge the rows that a study has so far into its published results, and return their file.
 
-    Its blocks in the pages of the folder `docs` are then written anew.
+    With `docs`, also rewrite the study's tables and plots in that folder. This works without new
+    rows too, so that the page can follow a change in how tables are formatted.
     """
     if scale == "smoke":
         raise InputError("smoke results are no evidence, and are not published")
     file = Path(study)
-    sources = {table: results.output_file(out, file, scale, table) for table in TABLES}
-    found = {
-        table: new for table, path in sources.items() if (new := results.read_rows(path, table))
-    }
-    if not found:
-        raise InputError(f"{sources['scores']} has no rows yet; run the study first")
-    counted, merged = results.reference(read_study(file, scale, "mujoco")), {}
-    for table, new in found.items():
-        header = [*new[0]]
-        keys = [*header[: header.index("seed") + 1], "policy", "scored_in"]
-        recipes = {results.identity(row, keys): row["recipe"] for row in new}
-        for row in counted.get(table, []):
-            if recipes.get(results.identity(row, keys), row["recipe"]) != row["recipe"]:
-                raise InputError(
-                    f"{sources[table]} is of other settings than {file} has now; run it"
-                )
-        old = results.read_rows(results.reference_file(file, table), table)
-        kept = [row for row in old if results.identity(row, keys) not in recipes]
-        merged[table] = [{k: v for k, v in row.items() if k != "run"} for row in (*kept, *new)]
+    published = results.reference(read_study(file, scale, "mujoco"))
+
+    # Every table is checked before any is written, so that a refusal changes nothing.
+    merged = {}
+    for table in TABLES:
+        source = results.output_file(out, file, scale, table)
+        new_rows = results.read_rows(source, table)
+        if not new_rows:
+            continue
+        if _recipes_differ(new_rows, published.get(table, [])):
+            raise InputError(f"{source} is of other settings than {file} has now; run it")
+        old_rows = results.read_rows(results.reference_file(file, table), table)
+        merged[table] = _merge(old_rows, new_rows)
+
+    if not merged and not (docs and published):
+        scores = results.output_file(out, file, scale, "scores")
+        raise InputError(f"{scores} has no rows yet; run the study first")
     for table, rows in merged.items():
         write_records(results.reference_file(file, table), rows)
-    for page in sorted(Path(docs).glob("*.md")) if docs else ():
-        _rewrite(page, file, scale)
+    if docs:
+        _write_block(Path(docs), file, scale)
     return results.reference_file(file, "scores")
 
 
 def block(file: Path, scale: str) -> tuple[str, Findings]:
-    """The Markdown of a study's reference, and its findings."""
+    """The Markdown of a study's published results, and the findings that it shows."""
     study = read_study(file, scale, "mujoco")
     published = results.reference(study)
     done = sum(results.is_published(study, cell, published) for cell in study.cells)
@@ -67,15 +69,45 @@ def block(file: Path, scale: str) -> tuple[str, Findings]:
     return f"\n{findings.markdown(found, f'figures/{file.stem}-{scale}-')}\n\n", found
 
 
-def _rewrite(page: Path, file: Path, scale: str) -> None:
-    def anew(match: re.Match[str]) -> str:
-        if (match[2], match[3]) != (file.stem, scale):
-            return match[0]
-        text, found = block(file, scale)
-        for plot in found.plots:
-            findings.save(plot, page.parent / "figures" / f"{file.stem}-{scale}-{plot.name}.png")
-        return match[1] + text + match[5]
+def _key_columns(row: Row) -> list[str]:
+    """The columns that say which cell, policy and world a row is of."""
+    header = list(row)
+    return [*header[: header.index("seed") + 1], "policy", "scored_in"]
 
-    before = page.read_text(encoding="utf-8")
-    if (after := BLOCK.sub(anew, before)) != before:
-        write_text(page, after)
+
+def _recipes_differ(new_rows: list[Row], published_rows: list[Row]) -> bool:
+    """Whether a new row would replace a published one that was made with other settings."""
+    keys = _key_columns(new_rows[0])
+    new_recipes = {results.identity(row, keys): row["recipe"] for row in new_rows}
+    return any(
+        new_recipes.get(results.identity(row, keys), row["recipe"]) != row["recipe"]
+        for row in published_rows
+    )
+
+
+def _merge(old_rows: list[Row], new_rows: list[Row]) -> list[Row]:
+    """New rows replace old ones of the same cell. The run's path is local, so it is left out."""
+    keys = _key_columns(new_rows[0])
+    replaced = {results.identity(row, keys) for row in new_rows}
+    kept = [row for row in old_rows if results.identity(row, keys) not in replaced]
+    return [{key: value for key, value in row.items() if key != "run"} for row in kept + new_rows]
+
+
+def _write_block(docs: Path, file: Path, scale: str) -> None:
+    """Rewrite the study's block where it stands, or else add it to the page of results."""
+    text, found = block(file, scale)
+    for plot in found.plots:
+        findings.save(plot, docs / "figures" / f"{file.stem}-{scale}-{plot.name}.png")
+
+    for page in sorted(docs.glob("*.md")):
+        content = page.read_text(encoding="utf-8")
+        for match in BLOCK.finditer(content):
+            if (match[2], match[3]) == (file.stem, scale):
+                write_text(page, content[: match.start(4)] + text + content[match.end(4) :])
+                return
+
+    page = docs / RESULTS_PAGE
+    content = page.read_text(encoding="utf-8") if page.exists() else "# Results\n"
+    heading = f"## The study {file.stem}, at scale {scale}"
+    new_block = f"<!-- results: {file.stem} {scale} -->\n{text}<!-- end -->"
+    write_text(page, f"{content}\n{heading}\n\n{new_block}\n")

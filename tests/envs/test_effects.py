@@ -63,7 +63,8 @@ def distance(a, b, effect):
 
 
 def test_harsh_has_every_effect_on():
-    page = (ROOT / "docs" / "factors.md").read_text(encoding="utf-8").partition("## Adding")[0]
+    page = (ROOT / "docs" / "worlds.md").read_text(encoding="utf-8")
+    page = page.partition("\n## Factors\n")[2].partition("\n## ")[0]
     first_cells = re.findall(r"^\| (`.*?) \|", page, re.MULTILINE)
     documented = re.findall(r"\w+", " ".join(first_cells))
     assert len(documented) >= 32 and set(documented) - set(HARSH.active) == PAPERS_OWN
@@ -104,7 +105,7 @@ def test_an_effect_that_is_off_leaves_no_trace_in_the_model_or_the_state():
 
 
 def test_the_documented_way_to_add_a_factor(tmp_path):
-    page = (ROOT / "docs" / "factors.md").read_text(encoding="utf-8")
+    page = (ROOT / "docs" / "worlds.md").read_text(encoding="utf-8")
     section = page.partition("## Adding a factor")[2]
     file = re.search(r"`(envs/factors/\w+\.py)`", section)[1]
     code, world, command = re.findall(r"```\w+\n(.*?)```", section, re.DOTALL)

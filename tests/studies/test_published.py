@@ -1,7 +1,10 @@
 """The manual's tables are those of the published rows."""
 
+import shutil
+
 import pytest
 
+from envs.errors import InputError
 from rma.studies import publish, results
 from rma.studies.grid import read_study
 from tests.conftest import ROOT
@@ -32,3 +35,30 @@ def test_every_published_score_is_of_settings_that_its_study_still_has(name):
 
 def test_every_study_has_a_block():
     assert {"paper", "latent", "methods", "randomisation"} <= {match[2] for match in BLOCKS}
+
+
+def test_the_blocks_are_all_on_the_page_of_results_and_no_figure_is_left_over():
+    page = (ROOT / "docs" / "results.md").read_text(encoding="utf-8")
+    assert len(publish.BLOCK.findall(page)) == len(BLOCKS)
+    for figure in ROOT.glob("docs/figures/*.png"):
+        assert f"(figures/{figure.name})" in page
+
+
+def test_the_page_is_written_from_published_rows_without_running_the_study(tmp_path):
+    shutil.copy(ROOT / "experiments" / "methods.toml", tmp_path)
+    shutil.copytree(ROOT / "experiments" / "results", tmp_path / "results")
+    study = tmp_path / "methods.toml"
+    page = tmp_path / "docs" / "results.md"
+
+    publish.publish_results(study, out=tmp_path / "nothing", docs=page.parent)
+    written = page.read_text(encoding="utf-8")
+    (shipped,) = [match[0] for match in BLOCKS if match[2] == "methods"]
+    assert written.count(shipped) == 1
+    assert (page.parent / "figures" / "methods-cpu-scores-0.png").is_file()
+
+    page.write_text(written.replace("| rma |", "| edited |"), encoding="utf-8")
+    publish.publish_results(study, out=tmp_path / "nothing", docs=page.parent)
+    assert page.read_text(encoding="utf-8") == written
+
+    with pytest.raises(InputError, match="no rows yet"):
+        publish.publish_results(study, "small", out=tmp_path / "nothing", docs=page.parent)
