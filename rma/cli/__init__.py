@@ -3,13 +3,15 @@
 import contextlib
 import dataclasses
 import json
+import shutil
 import sys
+import textwrap
 from collections.abc import Callable, Iterator, Sequence
 
 import tyro
 
 from envs.errors import InputError, unknown
-from rma.cli.commands import COMMANDS
+from rma.cli.commands import COMMANDS, GROUPS
 from rma.cli.flags import NUMBERS
 from rma.cli.process import keep_compiled_programs
 from rma.terminal import say
@@ -45,14 +47,12 @@ def _mistakes_as_messages() -> Iterator[None]:
 
 
 def _dispatch(words: list[str]) -> None:
-    if words[:1] == ["logs"]:
-        words = [" ".join(words[:2]), *words[2:]]
-    if not words or words[0].removeprefix("logs").strip() in ("", "help", "-h", "--help"):
-        print("usage: rma COMMAND [--help] [--json]\n")
-        for name, kind in COMMANDS.items():
-            print(f"  {name:<16}{kind.__doc__}")
+    name_length = 2 if words[:1] == ["logs"] else 1
+    name = " ".join(words[:name_length])
+    flags = words[name_length:]
+    if name.removeprefix("logs").strip() in ("", "help", "-h", "--help"):
+        print(_help())
         return
-    name, *flags = words
     if name not in COMMANDS:
         raise unknown("command", name, COMMANDS)
     command = COMMANDS[name].from_flags(f"rma {name}", flags)
@@ -61,3 +61,21 @@ def _dispatch(words: list[str]) -> None:
     print(json.dumps(dataclasses.asdict(result), allow_nan=False) if command.json else result)
     if getattr(result, "failed", None):
         raise SystemExit(1)
+
+
+def _help() -> str:
+    """The commands by job. tyro's subcommands can only be listed as one group."""
+    width = max(shutil.get_terminal_size((120, 24)).columns, 60)
+    lines = ["usage: rma COMMAND [--help] [--json]"]
+    for group in GROUPS:
+        lines += ["", group.title]
+        for name, command in group.commands.items():
+            label = f"  {name:<16}"
+            lines += textwrap.wrap(
+                command.__doc__ or "",
+                width,
+                initial_indent=label,
+                subsequent_indent=" " * len(label),
+            )
+        lines += [f"  $ {example}" for example in group.examples]
+    return "\n".join(lines)

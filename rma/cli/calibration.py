@@ -98,7 +98,7 @@ class Select(Command):
 
 @dataclass(frozen=True, kw_only=True)
 class Real2Sim(Command):
-    """Trials, identification, retraining, co-training and trials. The same command resumes."""
+    """Run rounds of trials, identification and retraining. The same command resumes."""
 
     folder: RunArgument = field(metadata=POSITIONAL)
     out: Path = Path("runs/real2sim")
@@ -113,5 +113,6 @@ class Real2Sim(Command):
     def run(self) -> Any:
         from rma.calibrate.real2sim import close_loop
 
-        reading = self.layout, self.rate
-        return close_loop(self.folder, self.out, self.logs, self.stand_ins, *reading, self.settings)
+        return close_loop(
+            self.folder, self.out, self.logs, self.stand_ins, self.layout, self.rate, self.settings
+        )

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, NamedTuple
 
 from tyro.conf import Positional, arg
 
@@ -42,7 +42,7 @@ from rma.config import (
 
 @dataclass(frozen=True, kw_only=True)
 class RunAll(Command):
-    """Teacher, student, evaluation, a real log and the report."""
+    """Train a teacher and a student, score them, replay a real log, and write the report."""
 
     out: Path | None = None
     """By default runs/PRESET."""
@@ -156,8 +156,10 @@ class Sweep(Command):
         from rma.evaluate.sweep import rank_effects, sweep_factor
 
         if self.factor is not None:
-            scoring = self.policy, self.world or "nominal", self.settings
-            return sweep_factor(self.folder, self.factor, self.values, *scoring)
+            world = self.world or "nominal"
+            return sweep_factor(
+                self.folder, self.factor, self.values, self.policy, world, self.settings
+            )
         if self.values:
             raise InputError("--values needs a --factor")
         return rank_effects(self.folder, self.policy, self.world or "harsh", self.settings)
@@ -215,7 +217,7 @@ class Study(Command):
 
 @dataclass(frozen=True, kw_only=True)
 class Bench(Command):
-    """Time training, its limit, the MJX task and MuJoCo Playground's. Keep the machine quiet."""
+    """Measure the speed of training, beside MuJoCo Playground's. Keep the machine quiet."""
 
     settings: Unprefixed[BenchConfig] = BenchConfig()
 
@@ -255,36 +257,76 @@ class Robot(Command):
         return describe_robot(self.robot, self.overrides)
 
 
-COMMANDS: dict[str, type[Command]] = {
-    "run": RunAll,
-    "teacher": Teacher,
-    "student": Student,
-    "eval": Eval,
-    "report": Report,
-    "play": view.Play,
-    "video": view.Video,
-    "sweep": Sweep,
-    "ablate": Ablate,
-    "study": Study,
-    "bench": Bench,
-    "worlds": Worlds,
-    "robot": Robot,
-    "logs fetch": logs.Fetch,
-    "logs inspect": logs.Inspect,
-    "logs convert": logs.Convert,
-    "logs eval": logs.Eval,
-    "record": logs.Record,
-    "cotrain": logs.Cotrain,
-    "gap": logs.Gap,
-    "excite": calibration.Excite,
-    "sysid": calibration.Sysid,
-    "actuator": calibration.Actuator,
-    "finetune": calibration.Finetune,
-    "select": calibration.Select,
-    "real2sim": calibration.Real2Sim,
-    "export": robot.Export,
-    "preflight": robot.Preflight,
-    "deploy": robot.Deploy,
-    "simulate-robot": robot.SimulateRobot,
-    "eval-hardware": robot.EvalHardware,
-}
+class Group(NamedTuple):
+    """The commands for one job, as `rma --help` lists them."""
+
+    title: str
+    commands: dict[str, type[Command]]
+    examples: tuple[str, ...] = ()
+
+
+GROUPS = (
+    Group(
+        "Reproduce the paper",
+        {
+            "run": RunAll,
+            "teacher": Teacher,
+            "student": Student,
+            "eval": Eval,
+            "report": Report,
+            "study": Study,
+        },
+        examples=("rma study experiments/paper.toml",),
+    ),
+    Group(
+        "Ablate the latent",
+        {"ablate": Ablate},
+        examples=("rma ablate go2", "rma study experiments/latent.toml"),
+    ),
+    Group(
+        "Evaluate students on hardware logs",
+        {
+            "logs fetch": logs.Fetch,
+            "logs inspect": logs.Inspect,
+            "logs convert": logs.Convert,
+            "logs eval": logs.Eval,
+            "cotrain": logs.Cotrain,
+            "gap": logs.Gap,
+            "record": logs.Record,
+        },
+        examples=("rma logs eval go2 my_robot.mcap",),
+    ),
+    Group(
+        "Explore the simulation",
+        {
+            "play": view.Play,
+            "video": view.Video,
+            "sweep": Sweep,
+            "worlds": Worlds,
+            "robot": Robot,
+            "bench": Bench,
+        },
+    ),
+    Group(
+        "Calibrate the simulator and the policy to a robot",
+        {
+            "excite": calibration.Excite,
+            "sysid": calibration.Sysid,
+            "actuator": calibration.Actuator,
+            "finetune": calibration.Finetune,
+            "select": calibration.Select,
+            "real2sim": calibration.Real2Sim,
+        },
+    ),
+    Group(
+        "Deploy on a robot",
+        {
+            "export": robot.Export,
+            "preflight": robot.Preflight,
+            "deploy": robot.Deploy,
+            "simulate-robot": robot.SimulateRobot,
+            "eval-hardware": robot.EvalHardware,
+        },
+    ),
+)
+COMMANDS = {name: command for group in GROUPS for name, command in group.commands.items()}

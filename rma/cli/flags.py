@@ -41,19 +41,14 @@ class Command:
 
     @classmethod
     def unfilled(cls, flags: Sequence[str]) -> Self:
+        """The command with its defaults, and a placeholder for each required argument."""
         required = [f.name for f in dataclasses.fields(cls) if f.default is dataclasses.MISSING]
         return cls(**dict.fromkeys(required, tyro.MISSING), **cls.defaults(flags))
 
     @classmethod
     def from_flags(cls, program: str, flags: Sequence[str]) -> Self:
         default = cls.unfilled(flags)
-        known = ["--help", *flag_names(default)]
-        for flag in (word.partition("=")[0] for word in flags if word.startswith("--")):
-            if flag.replace("_", "-") not in known:
-                group = flag.rpartition(".")[0]
-                nearby = [name for name in known if name.rpartition(".")[0] == group]
-                groups = [f"{name.partition('.')[0]}.*" for name in known if "." in name]
-                raise unknown("flag", flag, nearby if group and nearby else _top(known, groups))
+        _require_known(flags, ["--help", *flag_names(default)])
         try:
             return tyro.cli(cls, prog=program, args=flags, default=default, registry=NUMBERS)
         except ValueError as error:  # From a config's own checks.
@@ -61,6 +56,7 @@ class Command:
 
 
 def peek(flags: Sequence[str], name: str) -> str | None:
+    """The value of one flag, before tyro parses them all, as the defaults depend on it."""
     parser = argparse.ArgumentParser(add_help=False, allow_abbrev=False)
     parser.add_argument(name, dest="value", nargs="?")
     return parser.parse_known_args(flags)[0].value
@@ -73,7 +69,8 @@ def with_config_file(base: Settings, flags: Sequence[str]) -> Settings:
 
 def flag_names(values: Any, prefix: str = "--") -> Iterator[str]:
     for field in dataclasses.fields(values):
-        name, value = field.name.replace("_", "-"), getattr(values, field.name)
+        name = field.name.replace("_", "-")
+        value = getattr(values, field.name)
         if dataclasses.is_dataclass(value):
             unprefixed = _NO_PREFIX in get_args(field.type)
             yield from flag_names(value, prefix if unprefixed else f"{prefix}{name}.")
@@ -83,8 +80,19 @@ def flag_names(values: Any, prefix: str = "--") -> Iterator[str]:
                 yield f"{prefix}no-{name}"
 
 
-def _top(known: list[str], groups: list[str]) -> list[str]:
-    return list(dict.fromkeys([*(name for name in known if "." not in name), *groups]))
+def _require_known(words: Sequence[str], known: list[str]) -> None:
+    """Refuse an unknown flag, and list the flags of its group, such as those of `--ppo.*`."""
+    flags = [word.partition("=")[0] for word in words if word.startswith("--")]
+    for flag in flags:
+        if flag.replace("_", "-") in known:
+            continue
+        group = flag.rpartition(".")[0]
+        siblings = [name for name in known if name.rpartition(".")[0] == group]
+        if group and siblings:
+            raise unknown("flag", flag, siblings)
+        ungrouped = [name for name in known if "." not in name]
+        groups = dict.fromkeys(f"{name.partition('.')[0]}.*" for name in known if "." in name)
+        raise unknown("flag", flag, [*ungrouped, *groups])
 
 
 def _whole_number(words: list[str]) -> int:

@@ -82,15 +82,19 @@ class Eval(Command):
     """Where to write the CSV of read-outs over time. By default, beside the page."""
 
     def run(self) -> Any:
-        reading = self.layout, self.rate
         if len(self.logs) == 1 and not self.compare:
             return rma.evaluate_log(
-                self.folder, self.logs[0], *reading, payload=self.payload, trace=self.trace
+                self.folder,
+                self.logs[0],
+                self.layout,
+                self.rate,
+                payload=self.payload,
+                trace=self.trace,
             )
         if self.trace:
             raise InputError("--trace is for one student on one log; each of many gets its own")
         return rma.compare_on_logs(
-            [self.folder, *self.compare], self.logs, *reading, payload=self.payload
+            [self.folder, *self.compare], self.logs, self.layout, self.rate, payload=self.payload
         )
 
 
@@ -114,7 +118,7 @@ class Record(Command):
 
 @dataclass(frozen=True, kw_only=True)
 class Cotrain(Command):
-    """Teach a student the gait of some logs, as a new run. The same command again resumes."""
+    """Co-train a student on the gait of some logs, as a new run. The same command resumes."""
 
     folder: RunArgument = field(metadata=POSITIONAL)
     logs: tuple[Path, ...]
@@ -134,7 +138,7 @@ class Cotrain(Command):
 
 @dataclass(frozen=True, kw_only=True)
 class Gap(Command):
-    """Simulated figures less real ones, on logs that were recorded under this student."""
+    """Measure the sim-to-real gap, on logs that were recorded under this student."""
 
     folder: RunArgument = field(metadata=POSITIONAL)
     logs: Logs = field(metadata=POSITIONAL)

@@ -11,13 +11,13 @@ from envs.errors import InputError
 
 
 def keep_compiled_programs() -> None:
-    """JAX reads these as it is imported."""
-    folder = platformdirs.user_cache_path("rma") / "jax"
-    for entry in folder.glob("*-cache"):  # JAX never replaces one whose writing was cut off.
-        if not entry.with_name(entry.name.removesuffix("cache") + "atime").exists():
-            entry.unlink(missing_ok=True)
-    os.environ.setdefault("JAX_COMPILATION_CACHE_DIR", str(folder))
-    os.environ.setdefault("JAX_COMPILATION_CACHE_MAX_SIZE", str(2 * 10**9))
+    """Turn on JAX's compilation cache. JAX reads these variables as it is imported."""
+    max_size = os.environ.setdefault("JAX_COMPILATION_CACHE_MAX_SIZE", str(2 * 10**9))
+    # Without a limit JAX records no access times. With one, it cannot write beside such entries.
+    name = "jax-unlimited" if max_size == "-1" else "jax"
+    os.environ.setdefault(
+        "JAX_COMPILATION_CACHE_DIR", str(platformdirs.user_cache_path("rma") / name)
+    )
 
 
 def round_alike_on_any_number_of_cores() -> None:

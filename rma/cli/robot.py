@@ -55,7 +55,7 @@ class Deploy(Command):
 
 @dataclass(frozen=True, kw_only=True)
 class SimulateRobot(Command):
-    """A MuJoCo Go2 that speaks the robot's protocol on loopback, for rma deploy to drive."""
+    """Start a MuJoCo Go2 that speaks the robot's protocol on loopback, for rma deploy."""
 
     world: str = "nominal"
     """A shipped world, or a TOML file."""
@@ -69,7 +69,7 @@ class SimulateRobot(Command):
 
 @dataclass(frozen=True, kw_only=True)
 class EvalHardware(Command):
-    """Export, preflight, trials, read-outs and the gap. The same command goes on."""
+    """Export a student, run its trials and report on them. The same command resumes."""
 
     folder: RunArgument = field(metadata=POSITIONAL)
     trials: str = "readouts"
