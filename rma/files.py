@@ -82,9 +82,9 @@ def write_json(path: Path, value: Any) -> None:
 
 
 def write_toml(path: Path, values: dict[str, Any]) -> None:
-    import tomli_w  # Here, as pyarrow is below: a robot's computer has neither.
+    import tomlkit  # Here, as pyarrow is below: a robot's computer has neither.
 
-    write_text(path, tomli_w.dumps(values))
+    write_text(path, tomlkit.dumps(values))
 
 
 def write_csv(path: Path, header: Iterable[str], rows: Iterable[Sequence[object]]) -> None:

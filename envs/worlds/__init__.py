@@ -1,9 +1,10 @@
 """World files: ours, which lie beside this one, and the user's. docs/worlds.md has the format."""
 
-import json
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
+
+import tomlkit
 
 from envs.errors import InputError, unknown
 from envs.joints import PARTS
@@ -42,22 +43,20 @@ def world_values(world: World) -> dict[str, Any]:
 
 def world_text(world: World) -> str:
     """A file for people to edit, with a line for each factor."""
+    values = {key: value for key, value in world_values(world).items() if value != ()}
+    values["factors"] = {name: _factor_line(draw) for name, draw in values["factors"].items()}
+    return tomlkit.dumps(values)
 
-    def inline(value: Any) -> str:
-        if isinstance(value, dict):
-            implied = ["range"] if all(part in value for part in PARTS) else []
-            own = {k: v for k, v in value.items() if k not in implied and (k, v) != ("redraw", 0)}
-            return "{ " + ", ".join(f"{key} = {inline(part)}" for key, part in own.items()) + " }"
-        if isinstance(value, tuple | list):
-            return f"[{', '.join(map(inline, value))}]"
-        return json.dumps(value)
 
-    values = world_values(world)
-    lines = [f"{k} = {inline(v)}" for k, v in values.items() if v and not isinstance(v, dict)]
-    for name, table in values.items():
-        if isinstance(table, dict):
-            lines += ["", f"[{name}]", *(f"{key} = {inline(v)}" for key, v in table.items())]
-    return "\n".join(lines) + "\n"
+def _factor_line(draw: dict[str, Any]) -> tomlkit.items.InlineTable:
+    """Without the keys that reading it fills in."""
+    line = tomlkit.inline_table()
+    line.update(draw)
+    if not draw["redraw"]:
+        del line["redraw"]
+    if all(part in draw for part in PARTS):
+        del line["range"]
+    return line
 
 
 def _load(path: Path, heirs: tuple[Path, ...]) -> World:

@@ -1,9 +1,11 @@
 """Rounds of trials and updates of a residual. The run's student is always the last one kept."""
 
 import shutil
+import tomllib
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -191,12 +193,16 @@ def _resumed(out: Path, fresh: _State) -> _State:
                 f"{out} exists, and fine-tuning writes a new run; choose another --out"
             )
         return fresh
-    ours, theirs = (
-        to_dict(s.config) | {"rounds": 0, "stand_in": s.stand_in, "policy": s.versions[0].policy}
-        for s in (fresh, _read(out))
-    )
-    require_same(out, ours, theirs, "--out")
-    return _read(out)
+    stored = _read(out)
+    require_same(out, _fixed_settings(fresh), _fixed_settings(stored), "--out")
+    return stored
+
+
+def _fixed_settings(state: _State) -> dict[str, Any]:
+    """What may not change between the calls of one fine-tuning."""
+    stand_in = tomllib.loads(state.stand_in) if state.stand_in else None
+    policy = state.versions[0].policy
+    return to_dict(state.config) | {"rounds": 0, "stand_in": stand_in, "policy": policy}
 
 
 def _create(parent: Run, out: Path, state: _State) -> None:

@@ -4,13 +4,14 @@ Each step leaves a file or a run in its round's folder, and is not done twice.
 """
 
 import shutil
+import tomllib
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from envs.errors import InputError, StorageError
-from envs.settings import override, to_dict
+from envs.settings import override, read_toml, to_dict
 from envs.worlds import load_world, world_text
 from rma.calibrate import chirp, standin, summaries
 from rma.calibrate.sysid import IN_AIR, WALKING, identify_robot, usable
@@ -109,7 +110,8 @@ def _rounds(
     config: LoopConfig,
 ) -> Loop:
     for name, text in hidden:
-        if (kept := out / name / "stand-in.toml").exists() and kept.read_text("utf-8") != text:
+        kept = out / name / "stand-in.toml"
+        if kept.exists() and read_toml(kept) != tomllib.loads(text):
             raise InputError(f"{kept} is another stand-in than this {name}; rename one")
         write_text(kept, text)
 

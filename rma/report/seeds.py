@@ -1,5 +1,6 @@
 """Rows summed up over seeds, with 95% t-intervals. Rows that were read from a file hold text."""
 
+import warnings
 from collections.abc import Sequence
 from typing import Any
 
@@ -35,7 +36,8 @@ def mean(rows: Rows, metric: str = "success_rate") -> float:
 def t_interval(samples: Sequence[float]) -> Interval | None:
     if len(samples) < 2:
         return None
-    centre, half = np.mean(samples), stats.t.ppf(0.975, len(samples) - 1) * stats.sem(samples)
+    centre = np.mean(samples)
+    half = stats.t.ppf(0.975, len(samples) - 1) * stats.sem(samples)
     return float(centre - half), float(centre + half)
 
 
@@ -61,20 +63,25 @@ def difference(
 
     Seeds that all agree exactly give no interval, rather than one of no width.
     """
-    a, b = (
-        {row.get("teacher"): x for row in rows for x in values([row], metric)}
-        for rows in (first, second)
-    )
-    if gaps := [a[teacher] - b[teacher] for teacher in a if teacher and teacher in b]:
+    ours = _by_teacher(first, metric)
+    theirs = _by_teacher(second, metric)
+    gaps = [ours[teacher] - theirs[teacher] for teacher in ours if teacher and teacher in theirs]
+    if gaps:
         return float(np.mean(gaps)), t_interval(gaps) if np.ptp(gaps) > 1e-9 else None
-    samples = [values(rows, metric) for rows in (first, second)]
+
+    samples = [values(first, metric), values(second, metric)]
     gap = mean(first, metric) - mean(second, metric)
     if min(map(len, samples)) < 2 or max(map(np.ptp, samples)) < 1e-9:
         return gap, None
-    variances = np.array([stats.sem(each) ** 2 for each in samples])
-    freedom = variances.sum() ** 2 / np.sum(variances**2 / [len(each) - 1 for each in samples])
-    half = float(stats.t.ppf(0.975, freedom) * np.sqrt(variances.sum()))
-    return gap, (gap - half, gap + half)
+    with warnings.catch_warnings():
+        # SciPy warns if one side's seeds all agree, as they do when every episode succeeds.
+        warnings.filterwarnings("ignore", "Precision loss", RuntimeWarning)
+        low, high = stats.ttest_ind(*samples, equal_var=False).confidence_interval()
+    return gap, (float(low), float(high))
+
+
+def _by_teacher(rows: Rows, metric: str) -> dict[str | None, float]:
+    return {row.get("teacher"): value for row in rows for value in values([row], metric)}
 
 
 def leaves_out(interval: Interval | None, value: float = 0) -> bool:
@@ -88,5 +95,6 @@ def compared(first: Rows, second: Rows, metric: str = "success_rate") -> list[st
         return [figure(None), "no"]
     if interval is None and gap == 0:
         return [figure(gap, style="+.3f"), "no: they are equal"]
-    apart = "too few seeds to say" if interval is None else "yes" if leaves_out(interval) else "no"
-    return [figure(gap, interval, "+.3f"), apart]
+    if interval is None:
+        return [figure(gap, style="+.3f"), "too few seeds to say"]
+    return [figure(gap, interval, "+.3f"), "yes" if leaves_out(interval) else "no"]

@@ -55,6 +55,7 @@ def load(path: Path, like: Any) -> Any:
             arrays = checkpointer.restore(path.resolve())
     except Exception as error:  # Orbax and TensorStore raise many kinds for a damaged file.
         raise DamagedError(f"{path} is damaged ({type(error).__name__} on reading it)") from error
+    # The first release's go2 has none, and nor have the runs that users derived from it.
     stored = arrays.pop(_CHECKSUM, None)
     if stored is not None and not np.array_equal(stored, _checksum(arrays)):
         raise DamagedError(f"{path} is damaged (its checksum differs)")

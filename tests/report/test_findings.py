@@ -30,6 +30,7 @@ def test_methods_are_paired_only_if_they_share_their_teachers():
     _, apart = seeds.difference(rows(*high), rows(*low, teacher="other"))
     assert paired == pytest.approx(stats.ttest_rel(high, low).confidence_interval())
     assert apart == pytest.approx(stats.ttest_ind(high, low, equal_var=False).confidence_interval())
+    assert apart == pytest.approx((-0.109, 0.369), abs=1e-3)  # 0.13 ± 2.786 * sqrt(0.0221 / 3)
     assert seeds.compared(rows(*high), rows(*low))[1] == "yes"
     assert seeds.compared(rows(*high), rows(*low, teacher="other"))[1] == "no"
     assert seeds.compared(rows(0.9), rows(0.1)) == ["+0.800", "too few seeds to say"]
