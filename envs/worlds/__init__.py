@@ -62,7 +62,8 @@ def _factor_line(draw: dict[str, Any]) -> tomlkit.items.InlineTable:
 def _load(path: Path, heirs: tuple[Path, ...]) -> World:
     if path.resolve() in heirs:
         raise InputError(f"{path}: extends: it ends up extending itself")
-    file, base = parse(_WorldFile, read_versioned_toml(path, FORMAT_VERSION), path), World()
+    file = parse(_WorldFile, read_versioned_toml(path, FORMAT_VERSION), path)
+    base = World()
     if file.extends is not None:
         try:
             parent = locate("world", file.extends, WORLDS, ".toml", relative_to=path.parent)

@@ -17,7 +17,8 @@ def seconds(
     stamps = np.asarray(stamps, np.float64)
     if not np.isfinite(stamps).any():
         raise InputError(f"{table.name}: its time column holds no numbers")
-    told, unit = unit, "steps" if column is None else unit or _unit_of(stamps[np.isfinite(stamps)])
+    told = unit
+    unit = "steps" if column is None else unit or _unit_of(stamps[np.isfinite(stamps)])
     if unit == "steps":
         why = "has no time column" if column is None else "has a time that counts steps"
         if rate is None:
@@ -41,7 +42,8 @@ def unit_near(stamps: np.ndarray, moment: float) -> str:
 def _unit_of(stamps: np.ndarray) -> str:
     """Units lie a thousand apart, and robots are logged at between 2 Hz and 2 kHz."""
     steps = np.diff(stamps)
-    steps, size = steps[steps > 0], np.median(stamps)
+    steps = steps[steps > 0]
+    size = np.median(stamps)
     if not len(steps):
         return "s"
     for unit, scale in _PER_SECOND.items():  # Since 1970, in this century.

@@ -69,24 +69,29 @@ def _assign_by_name(
         said = meaning(name, context) if wanted and index not in taken else None
         if said and (not table.ambiguity or said.signal == "time"):
             found[said.signal].append((index, said))
-    clocks, counts = found.pop("time", []), found.pop("count", [])
+    clocks = found.pop("time", [])
+    counts = found.pop("count", [])
     if clocks or counts:
         result.time, first = (clocks or counts)[0]
-        if unit := first.unit if clocks else "steps":
+        unit = first.unit if clocks else "steps"
+        if unit:
             result.units["time"] = unit
         if len(clocks) > 1 and all(stream.time is None for stream in streams):
             result.assumed.append(
                 f"time is {_names(table, clocks[:1])}, of {_names(table, clocks)}"
             )
     for signal, columns in found.items():
-        if signal not in result.columns and (
-            indices := _whole(table, signal, columns, layout, result)
-        ):
-            result.columns[signal] = indices
-            units = {said.unit for _, said in columns} - {None}
-            if len(units) > 1:
-                raise InputError(f"{table.name}: the columns of {signal} name different units")
-            result.units |= {signal: str(units.pop())} if units else {}
+        if signal in result.columns:
+            continue
+        indices = _whole(table, signal, columns, layout, result)
+        if not indices:
+            continue
+        result.columns[signal] = indices
+        units = {said.unit for _, said in columns} - {None}
+        if len(units) > 1:
+            raise InputError(f"{table.name}: the columns of {signal} name different units")
+        if units:
+            result.units[signal] = str(units.pop())
 
 
 def _whole(
@@ -99,12 +104,14 @@ def _whole(
     """The signal's columns in our order, if all are there."""
     by_entry: dict[object, tuple[int, Meaning]] = {}
     for column in columns:
-        if (twin := by_entry.setdefault(column[1].entry, column)) != column:
+        twin = by_entry.setdefault(column[1].entry, column)
+        if twin != column:
             raise InputError(
                 f"{table.name}: {_names(table, [twin, column])} could both be {signal}; list one "
                 "under ignore in a layout"
             )
-    entries, numbers = ENTRIES[signal], sorted(e for e in by_entry if isinstance(e, int))
+    entries = ENTRIES[signal]
+    numbers = sorted(e for e in by_entry if isinstance(e, int))
     if None in by_entry and signal in ("kp", "kd", "friction", "payload"):
         return [by_entry[None][0]] * len(entries)
     if set(entries) <= by_entry.keys():
@@ -133,7 +140,8 @@ def _ordered(signal: str, indices: list[int], layout: Layout, result: Assignment
                 "legs are in the order FR, FL, RR, RL, each hip, thigh, calf; a layout's legs "
                 "gives another"
             )
-        size, legs = len(entries) // 4, layout.legs or LEGS
+        size = len(entries) // 4
+        legs = layout.legs or LEGS
         return [indices[size * legs.index(leg) + part] for leg in LEGS for part in range(size)]
     if signal.endswith("quat"):
         if layout.quat is None:
@@ -143,11 +151,13 @@ def _ordered(signal: str, indices: list[int], layout: Layout, result: Assignment
 
 
 def _names_its_entry(name: str) -> bool:
-    return (said := meaning(name)) is not None and isinstance(said.entry, str)
+    said = meaning(name)
+    return said is not None and isinstance(said.entry, str)
 
 
 def _by_entry(table: Table, signal: str, indices: list[int]) -> list[int]:
-    entries = [said.entry for i in indices if (said := meaning((table.header or [])[i]))]
+    meanings = [meaning((table.header or [])[index]) for index in indices]
+    entries = [said.entry for said in meanings if said]
     whole = set(entries) == set(ENTRIES[signal])
     return [indices[entries.index(entry)] for entry in ENTRIES[signal]] if whole else indices
 

@@ -32,9 +32,11 @@ def draft_layout(log: Path) -> str:
 
 def _stream(table: Table, alone: bool) -> str:
     try:
-        found, remark = assign(table, Layout(), alone), []
+        found = assign(table, Layout(), alone)
+        remark = []
     except InputError as error:
-        found, remark = Assignment(), [f"# {_quoted(str(error))}"]
+        found = Assignment()
+        remark = [f"# {_quoted(str(error))}"]
 
     def place(index: int) -> str:
         names = table.header or []
@@ -49,7 +51,8 @@ def _stream(table: Table, alone: bool) -> str:
         f"# Found by name: {signal}, from {place(min(indices))} on"
         for signal, indices in found.columns.items()
     ]
-    if unused := [index for index in range(len(table.columns)) if index not in used]:
+    unused = [index for index in range(len(table.columns)) if index not in used]
+    if unused:
         lines += [f"# joint_pos = {unused[0]}"] * ("joint_pos" not in found.columns)
     for index in unused:
         name = f" {_quoted(table.header[index])}" if table.header else ""

@@ -87,7 +87,8 @@ def inspect_log(
             raise InputError(f"{draft} exists; choose another name for the draft")
         write_text(Path(draft), draft_layout(Path(log)))
     parsed, checked = parse_and_check(Path(log), layout, rate)
-    angles, fit = checked.signals["joint_pos"], fit_gains(checked)
+    angles = checked.signals["joint_pos"]
+    fit = fit_gains(checked)
     known = np.isfinite(parsed.values)
     mean = np.mean(parsed.values, axis=0, dtype=float, where=known)
     derived = dict(checked.derived)

@@ -75,7 +75,8 @@ class Log:
 
     def label(self, name: str) -> float | None:
         """A load or a friction that holds throughout. A cut recording may lack its last block."""
-        if (signal := self.signals.get(name)) is None or np.ptp(signal.values):
+        signal = self.signals.get(name)
+        if signal is None or np.ptp(signal.values):
             return None
         time = self.signals["joint_pos"].time
         unlabelled = np.diff(np.r_[time[0], signal.time, time[-1]]).max()
@@ -100,14 +101,18 @@ def needed_by_a_student(log: Log) -> tuple[str, ...]:
 
 
 def require(log: Log, needed: Sequence[str], dt: float, user: str = "a student") -> None:
-    if missing := [name for name in needed if name not in log.signals]:
+    missing = [name for name in needed if name not in log.signals]
+    if missing:
         why = "".join(f"; {w}" for w in log.warnings if w.startswith(tuple(missing)))
         raise InputError(
             f"{log.name} has no {', '.join(missing)}, which {user} needs{why}. rma logs inspect "
             "gives the figures that it does support"
         )
     for name in needed:
-        if name != "command" and (period := log.signals[name].period) > 1.1 * dt:
+        if name == "command":
+            continue
+        period = log.signals[name].period
+        if period > 1.1 * dt:
             raise InputError(
                 f"{log.name} has {name} at {1 / period:.3g} Hz, and {user} needs "
                 f"{1 / dt:g} Hz or more; if it was recorded faster, its time is not in seconds"
@@ -134,8 +139,10 @@ def sample(log: Log, name: str, time: np.ndarray, dt: float) -> np.ndarray:
 def nearest(signal: Signal, time: np.ndarray, reach: float) -> np.ndarray:
     """The sample nearest each time. NaN where none is within `reach`, and inside a gap."""
     after = np.clip(np.searchsorted(signal.time, time), 1, len(signal.time) - 1)
-    early, late = np.abs(time - signal.time[after - 1]), np.abs(signal.time[after] - time)
-    distance, bridged = np.minimum(early, late), early + late <= max(GAP, 2 * reach)
+    early = np.abs(time - signal.time[after - 1])
+    late = np.abs(signal.time[after] - time)
+    distance = np.minimum(early, late)
+    bridged = early + late <= max(GAP, 2 * reach)
     near = (distance < 0.99 * reach) & (bridged | (distance < _STAMP_SLACK))
     return np.where(near[:, None], signal.values[after - (early <= late)], np.nan)
 

@@ -131,7 +131,8 @@ def meaning(name: str, context: str = "") -> Meaning | None:
     rest = [t for t in tokens if not (t in _UNITS or t in _AXES or t in _FILLER or t.isdecimal())]
     if not set(rest) <= _WORDS.keys() or len(numbers) + len(axes) > 1:
         return None
-    words, unit = {_WORDS[token] for token in rest}, unit or next(iter(units), None)
+    words = {_WORDS[token] for token in rest}
+    unit = unit or next(iter(units), None)
     if not (words or axes or numbers):
         return Meaning("time", None, unit) if unit in ("s", "ms", "us", "ns") else None
     if "time" not in words:
@@ -142,13 +143,15 @@ def meaning(name: str, context: str = "") -> Meaning | None:
 
 
 def is_time(name: str) -> bool:
-    return (found := meaning(name)) is not None and found.signal in ("time", "count")
+    found = meaning(name)
+    return found is not None and found.signal in ("time", "count")
 
 
 def _place(
     words: set[str], entry: str | int | None, tokens: set[str]
 ) -> tuple[str, str | int | None] | None:
-    leg, parts = _LEGS.get(_key(words & _SIDES)), words & _PARTS
+    leg = _LEGS.get(_key(words & _SIDES))
+    parts = words & _PARTS
     key = _key(words - _SIDES - _PARTS)
     if key in ("foot", "foot force") and not isinstance(entry, str):
         return "foot_force", leg or entry
@@ -177,8 +180,10 @@ def _key(words: set[str]) -> str:
 def _without_unit(name: str) -> tuple[str, str | None]:
     """A unit in brackets, as in `FR_hip (deg/s)`."""
     found = re.search(r"[(\[]\s*([^\d\s()\[\]][^()\[\]]*)[)\]]\s*$", name)
-    if found and (first := next(iter(_tokens(found[1].lower())), "")) in _UNITS:
-        return name[: found.start()], _UNITS[first]
+    if found:
+        first_word = next(iter(_tokens(found[1].lower())), "")
+        if first_word in _UNITS:
+            return name[: found.start()], _UNITS[first_word]
     return name, None
 
 

@@ -86,7 +86,8 @@ def tables_of(path: Path, plan: Layout) -> Iterator[tuple[Table, bool]]:
 def _parse(path: Path, plan: Layout, rate: float | None) -> Log:
     signals: dict[str, Signal] = {}
     sources: dict[str, str] = {}
-    assumed, warnings = list(plan.assumed), []
+    assumed = list(plan.assumed)
+    warnings = []
     for table, found in _assigned(path, plan):
         warnings += [*table.warnings, *found.warnings]
         if not found.columns:
@@ -106,7 +107,8 @@ def _parse(path: Path, plan: Layout, rate: float | None) -> Log:
             values = np.zeros((len(time), len(ENTRIES[name])), np.float32)
             for entry, index in enumerate(indices):
                 values[:, entry] = table.columns[index] * _to_si(name, found.units.get(name, "si"))
-            signals[name], sources[name] = Signal(time, values), table.name
+            signals[name] = Signal(time, values)
+            sources[name] = table.name
     if "velocity" in signals:
         assumed.append("the true velocity is in the robot's heading frame, not the room's")
     name = path.resolve().name if path.is_dir() else path.stem
@@ -118,7 +120,8 @@ def _assigned(path: Path, plan: Layout) -> Iterator[tuple[Table, Assignment]]:
     """Those whose rate says nothing of their time's unit come last."""
     sparse = []
     for table, alone in tables_of(path, plan):
-        if _is_sparse(found := assign(table, plan, alone)):
+        found = assign(table, plan, alone)
+        if _is_sparse(found):
             sparse.append((table, found))
         else:
             yield table, found

@@ -70,7 +70,7 @@ def read_rmalog(path: Path) -> Log:
     with path.open("rb") as file:
         _check_header(file.readline(_LONGEST_LINE), path)
         try:
-            while line := file.readline(_LONGEST_LINE):
+            for line in iter(lambda: file.readline(_LONGEST_LINE), b""):
                 if not line.endswith(b"\n") and len(line) < _LONGEST_LINE:
                     raise EOFError
                 record = json.loads(line)
@@ -105,11 +105,14 @@ def _check_header(line: bytes, path: Path) -> None:
 
 
 def _read_block(file: BinaryIO, record: dict[str, Any], path: Path) -> Signal:
-    rows, size = record["rows"], record["size"]
+    rows = record["rows"]
+    size = record["size"]
     require_within_limits(path, rows, rows * size)
     if rows < 0 or size != len(ENTRIES.get(record["signal"], range(size))):
         raise ValueError("a block of the wrong shape")
-    if len(data := file.read(rows * (8 + 4 * size))) < rows * (8 + 4 * size):
+    length = rows * (8 + 4 * size)  # A float64 time and `size` float32 values for each row.
+    data = file.read(length)
+    if len(data) < length:
         raise EOFError
     values = np.frombuffer(data, "<f4", offset=8 * rows).reshape(rows, size)
     return Signal(np.frombuffer(data, "<f8", rows), values)

@@ -59,14 +59,17 @@ def with_trial(log: Log, path: Path) -> Log:
 def with_labels(log: Log, labels: Labels, start: float = 0, end: float = np.inf) -> Log:
     """A label is a signal like any other, with rows only where it is known."""
     time = log.signals["joint_pos"].time
-    first, last = time[0] + start, time[0] + end
+    first = time[0] + start
+    last = time[0] + end
     time = time[(time >= first) & (time <= last)]
     if len(time) < 2:
         raise InputError(f"{log.name} has no rows in the labelled {start:g} to {end:g} s")
     for name in vars(Labels()):
-        if (value := getattr(labels, name)) is not None:
+        value = getattr(labels, name)
+        if value is not None:
             parts = [Signal(time, np.tile(np.float32(value), (len(time), 1)))]
-            if old := log.signals.get(name):
+            old = log.signals.get(name)
+            if old:
                 parts = [old.rows(old.time < first), *parts, old.rows(old.time > last)]
             log = log.having(**{name: Signal(*map(np.concatenate, zip(*parts, strict=True)))})
     return log

@@ -54,7 +54,8 @@ def cotrain(
 ) -> Trained:
     """The same call again resumes."""
     config = override(config, {"engine": resolve_engine(config.engine)}, "cotrain")
-    parent, out = open_run(run), Path(out)
+    parent = open_run(run)
+    out = Path(out)
     require_writable(out)
     devices.require_fit(config.engine, config.distil.environments)
     loading.require_log_reader(parent)
@@ -66,17 +67,18 @@ def cotrain(
         raise InputError(f"{parent.name} is fine-tuned; co-train first, and fine-tune the result")
     for path in logs:
         require_outside(out, Path(path))
-    weights, recordings = (
-        loading.student_weights(parent),
-        [read_log(p, layout, rate) for p in logs],
-    )
+    weights = loading.student_weights(parent)
+    recordings = [read_log(p, layout, rate) for p in logs]
     student = _student(parent, loading.policy_hash(weights), recordings, out, config)
     _require_free_or_same(out, student)
-    if (done := student.folder.trained_steps) >= config.steps:
+    done = student.folder.trained_steps
+    if done >= config.steps:
         say(f"co-training: finished at {done:,} steps, engine {config.engine}")
         return Trained(str(out), done, done, config.engine, 0)
 
-    robot, dt, names = parent.robot, parent.config.task.control_dt, student.config.readouts
+    robot = parent.robot
+    dt = parent.config.task.control_dt
+    names = student.config.readouts
     seen = [resample(log, dt, (robot.kp, robot.kd)) for log in recordings]
     for log in (each.log for each in seen):
         for remark in remarks(log.derived, log.assumed, log.warnings):
@@ -109,7 +111,8 @@ def cotrain(
             create_student(
                 replace(student, folder=PhaseFolder(folder / "students" / DEFAULT_STUDENT))
             )
-    learner, phase = Cotraining(own, weights, replayed, labelled), student.folder
+    learner = Cotraining(own, weights, replayed, labelled)
+    phase = student.folder
     with phase.locked():
         _require_free_or_same(out, student)  # Another process may have made it meanwhile.
         begin = partial(learner.init, jax.random.PRNGKey(config.seed))
@@ -135,11 +138,9 @@ def cotrain_if_possible(
 def _student(
     parent: Run, parent_hash: str, logs: list[Log], out: Path, config: CotrainConfig
 ) -> Student:
-    old, names, inputs = (
-        parent.student(),
-        {log.fingerprint: log.name for log in logs},
-        hashlib.sha256(),
-    )
+    old = parent.student()
+    names = {log.fingerprint: log.name for log in logs}
+    inputs = hashlib.sha256()
     for log in logs:
         inputs.update(repr(log.gains).encode())
         for _, signal in sorted(log.signals.items()):

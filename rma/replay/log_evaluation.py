@@ -83,10 +83,12 @@ def compare_on_logs(
     """Every run's student on every log. One that is refused does not stop the others."""
     if not runs or not logs:
         raise InputError("a comparison needs a run and a log")
-    opened, labels = [open_run(run) for run in runs], _labels(payload)
+    opened = [open_run(run) for run in runs]
+    labels = _labels(payload)
     for run in opened:
         run.student()
-    results, failed = [], []
+    results = []
+    failed = []
     for path in logs:
         try:
             log = _read(path, layout, rate, labels)
@@ -102,7 +104,8 @@ def compare_on_logs(
     if not results:
         raise InputError("\n".join(failed))
     folder = opened[0].output_folder / "logs" / f"comparison-{_tag(*(r.report for r in results))}"
-    table, report = folder / "comparison.csv", folder / "report.html"
+    table = folder / "comparison.csv"
+    report = folder / "report.html"
     write_records(table, [log_tables.record(result) for result in results])
     pages.write_comparison_page(report, results, failed, {r.run: r.hardware for r in results})
     return LogComparison(results, failed, str(table), str(report))
@@ -129,7 +132,8 @@ def _read(path: str | Path, layout: str | Path | None, rate: float | None, label
 
 def _evaluate(run: Run, log: Log, source: Path, trace: str | Path | None) -> LogEvaluation:
     folder = run.output_folder / "logs" / f"{log.name[:100]}-{_tag(source)}"  # Logs share names.
-    trace_file, report = Path(trace) if trace else folder / "trace.csv", folder / "report.html"
+    trace_file = Path(trace) if trace else folder / "trace.csv"
+    report = folder / "report.html"
     require_writable(trace_file)
     for path in (trace_file, folder):
         require_outside(path, source)

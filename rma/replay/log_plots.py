@@ -10,14 +10,16 @@ from rma.replay.trace import Trace
 from rma.replay.twins import KPIS, Comparison
 from rma.report.plots import ALERT, ESTIMATE, LABELS, TRUTH, finish, name_rows, new_axes
 
-_ODOMETRY, _BEFORE = "#009e73", "#e69f00"
+_ODOMETRY = "#009e73"
+_BEFORE = "#e69f00"
 _MOST_POINTS = 3000
 
 
 def over_time(trace: Trace, log: Assessment, after: Trace | None = None) -> list[tuple[str, str]]:
     """`after` is the same student once co-trained. A long log is drawn as means over blocks."""
     block = len(trace.time) // _MOST_POINTS + 1
-    starts, steps = np.arange(0, len(trace.time), block), np.diff(trace.time)
+    starts = np.arange(0, len(trace.time), block)
+    steps = np.diff(trace.time)
     origin = trace.time[0] if trace.time[0] > 1e6 else 0  # Seconds since 1970 make a poor axis.
     # A line must not bridge a gap in the log, and NaN lifts the pen.
     gaps = (
@@ -35,7 +37,9 @@ def over_time(trace: Trace, log: Assessment, after: Trace | None = None) -> list
     if after:
         students = [(trace, "before co-training", _BEFORE), (after, "after", ESTIMATE)]
     time_label = "time, s" + (" (SIMULATED)" if log.simulated else "")
-    truth, odometry, figures = columns(trace.truth), best_odometry(trace), []
+    truth = columns(trace.truth)
+    odometry = best_odometry(trace)
+    figures = []
     for name, title in LABELS.items():
         axes = new_axes(title + " (unvalidated)" * (name in log.unvalidated), time_label)
         if name in odometry:

@@ -13,19 +13,23 @@ from envs.scene import GRAVITY
 from rma.logs.checks.reference import in_heading_frame
 from rma.replay.resampling import Resampled
 
-LEGS_ALONE, BLENDED = "leg odometry", "leg odometry with the accelerometer"
+LEGS_ALONE = "leg odometry"
+BLENDED = "leg odometry with the accelerometer"
 # These were chosen on the motion capture of the two public walks, which favours the baselines.
 _LOADED = (60.0, 100.0)  # Newtons on a Go2's foot, between which its weight goes from 0 to 1.
 _TRUST_IN_LEGS = 0.2  # In 20 ms.
 _LEAST_TRUST = 0.25  # As a share of that, with no foot loaded.
-_COMMAND_LAG, _COMMAND_SMOOTHING, _COMMAND_SHARE = 0.08, 0.05, 0.9
+_COMMAND_LAG = 0.08
+_COMMAND_SMOOTHING = 0.05
+_COMMAND_SHARE = 0.9
 
 
 def baselines(robot: Robot, log: Resampled) -> dict[str, np.ndarray]:
     """Each one's velocity in the heading frame, NaN in the log's gaps."""
     found = odometry(robot, log)
     if "command" in log.signals:
-        lag, keep = round(_COMMAND_LAG / log.dt), np.exp(-log.dt / _COMMAND_SMOOTHING)
+        lag = round(_COMMAND_LAG / log.dt)
+        keep = np.exp(-log.dt / _COMMAND_SMOOTHING)
         planar = np.nan_to_num(log.signals["command"]) * [1, 1, 0]
         late = np.pad(planar, ((lag, 0), (0, 0)), "edge")[: len(planar)]
         found["the command"] = _COMMAND_SHARE * filters.lfilter(
@@ -45,7 +49,8 @@ def odometry(robot: Robot, log: Resampled) -> dict[str, np.ndarray]:
     # A robot that stands on four feet has none loaded that much, so any load counts a little.
     loads = np.nan_to_num(loads * GO2_MASS / robot.mass).clip(0)
     weights = np.interp(loads, _LOADED, (0, 1)) + 1e-5 * loads + 1e-9
-    trust, fresh = weights.sum(axis=0).clip(_LEAST_TRUST, 1), log.unbroken[rows] == 1
+    trust = weights.sum(axis=0).clip(_LEAST_TRUST, 1)
+    fresh = log.unbroken[rows] == 1
     legs = attitude.apply(np.einsum("lr,lrx->rx", weights / weights.sum(axis=0), velocities))
     found = {LEGS_ALONE: _blend(legs, 0 * legs, np.where(fresh, 1, trust))}
     if "accel" in signals:
@@ -87,8 +92,10 @@ def feet(robot: Robot, angles: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndar
     data.qpos = np.r_[0, 0, 0, 1, np.zeros(15)]
     mujoco.mj_kinematics(model, data)
     for leg, foot in enumerate(FEET):
-        turn, shift = Rotation.identity(len(angles)), np.zeros((len(angles), 3))
-        axes, anchors = [], []
+        turn = Rotation.identity(len(angles))
+        shift = np.zeros((len(angles), 3))
+        axes = []
+        anchors = []
         for index in range(3 * leg, 3 * leg + 3):
             joint = data.joint(JOINTS[index])
             axes.append(turn.apply(joint.xaxis))
@@ -101,7 +108,8 @@ def feet(robot: Robot, angles: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndar
 
 
 def _blend(legs: np.ndarray, change: np.ndarray, trust: np.ndarray) -> np.ndarray:
-    blended, velocity = np.empty_like(legs), legs[0]
+    blended = np.empty_like(legs)
+    velocity = legs[0]
     for row, share in enumerate(trust):
         blended[row] = velocity = (1 - share) * (velocity + change[row]) + share * legs[row]
     return blended

@@ -18,7 +18,8 @@ def write_log_page(path: Path, trace: Trace, log: Assessment, hardware: str) -> 
 def write_comparison_page(
     path: Path, results: Sequence[Assessment], failed: list[str], hardware: Mapping[str, str]
 ) -> None:
-    summary, figures = log_tables.comparison(results), log_plots.comparison(results)
+    summary = log_tables.comparison(results)
+    figures = log_plots.comparison(results)
     page.write(
         path, "comparison.html", summary=summary, figures=figures, failed=failed, hardware=hardware
     )
@@ -39,7 +40,8 @@ def write_gap_page(
 
 
 def log_section(on_log: Sequence[tuple[Trace, Assessment]]) -> dict[str, Any]:
-    (trace, log), (later_trace, after) = on_log[0], on_log[1] if len(on_log) > 1 else (None, None)
+    trace, log = on_log[0]
+    later_trace, after = on_log[1] if len(on_log) > 1 else (None, None)
     return {
         "log": log,
         "after": after,

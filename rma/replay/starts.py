@@ -39,7 +39,8 @@ def pick_starts(
     seed: int,
 ) -> Starts:
     """Each log has an equal share, so that a long one does not drown a short one's gait."""
-    random, parts = np.random.default_rng(seed), []
+    random = np.random.default_rng(seed)
+    parts = []
     for log in logs:
         gains = log.gains or (robot.kp, robot.kd)
         own = resample(log, dt, gains)
@@ -66,13 +67,16 @@ def states(log: Resampled, rows: np.ndarray, robot: Robot) -> tuple[np.ndarray, 
 def _varied(
     log: Resampled, rows: np.ndarray, steps: int, config: ReplayConfig, random: np.random.Generator
 ) -> np.ndarray:
-    logged, count = log.signals["applied_target"], len(rows)
+    logged = log.signals["applied_target"]
+    count = len(rows)
     motion = np.hstack([log.signals["joint_pos"], 0.05 * log.signals["joint_vel"]])
     onward = log.ends(4) - 3  # Rows from which the next step cannot reach a gap.
-    place, tempo = rows.astype(float), 1 + config.tempo * random.uniform(-1, 1, count)
+    place = rows.astype(float)
+    tempo = 1 + config.tempo * random.uniform(-1, 1, count)
     targets = np.empty((count, steps + 1, logged.shape[1]))
     for step in range(steps + 1):
-        row, share = place.astype(int), place[:, None] % 1
+        row = place.astype(int)
+        share = place[:, None] % 1
         targets[:, step] = (1 - share) * logged[row] + share * logged[row + 1]
         jumps = np.flatnonzero((random.random(count) < config.splice) | ~np.isin(row, onward))
         candidates = random.choice(onward, (len(jumps), _CANDIDATES))

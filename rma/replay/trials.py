@@ -46,7 +46,8 @@ def keep_trials(run: Run, policy: str, trials: dict[str, Twinned]) -> None:
 
 def hardware_status(run: Run, policy: str = "student") -> str:
     """Only real trials of these very weights, off the rope and with outcomes, change it."""
-    if policy != "student" or not (kept := versions(run)):
+    kept = versions(run) if policy == "student" else []
+    if not kept:
         return NOT_VALIDATED
     own = loading.student_hash(run)
     real = [t for version in kept if version.policy == own for t in version.of_kind(False)]
@@ -56,7 +57,8 @@ def hardware_status(run: Run, policy: str = "student") -> str:
         return NOT_VALIDATED + (
             f" Trials on a rope do not count, and it has {len(roped)}." * bool(roped)
         )
-    count, (low, high) = result.with_outcome, result.real_success_interval
+    count = result.with_outcome
+    low, high = result.real_success_interval
     return (
         f"On hardware this student stayed up in {round(result.real['success_rate'] * count)} of "
         f"{count} trials (95% interval {low:.2f} to {high:.2f})."

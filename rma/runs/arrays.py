@@ -38,7 +38,8 @@ def save(folder: Path, steps: int, tree: Any, keep: int) -> None:
         with _checkpointer() as checkpointer:
             checkpointer.save(folder.resolve() / str(steps), arrays, force=True)
     except ValueError as error:  # TensorStore's, whose text holds the system's error number.
-        if not (code := re.search(r"os_error_code='(\d+)'", str(error))):
+        code = re.search(r"os_error_code='(\d+)'", str(error))
+        if not code:
             raise
         raise OSError(int(code[1]), os.strerror(int(code[1])), str(folder)) from error
     finally:
@@ -86,7 +87,8 @@ def _checkpointer() -> Iterator[ocp.StandardCheckpointer]:
     """Of this host alone. Orbax would otherwise wait for every host to do the same."""
     host = jax.process_index()
     alone = ocp.options.MultiprocessingOptions(host, {host}, f"host{host}")
-    log, quiet = logging.getLogger("absl"), logging.Filter("nothing")
+    log = logging.getLogger("absl")
+    quiet = logging.Filter("nothing")
     log.addFilter(quiet)  # Each of its threads would log the error that it goes on to raise.
     try:
         with ocp.StandardCheckpointer(multiprocessing_options=alone) as checkpointer:

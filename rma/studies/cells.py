@@ -21,17 +21,18 @@ from rma.terminal import say
 from rma.train.student import train_student
 from rma.train.teacher import plan_run, train_teacher
 
-Outcome = tuple[Measure, list[Row]] | str
-"""A measure's rows, or why it failed."""
+RowsOrFailure = tuple[Measure, list[Row]] | str
+"""A measure with its rows, or the reason why it failed."""
 
 
 @dataclass(frozen=True)
-class Shelf:
+class CellCache:
     folder: Path
     code: str
+    """The fingerprint of the code that is running."""
 
     def is_stale(self, cell: Cell) -> bool:
-        return (self.folder / cell.key).exists() and self._makers(cell.key) != {self.code}
+        return (self.folder / cell.key).exists() and self._fingerprints(cell.key) != {self.code}
 
     def set_aside(self, cell: Cell) -> None:
         kept = self.folder / f"{cell.key}-stale-{uuid.uuid4().hex[:6]}"
@@ -39,7 +40,7 @@ class Shelf:
             (self.folder / cell.key).rename(kept)
         say(f"the earlier run is kept as {kept}")
 
-    def outcomes(self, cell: Cell) -> Iterator[Outcome]:
+    def outcomes(self, cell: Cell) -> Iterator[RowsOrFailure]:
         """Train what is not yet trained, and yield each measure as it is read or taken."""
         for measure in cell.measures:
             try:
@@ -66,11 +67,12 @@ class Shelf:
         return self.folder / cell.key / "scores" / f"{key}.json"
 
     def _rows(self, cell: Cell, measure: Measure) -> list[Row]:
-        path, file = self.folder / cell.key, self.rows_file(cell, measure)
+        path = self.folder / cell.key
+        file = self.rows_file(cell, measure)
         run = f"{path}:{cell.student}" if measure.policy == "student" else str(path)
         if not file.exists():
-            makers = self._makers(cell.key) if path.exists() else set()
-            write_text(self._makers_file(cell.key), "\n".join(sorted({*makers, self.code})))
+            earlier = self._fingerprints(cell.key) if path.exists() else set()
+            write_text(self._fingerprints_file(cell.key), "\n".join(sorted({*earlier, self.code})))
             self._train(cell, measure)
             say(f"{measure.table}: {measure.policy} in {measure.scored_in}")
             opened = open_run(run)
@@ -87,7 +89,11 @@ class Shelf:
             if teacher_key(run) != cell.key:
                 raise InputError("its world, robot or init_from was edited while the study ran")
             twin = PhaseFolder(self.folder / cell.twin / "teacher")
-            if twin.trained_steps and self._makers(cell.twin) == {self.code} and not path.exists():
+            if (
+                twin.trained_steps
+                and self._fingerprints(cell.twin) == {self.code}
+                and not path.exists()
+            ):
                 with staged(path) as scratch:
                     create_run(replace(run, path=scratch))
                     shutil.copytree(twin.path, scratch / "teacher")
@@ -96,9 +102,10 @@ class Shelf:
         if not self.is_trained(cell, measure):
             train_student(path, cell.settings.student, cell.student)
 
-    def _makers_file(self, key: str) -> Path:
+    def _fingerprints_file(self, key: str) -> Path:
         return self.folder / f"{key}.code"
 
-    def _makers(self, key: str) -> set[str]:
-        file = self._makers_file(key)
+    def _fingerprints(self, key: str) -> set[str]:
+        """Those of every version of the code that has trained or scored this run."""
+        file = self._fingerprints_file(key)
         return set(file.read_text(encoding="utf-8").split()) if file.exists() else set()

@@ -9,23 +9,28 @@ from rma.evaluate import awr
 from rma.evaluate.evaluation import EPISODE_SECONDS
 from rma.report.tables import Table
 from rma.runs.provenance import usable_cores
-from rma.studies.cells import Shelf
+from rma.studies.cells import CellCache
 from rma.studies.grid import Cell, Measure
 
 # Microseconds a step on one core of an AMD EPYC, in C MuJoCo on level ground.
-_TEACHER, _STUDENT, _CONCURRENT, _HISTORY, _PLAYING = 72, 200, 200, 340, 100
-_MORE_ON_UNEVEN_GROUND, _MORE_IN_MJX = 30, 90
+_TEACHER = 72
+_STUDENT = 200
+_CONCURRENT = 200
+_HISTORY = 340
+_PLAYING = 100
+_MORE_ON_UNEVEN_GROUND = 30
+_MORE_IN_MJX = 90
 _COMPILING_SECONDS = 15
 _GPU_SPEED_UP = 30  # Unmeasured: MuJoCo Playground reports 2 microseconds a step on an RTX 4090.
 
 
-def forecast(cells: Sequence[Cell], shelf: Shelf, jobs: Jobs) -> str:
-    """Work that is on the shelf, or that an earlier cell does, costs nothing."""
+def forecast(cells: Sequence[Cell], cache: CellCache, jobs: Jobs) -> str:
+    """Work that is on the cache, or that an earlier cell does, costs nothing."""
     on_gpu = jobs.gpus > 0 if jobs.on != "here" else jax.default_backend() != "cpu"
     counted: set[object] = set()
     parts = []
     for cell in cells:
-        left = {key: cost for key, cost in _work(cell, shelf).items() if key not in counted}
+        left = {key: cost for key, cost in _work(cell, cache).items() if key not in counted}
         counted |= left.keys()
         parts.append(left.values())
     job_count = len({cell.twin for cell, own in zip(cells, parts, strict=True) if own})
@@ -43,19 +48,21 @@ def forecast(cells: Sequence[Cell], shelf: Shelf, jobs: Jobs) -> str:
     return f"{Table('To do', ['cell', 'time'], rows)}\n{total}"
 
 
-def _work(cell: Cell, shelf: Shelf) -> dict[object, float]:
-    """Seconds of one core, for each part that is not on the shelf."""
-    settings, method = cell.settings, cell.run.method
+def _work(cell: Cell, cache: CellCache) -> dict[object, float]:
+    """Seconds of one core, for each part that is not on the cache."""
+    settings = cell.settings
+    method = cell.run.method
     more = _MORE_ON_UNEVEN_GROUND * ("terrain" in cell.run.world.active)
     more += _MORE_IN_MJX * (settings.teacher.engine == "mjx")
     first = _TEACHER if not method.one_phase else _CONCURRENT if method.has_teacher else _HISTORY
     work: dict[object, float] = {}
     for measure in cell.measures:
-        if (file := shelf.rows_file(cell, measure)).exists():
+        file = cache.rows_file(cell, measure)
+        if file.exists():
             continue
-        if not shelf.has_teacher(cell):
+        if not cache.has_teacher(cell):
             work[cell.twin] = settings.teacher.steps * (first + more)
-        if cell.trains_student(measure) and not shelf.is_trained(cell, measure):
+        if cell.trains_student(measure) and not cache.is_trained(cell, measure):
             work[cell.key, cell.student] = settings.student.steps * (_STUDENT + more)
         for part, steps in enumerate(_steps_played(cell, measure)):
             work[file, part] = steps * (_PLAYING + more)

@@ -106,28 +106,25 @@ def _cell(pick: Pick, file: Path, engine: str, logs: Sequence[Log]) -> Cell:
     unset = [phase for phase, config in vars(pick.settings).items() if config.engine == "auto"]
     given = override(pick.settings, {phase: {"engine": engine} for phase in unset}, "study")
     paths = ("method", "robot", "world", "init_from")
-    located = {key: _beside(file, name) for key in paths if (name := getattr(given.teacher, key))}
+    names = {key: getattr(given.teacher, key) for key in paths}
+    located = {key: _beside(file, name) for key, name in names.items() if name}
     teacher = override(given.teacher, located, "teacher")
     run, _ = plan_run(None, sharing_network(teacher, given.student))
     has_latent = loading.network_factory(run).latent_size > 0
-    if total := pick.arm.total_steps:  # The first phase gets the steps that later ones leave.
+    total = pick.arm.total_steps
+    if total:  # The first phase gets the steps that later ones leave.
         steps = total - (given.student.steps if has_latent and not run.method.one_phase else 0)
         if steps <= 0:
             raise InputError("total_steps must be more than student.steps")
         given = replace(given, teacher=replace(given.teacher, steps=steps))
         run = replace(run, config=replace(run.config, steps=steps))
 
-    defaults = dict(flat(to_dict(Settings())))
-    asked = {
-        name: value
-        for name, value in flat(to_dict(given))
-        if value != defaults.get(name) and not name.endswith((".seed", ".engine"))
-    }
     start = given.student.init_from and _beside(file, given.student.init_from)
     taught = check_student(replace(given.student, init_from=start))
     settings = Settings(run.config, taught, given.eval)
     student = DEFAULT_STUDENT if run.method.one_phase else digest(keyed(settings.student))
-    scoring, recipe = pick.arm.score, digest(asked, keyed(run.world))
+    scoring = pick.arm.score
+    recipe = digest(_asked_for(given), keyed(run.world))
     worlds = {name: load_world(_beside(file, name)) for name in scoring.worlds}
     for world in (run.world, *worlds.values()):
         evaluation_task(run, world, "mujoco")  # Refuses a world that this robot cannot run in.
@@ -135,15 +132,28 @@ def _cell(pick: Pick, file: Path, engine: str, logs: Sequence[Log]) -> Cell:
     return Cell(pick.labels, settings, scoring, run, teacher_key(run), student, recipe, measures)
 
 
+def _asked_for(settings: Settings) -> dict[str, Any]:
+    """The settings that differ from their defaults, by dotted name, but for seeds and engines."""
+    defaults = dict(flat(to_dict(Settings())))
+    return {
+        name: value
+        for name, value in flat(to_dict(settings))
+        if value != defaults.get(name) and not name.endswith((".seed", ".engine"))
+    }
+
+
 def _measures(
     run: Run, scoring: Scoring, worlds: dict[str, World], logs: Sequence[Log], has_latent: bool
 ) -> tuple[Measure, ...]:
     """Without a latent all policies are the same one, which is scored once, as the teacher."""
-    own = (*loading.policies(run), *["awr"] * run.method.has_teacher)
+    own = list(loading.policies(run))
+    if run.method.has_teacher:
+        own.append("awr")
     policies = [name for name in own if name in scoring.policies]
     if scoring.policies and not policies:
         raise InputError(f"{run.config.method} has no teacher to score; score its student too")
-    policies = policies if has_latent else ["teacher"] * bool(policies)
+    if policies and not has_latent:
+        policies = ["teacher"]
     if "budget" in scoring.extras and not run.config.snapshots:
         raise InputError("the extra budget needs teacher.snapshots")
     for name, values in scoring.sweeps.items():
@@ -154,20 +164,22 @@ def _measures(
         for policy in policies
         for name, world in worlds.items()
     ]
-    first, trained_in = next(iter(worlds.items())), (Path(run.config.world).stem, run.world)
+    first = next(iter(worlds.items()))
+    trained_in = (Path(run.config.world).stem, run.world)
     encoded = has_latent and run.method.has_teacher
-    extras = {
+    # For each extra: the policies that it measures, and the name of a world with that world.
+    extras: dict[str, tuple[Sequence[str], tuple[str, World]]] = {
         "budget": (own[:1], first),
         "sweeps": (policies, trained_in),
-        "adaptation": (["student"] * encoded, trained_in),
-        "knock-out": (own[:1] * has_latent, trained_in),
-        "meaning": (["teacher"] * encoded, trained_in),
+        "adaptation": (["student"] if encoded else [], trained_in),
+        "knock-out": (own[:1] if has_latent else [], trained_in),
+        "meaning": (["teacher"] if encoded else [], trained_in),
     }
     for extra in dict.fromkeys(scoring.extras):
-        of, (name, world) = extras[extra]
+        measured, (name, world) = extras[extra]
         swept = scoring.sweeps if extra == "sweeps" else {}
         details = digest(extra, keyed(world), scoring.extra_episodes, swept)
-        measures += [Measure(extra, policy, name, world, details) for policy in of]
+        measures += [Measure(extra, policy, name, world, details) for policy in measured]
     if "student" in policies:
         measures += [Measure("logs", "student", log.name, log, _of_log(log)) for log in logs]
     return tuple(measures)

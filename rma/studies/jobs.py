@@ -8,20 +8,21 @@ from typing import Any
 
 from envs.errors import InputError, how_to_install
 from rma.config import Jobs
-from rma.studies.cells import Outcome, Shelf
+from rma.studies.cells import CellCache, RowsOrFailure
 from rma.studies.grid import Cell
 from rma.studies.keys import code_fingerprint
 
 
 def as_jobs(
-    cells: list[Cell], shelf: Shelf, config: Jobs, logs: Path
-) -> Iterator[tuple[Cell, Outcome]]:
+    cells: list[Cell], cache: CellCache, config: Jobs, logs: Path
+) -> Iterator[tuple[Cell, RowsOrFailure]]:
     """As each job ends. Cells that share a teacher are one job, so that it is trained once."""
-    executor, submitted = _executor(config, logs), []
+    executor = _executor(config, logs)
+    submitted = []
 
-    def run(group: list[Cell]) -> list[tuple[Cell, Outcome]]:
+    def run(group: list[Cell]) -> list[tuple[Cell, RowsOrFailure]]:
         try:
-            job = executor.submit(_work, group, shelf)
+            job = executor.submit(_work, group, cache)
         except RuntimeError as error:
             raise InputError(f"the queue did not take a job: {error}") from error
         submitted.append(job)
@@ -41,10 +42,10 @@ def as_jobs(
                 job.cancel(check=False)
 
 
-def _work(group: list[Cell], shelf: Shelf) -> list[tuple[Cell, Outcome]]:
-    if code_fingerprint() != shelf.code:
+def _work(group: list[Cell], cache: CellCache) -> list[tuple[Cell, RowsOrFailure]]:
+    if code_fingerprint() != cache.code:
         return [(cell, "the code was edited while its job waited") for cell in group]
-    return [(cell, outcome) for cell in group for outcome in shelf.outcomes(cell)]
+    return [(cell, outcome) for cell in group for outcome in cache.outcomes(cell)]
 
 
 def _executor(config: Jobs, logs: Path) -> Any:

@@ -9,14 +9,17 @@ from rma.report.tables import Table, figure
 from rma.studies.overview import INTERVALS, Measured, on_logs, scores
 
 _ENOUGH = 0.03
-_SIZED, _UNENCODED = "rma", "no-encoder"
+_SIZED = "rma"
+_UNENCODED = "no-encoder"
 Sizes = dict[str, dict[str, list[Row]]]
 """Rows by size, and then by policy."""
 
 
 def ablation(study: Measured) -> Findings:
-    rows, label = study.rows(), f" ({study.label})"
-    sizes, carried = by_size(rows), seeds.where(study.rows("meaning"), method=_SIZED)
+    rows = study.rows()
+    label = f" ({study.label})"
+    sizes = by_size(rows)
+    carried = seeds.where(study.rows("meaning"), method=_SIZED)
     found = Findings()
     if sizes:
         found += Findings((*enough(sizes), size_table(sizes, carried, label), size_plot(sizes)))
@@ -31,7 +34,8 @@ def by_size(rows: Rows) -> Sizes:
     """Without z there is nothing for a student to learn, so the teacher stands for both."""
     groups = seeds.grouped(seeds.where(rows, method=_SIZED), "latent_dim")
     named = {size: groups[size,] for (size,) in sorted(groups, key=lambda size: int(size[0]))}
-    if unencoded := seeds.where(rows, method=_UNENCODED):
+    unencoded = seeds.where(rows, method=_UNENCODED)
+    if unencoded:
         named["no encoder"] = unencoded
     return {
         size: {

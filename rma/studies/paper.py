@@ -71,7 +71,8 @@ def table_two(study: Measured) -> Table:
     lines = []
     for method, name in _names([*study.rows(), *study.reference.get("scores", [])]).items():
         for source, tables in sources.items():
-            if rows := seeds.where(tables.get("scores", []), method=method):
+            rows = seeds.where(tables.get("scores", []), method=method)
+            if rows:
                 cells = (seeds.summary(rows, key, style) for key, (_, style) in _COLUMNS.items())
                 lines.append([name, source, *cells])
         if method in _TABLE_II:
@@ -83,7 +84,8 @@ def table_two(study: Measured) -> Table:
 def by_seed(study: Measured) -> Table:
     lines = []
     for method, name in _names(study.rows()).items():
-        if rows := seeds.where(study.rows(), method=method):
+        rows = seeds.where(study.rows(), method=method)
+        if rows:
             speeds = (
                 seeds.summary(rows, key, ".3f") for key in ("forward_speed", "tracking_error")
             )

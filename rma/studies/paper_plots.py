@@ -43,11 +43,14 @@ _SEEDS = "Small dots are seeds, and lines join their means."
 
 def figures(study: Measured) -> Findings:
     found = Findings()
-    if rows := study.rows("budget"):
+    rows = study.rows("budget")
+    if rows:
         found += Findings((budget(rows),))
-    if rows := study.rows("sweeps"):
+    rows = study.rows("sweeps")
+    if rows:
         found += Findings((sweeps(rows),))
-    if rows := study.rows("adaptation"):
+    rows = study.rows("adaptation")
+    if rows:
         found += Findings((time_to_adapt(rows, study.label), traces(rows)))
     return found
 
@@ -99,7 +102,8 @@ def traces(rows: Rows) -> Plot:
     figure, grid = panels(3, len(changes), 4.4, sharex=True, sharey="row")
     for column, ((change,), each) in zip(grid.T, changes.items(), strict=True):
         gait, torque, latent = column
-        time, event = seeds.values(each, "time"), adaptation.CHANGES[change]
+        time = seeds.values(each, "time")
+        event = adaptation.CHANGES[change]
         feet = [key for key in each[0] if key.endswith("_down")]
         for line, foot in enumerate(feet):
             down = np.array(seeds.values(each, foot)) > 0

@@ -81,7 +81,9 @@ def read_plan(file: Path, scale: str, only: Selection) -> tuple[StudyFile, list[
         for name, own in (study.arms or {"": {}}).items()
     }
     keys = (key for arm in arms.values() for key in arm.grid if key not in ("seed", "teacher.seed"))
-    varied = ["method"] * bool(study.arms) + list(dict.fromkeys(keys))
+    varied = list(dict.fromkeys(keys))
+    if study.arms:
+        varied.insert(0, "method")
     _require_fit(study.report, varied, arms.values(), file)
     grids = _selected({name: arm.grid for name, arm in arms.items()}, only, file)
     for grid in grids.values():
@@ -113,10 +115,12 @@ def flat(table: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]
 
 def _with_parent(file: Path) -> dict[str, Any]:
     values = read_toml(file)
-    if (name := values.pop("extends", None)) is None:
+    name = values.pop("extends", None)
+    if name is None:
         return values
     parent = file.parent / str(name)
-    if parent.parent != file.parent or "extends" in (inherited := read_toml(parent)):
+    inherited = read_toml(parent) if parent.parent == file.parent else None
+    if inherited is None or "extends" in inherited:
         raise InputError(f"{file}: extends: name a study beside it that extends no other")
     for each, path in ((inherited, parent), (values, file)):
         if not isinstance(each.get("grid", {}), dict):

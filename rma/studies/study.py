@@ -13,7 +13,7 @@ from rma.report import findings
 from rma.report.findings import Caution, Findings
 from rma.report.seeds import Row
 from rma.studies import results
-from rma.studies.cells import Outcome, Shelf
+from rma.studies.cells import CellCache, RowsOrFailure
 from rma.studies.estimate import forecast
 from rma.studies.grid import Cell, Study, read_study
 from rma.studies.jobs import as_jobs
@@ -60,7 +60,8 @@ def run_study(
     """
     if stale not in STALE_CHOICES:
         raise unknown("choice for stale", stale, STALE_CHOICES)
-    jobs, only = override(jobs, {}, "jobs"), override(only, {}, "study")
+    jobs = override(jobs, {}, "jobs")
+    only = override(only, {}, "study")
     read = [read_log(path, layout) for path in logs]
     if len({log.name for log in read}) < len(read):
         raise InputError("two of the logs have one name, which their rows would share; rename one")
@@ -71,12 +72,13 @@ def run_study(
 
 def _run(study: Study, out: Path, jobs: Jobs, missing: bool, stale: str) -> StudyResult:
     scale = study.scale
-    shelf, published = Shelf(out / "cells", code_fingerprint()), results.reference(study)
+    cache = CellCache(out / "cells", code_fingerprint())
+    published = results.reference(study)
     cells = [c for c in study.cells if not (missing and results.is_published(study, c, published))]
-    _settle_stale(cells, shelf, stale)
+    _settle_stale(cells, cache, stale)
     cautions = results.cautions(study, published)
     say(f"{study.file.stem}: {len(cells)} of {len(study.cells)} cells, at scale {scale}")
-    say("\n".join([*cautions, forecast(cells, shelf, jobs)]))
+    say("\n".join([*cautions, forecast(cells, cache, jobs)]))
 
     files = {table: results.output_file(out, study.file, scale, table) for table in TABLES}
     for path in files.values():
@@ -87,7 +89,7 @@ def _run(study: Study, out: Path, jobs: Jobs, missing: bool, stale: str) -> Stud
     failed: dict[str, str] = {}
     here = jobs.on == "here"
     for cell, outcome in (
-        _in_turn(cells, shelf) if here else as_jobs(cells, shelf, jobs, folder / "jobs")
+        _in_turn(cells, cache) if here else as_jobs(cells, cache, jobs, folder / "jobs")
     ):
         if isinstance(outcome, str):
             failed[str(cell)] = outcome
@@ -102,20 +104,21 @@ def _run(study: Study, out: Path, jobs: Jobs, missing: bool, stale: str) -> Stud
     cautions += [Caution(f"Failed: {cell}: {why}") for cell, why in failed.items()]
     found = Findings(tuple(cautions)) + results.findings(study, tables, published, missing)
     report = findings.write(folder, f"Study: {study.file.stem}", found)
-    own, theirs = tables.get("scores", []), list(published.get("scores", []))
+    own = tables.get("scores", [])
+    theirs = list(published.get("scores", []))
     return StudyResult(
         study.file.stem, scale, own, theirs, failed, str(found), str(files["scores"]), str(report)
     )
 
 
-def _in_turn(cells: list[Cell], shelf: Shelf) -> Iterator[tuple[Cell, Outcome]]:
+def _in_turn(cells: list[Cell], cache: CellCache) -> Iterator[tuple[Cell, RowsOrFailure]]:
     for number, cell in enumerate(cells, start=1):
         say(f"cell {number} of {len(cells)}: {cell}")
-        yield from ((cell, outcome) for outcome in shelf.outcomes(cell))
+        yield from ((cell, outcome) for outcome in cache.outcomes(cell))
 
 
-def _settle_stale(cells: list[Cell], shelf: Shelf, choice: str) -> None:
-    stale = list({cell.key: cell for cell in cells if shelf.is_stale(cell)}.values())
+def _settle_stale(cells: list[Cell], cache: CellCache, choice: str) -> None:
+    stale = list({cell.key: cell for cell in cells if cache.is_stale(cell)}.values())
     if stale and choice == "refuse":
         raise InputError(
             f"the code has been edited since it made {len(stale)} of these runs, such as "
@@ -123,6 +126,6 @@ def _settle_stale(cells: list[Cell], shelf: Shelf, choice: str) -> None:
         )
     for cell in stale:
         if choice == "retrain":
-            shelf.set_aside(cell)
+            cache.set_aside(cell)
         else:
             say(f"reusing a run made by other code: {cell}")

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from rma.config import Jobs
-from rma.studies.cells import Shelf
+from rma.studies.cells import CellCache
 from rma.studies.estimate import forecast
 from rma.studies.grid import read_study
 
@@ -38,7 +38,7 @@ def test_jobs_gain_no_more_than_the_cores_and_the_cells_allow(cores, jobs, speed
 
     def hours(cores, jobs):
         monkeypatch.setattr("rma.studies.estimate.usable_cores", lambda: cores)
-        said = forecast(cells, Shelf(Path("cells"), "code"), jobs)
+        said = forecast(cells, CellCache(Path("cells"), "code"), jobs)
         return float(re.search(r"Expect about ([\d.]+) hours", said)[1])
 
     assert hours(1, Jobs()) / hours(cores, jobs) == pytest.approx(speed_up, rel=0.02)

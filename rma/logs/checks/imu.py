@@ -25,11 +25,13 @@ def attitude(log: Log) -> Log:
         return log
     quat = log.signals["quat"]
     rolled = quat._replace(values=np.roll(quat.values, 1, axis=1))
-    (off, follows, _), (other_off, other_follows, _) = _fit(log, quat), _fit(log, rolled)
+    off, follows, _ = _fit(log, quat)
+    other_off, other_follows, _ = _fit(log, rolled)
     by_gravity = off > _CONTRADICTION > 2 * other_off and not other_follows < follows - 0.3
     if by_gravity or other_follows > max(0.7, follows + 0.3):
         witness = "accelerometer" if by_gravity else "gyro"
-        log = log.having(quat=(quat := rolled)).warn(
+        quat = rolled
+        log = log.having(quat=quat).warn(
             f"quat contradicts the {witness} as it is named and agrees as xyzw, so it is read so"
         )
     off, _, ratio = _fit(log, quat)
@@ -37,7 +39,8 @@ def attitude(log: Log) -> Log:
         log = log.warn(f"quat contradicts the accelerometer: they differ on up by {off:.0f}°")
     if 30 < ratio < 100:
         log = scaled(log, "gyro", np.pi / 180, "degrees a second")
-    if (negative := np.mean(quat.values[:, 0] < 0)) > 0.5:
+    negative = np.mean(quat.values[:, 0] < 0)
+    if negative > 0.5:
         log = log.warn(f"quat has a negative w in {negative:.0%} of rows: the same turn, so kept")
     return log
 
@@ -57,10 +60,8 @@ def _fit(log: Log, quat: Signal) -> tuple[float, float, float]:
     off = follows = ratio = np.nan
     if known.sum() < 20:
         return off, follows, ratio
-    time, (start, end) = (
-        time[known],
-        (Rotation.from_quat(q[known], scalar_first=True) for q in (now, later)),
-    )
+    time = time[known]
+    start, end = (Rotation.from_quat(q[known], scalar_first=True) for q in (now, later))
     if log.has("accel"):
         accel = nearest(log.signals["accel"], time, GAP)
         felt = np.nansum(start.apply(np.nan_to_num(accel)), axis=0)

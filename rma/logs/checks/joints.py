@@ -24,7 +24,8 @@ def velocities(log: Log) -> Log:
     time, slopes = slope(angles, SAMPLED_ROWS)
     speeds = nearest(log.signals["joint_vel"], time, GAP / 2)
     match = correlations(slopes, speeds)
-    if swapped := _swapped(match, JOINTS):
+    swapped = _swapped(match, JOINTS)
+    if swapped:
         return log.warn(f"joint_vel does not match its names: by joint_pos, {swapped}")
     if np.median(np.diag(match)) < 0.8:  # The robot stood still, and both are noise.
         return log
@@ -53,12 +54,14 @@ def names_fit(log: Log) -> Log:
         )
     if log.has("applied_target"):
         match = correlations(*(sample(log, n, time, GAP) for n in ("joint_pos", "applied_target")))
-        if swapped := _swapped(match, JOINTS):
+        swapped = _swapped(match, JOINTS)
+        if swapped:
             log = log.warn(f"applied_target does not match its names: by joint_pos, {swapped}")
     if log.has("foot_force", "torque"):
         calves = sample(log, "torque", time, GAP)[:, 2::3]
         match = correlations(np.abs(calves), sample(log, "foot_force", time, GAP))
-        if swapped := _swapped(match, LEGS):
+        swapped = _swapped(match, LEGS)
+        if swapped:
             log = log.warn(f"foot_force does not match its names: by the calves' torque, {swapped}")
     return log
 
@@ -67,7 +70,8 @@ def slow_sweep(log: Log) -> Log:
     """A log of joints alone is usually for identifying motors, which takes fast motion."""
     if not log.has("applied_target") or log.has("gyro"):
         return log
-    time, dt = log.signals["applied_target"].time, log.signals["applied_target"].period
+    time = log.signals["applied_target"].time
+    dt = log.signals["applied_target"].period
     targets = sample(
         log, "applied_target", time[0] + dt * np.arange(min(len(time) - 1, SAMPLED_ROWS)), dt
     )
@@ -113,7 +117,8 @@ def _swapped(match: np.ndarray, names: tuple[str, ...]) -> str:
     moved = rows != columns
     if not moved.any():
         return ""
-    better, named = match[rows, columns][moved].mean(), np.diag(match)[moved].mean()
+    better = match[rows, columns][moved].mean()
+    named = np.diag(match)[moved].mean()
     if better < 0.6 or better < named + 0.3:
         return ""
     pairs = (f"{names[c]} is {names[r]}" for r, c in zip(rows[moved], columns[moved], strict=True))

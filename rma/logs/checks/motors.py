@@ -26,7 +26,8 @@ class GainFit(NamedTuple):
 def pd_law(log: Log) -> Log:
     log = _with_logged_gains(log)
     # Under one of our policies the stamps are ours, and any lag is the robot's own.
-    if (unshifted := fit_gains(log)) is None or log.simulated or log.policy:
+    unshifted = fit_gains(log)
+    if unshifted is None or log.simulated or log.policy:
         return log
     period = max(log.signals["torque"].period, log.signals["applied_target"].period)
     period = max(
@@ -81,7 +82,8 @@ def _with_logged_gains(log: Log) -> Log:
     """Gains that are logged and never change become the log's. Others stay signals."""
     if not log.has("kp", "kd"):
         return log.having(kp=None, kd=None)
-    kp, kd = log.signals["kp"].values, log.signals["kd"].values
+    kp = log.signals["kp"].values
+    kd = log.signals["kd"].values
     if np.ptp(kp) or np.ptp(kd) or kp[0, 0] <= 0:
         return replace(log, gains=None)
     gains = round(float(kp[0, 0]), 6), round(float(kd[0, 0]), 6)

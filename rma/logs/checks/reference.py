@@ -10,7 +10,8 @@ from rma.logs.checks.joints import correlations
 from rma.logs.layout import Mocap
 from rma.logs.log import MAX_HOURS, Log, Signal, nearest, sample
 
-MOTION_CAPTURE, OWN_ODOMETRY = "motion capture", "the robot's own odometry"
+MOTION_CAPTURE = "motion capture"
+OWN_ODOMETRY = "the robot's own odometry"
 _CUTOFF_HZ = 5.0
 _STEP = 0.01
 _LONGEST_GAP = 0.1
@@ -36,7 +37,8 @@ def _from_motion_capture(log: Log, mount: Mocap | None) -> Log:
         return log.warn("motion capture is not used: it spans too short or too long a time")
     if np.median(marker.apply([0, 0, 1])[:, 2]) < 0.7 or _rises_like_a_walk(log):
         return log.warn("motion capture is not used: its z axis does not point up")
-    if lag := _lag_behind_the_gyro(log, time, marker):
+    lag = _lag_behind_the_gyro(log, time, marker)
+    if lag:
         time = time - lag
         log = log.warn(
             f"motion capture is shifted against the gyro; it was moved {-1e3 * lag:+.0f} ms"
@@ -71,7 +73,8 @@ def _lag_behind_the_gyro(log: Log, time: np.ndarray, marker: Rotation) -> float:
     turning = _smooth_slope(Signal(time, np.unwrap(_yaw(marker))[:, None]))
     if not log.has("gyro") or turning.std() < 0.1:
         return 0.0
-    rows, lags = slice(None, None, len(time) // 2000 + 1), 0.02 * np.arange(-50, 51)
+    rows = slice(None, None, len(time) // 2000 + 1)
+    lags = 0.02 * np.arange(-50, 51)
     felt = [sample(log, "gyro", time[rows] - lag, 0.02)[:, 2:] for lag in lags]
     match = np.array([correlations(turning[rows], gyro)[0, 0] for gyro in felt])
     plain = match.max() > max(0.9, match[len(lags) // 2] + 0.05)

@@ -98,7 +98,8 @@ def _clean(name: str, signal: Signal, repeated: np.ndarray) -> tuple[Signal | No
         rate = f"distinct samples come at {1 / signal.period:.3g} Hz"
         remarks.append(f"dropped {repeated.sum():,} rows that repeat the one before; {rate}")
     steps = np.diff(signal.time)
-    if name != "command" and (gaps := steps[steps > max(GAP, 2.5 * signal.period)]).size:
+    gaps = steps[steps > max(GAP, 2.5 * signal.period)]
+    if name != "command" and gaps.size:
         longest = f"the longest {1e3 * gaps.max():.0f} ms"
         faults.append(f"{len(gaps):,} gaps of over {1e3 * GAP:.0f} ms, {longest}")
     return signal, remarks + faults
@@ -109,7 +110,8 @@ def _onward(time: np.ndarray) -> tuple[np.ndarray, list[str]]:
     if np.all(np.diff(time) > 0):
         return np.ones(len(time), bool), []
     # One wild stamp must not take all later rows with it.
-    before, after = np.r_[-np.inf, time[:-1]], np.r_[time[1:], np.inf]
+    before = np.r_[-np.inf, time[:-1]]
+    after = np.r_[time[1:], np.inf]
     spike = (time > after + GAP) & (before <= after)
     reached = np.maximum.accumulate(np.where(spike, -np.inf, time))
     ahead = time - np.r_[-np.inf, reached[:-1]]

@@ -28,7 +28,8 @@ def in_si_units(log: Log, stated: Container[str] = ()) -> Log:
 
 
 def scaled(log: Log, name: str, factor: float, unit: str) -> Log:
-    values = (signal := log.signals[name]).values
+    signal = log.signals[name]
+    values = signal.values
     converted = np.where(np.abs(values) < STOP_SENTINEL, values * np.float32(factor), values)
     log = log.having(**{name: signal._replace(values=converted)})
     return log.warn(f"{name} is in {unit}, by its size, and was converted")

@@ -37,7 +37,8 @@ def read_bag(path: Path) -> list[Table]:
     messages = _mcap(path, warnings) if path.suffix.lower() == ".mcap" else _bag(path)
     for topic, kind, received, raw, ros1 in messages:
         if kind in UNITREE:
-            stamp, (names, values) = 0.0, UNITREE[kind](raw, topic)
+            stamp = 0.0
+            names, values = UNITREE[kind](raw, topic)
         else:
             store = _types(ros1)
             message = (store.deserialize_ros1 if ros1 else store.deserialize_cdr)(raw, kind)
@@ -108,7 +109,8 @@ def _mcap(path: Path, warnings: list[str]) -> Iterator[Message]:
         file.seek(max(path.stat().st_size - MAGIC_SIZE, 0))
         finished = file.read() == magic  # A recording that was cut off has no summary.
         file.seek(0)
-        if finished and (summary := SeekingReader(file).get_summary()):
+        summary = SeekingReader(file).get_summary() if finished else None
+        if summary:
             counts = summary.statistics.channel_message_counts if summary.statistics else {}
             unpacked = sum(chunk.uncompressed_size for chunk in summary.chunk_indexes)
             require_within_limits(path, max(counts.values(), default=0))

@@ -46,9 +46,8 @@ _LOW_CMD = Names(_joints("q_des", "dq_des", "tau_ff", "kp", "kd"))
 @functools.cache
 def _joint_names(names: tuple[str, ...], sizes: tuple[int, ...]) -> Names:
     fields = dict(zip(("position", "velocity", "effort"), sizes, strict=True))
-    if uneven := [
-        f"{size} in {field}" for field, size in fields.items() if size not in (0, len(names))
-    ]:
+    uneven = [f"{size} in {field}" for field, size in fields.items() if size not in (0, len(names))]
+    if uneven:
         columns = tuple(f"{field}[{i}]" for field, size in fields.items() for i in range(size))
         return Names(columns, f"it has {len(names)} names for {' and '.join(uneven)}")
     return Names(tuple(f"{name}_{field}" for field in fields if fields[field] for name in names))
@@ -92,7 +91,8 @@ def _payload(raw: bytes, size: int, topic: str) -> memoryview:
 def _low_state(raw: bytes, topic: str) -> Row:
     payload = _payload(raw, 1180, topic)
     motors = np.frombuffer(payload, "<f4", 12 * 12, 80).reshape(12, 12)[:, [0, 1, 3]]
-    imu, feet = np.frombuffer(payload, "<f4", 10, 24), np.frombuffer(payload, "<i2", 4, 1080)
+    imu = np.frombuffer(payload, "<f4", 10, 24)
+    feet = np.frombuffer(payload, "<i2", 4, 1080)
     return _LOW_STATE, np.concatenate([imu, motors.ravel(), feet])
 
 

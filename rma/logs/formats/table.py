@@ -33,7 +33,8 @@ def require_within_limits(source: str | Path, rows: float, values: float = 0) ->
 
 def compact(column: np.ndarray) -> np.ndarray:
     """In single precision, unless it keeps rising: then it may be a clock."""
-    steps = np.diff(column := np.asarray(column, np.float64))
+    column = np.asarray(column, np.float64)
+    steps = np.diff(column)
     return column if np.sum(steps < 0) < 0.2 * np.sum(steps > 0) else column.astype(np.float32)
 
 

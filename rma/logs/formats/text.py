@@ -15,7 +15,8 @@ from envs.errors import InputError
 from rma.logs.formats.table import Table, compact, require_within_limits
 from rma.logs.names import meaning
 
-_SAMPLE_BYTES, _CHUNK_BYTES = 1 << 18, 1 << 23
+_SAMPLE_BYTES = 1 << 18
+_CHUNK_BYTES = 1 << 23
 _ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "cp1252"]
 _BLANK = ' \t\r\n,;"\x1a'
 _NOTHING = ["", "NA", "N/A", "n/a", "#N/A", "null", "NULL", "None"]
@@ -24,7 +25,7 @@ Line = tuple[int, str]
 
 
 @dataclass(frozen=True)
-class _Form:
+class _Dialect:
     delimiter: str
     decimal: str
     width: int
@@ -46,24 +47,28 @@ def read_text(path: Path) -> list[Table]:
     if lines == 1 and len(sample) == _SAMPLE_BYTES:
         raise InputError(f"{path} has no rows of numbers")
 
-    form, parts, warnings, rows = None, [], [], 0
+    dialect = None
+    parts = []
+    warnings = []
+    rows = 0
     for chunk, last in _chunks(path, guess.encoding):
-        if form is None:
-            form = _form_of([line for _, line in chunk[:200]], path)
-            chunk = chunk[form.first_row :]
-        if last and chunk and _fault(chunk[-1][1], form):
+        if dialect is None:
+            dialect = _sniff([line for _, line in chunk[:200]], path)
+            chunk = chunk[dialect.first_row :]
+        if last and chunk and _fault(chunk[-1][1], dialect):
             warnings.append(f"{path.name}: dropped the last row, which is incomplete")
             chunk = chunk[:-1]
         rows += len(chunk)
-        require_within_limits(path, rows, rows * form.width)
-        parts += [_parse(chunk, form, path)] if chunk else []
-    if form is None or not parts:
+        require_within_limits(path, rows, rows * dialect.width)
+        if chunk:
+            parts.append(_parse(chunk, dialect, path))
+    if dialect is None or not parts:
         raise InputError(f"{path} has no rows of numbers")
     # Text keeps its place, as NaN, so that a layout can count columns as they are in the file.
-    columns = [np.broadcast_to(np.float32("nan"), rows)] * form.width
-    for index in form.numeric:
+    columns = [np.broadcast_to(np.float32("nan"), rows)] * dialect.width
+    for index in dialect.numeric:
         columns[index] = np.concatenate([part.pop(index) for part in parts])
-    return [Table(path.name, columns, form.header, tuple(warnings))]
+    return [Table(path.name, columns, dialect.header, tuple(warnings))]
 
 
 def _chunks(path: Path, encoding: str) -> Iterator[tuple[list[Line], bool]]:
@@ -71,7 +76,7 @@ def _chunks(path: Path, encoding: str) -> Iterator[tuple[list[Line], bool]]:
     waiting: list[Line] = []
     with path.open(encoding=encoding, errors="replace") as file:
         count = 0
-        while lines := file.readlines(_CHUNK_BYTES):
+        for lines in iter(lambda: file.readlines(_CHUNK_BYTES), []):
             lines[0] = lines[0].removeprefix("\ufeff")
             chunk = [(n, line) for n, line in enumerate(lines, count + 1) if line.strip(_BLANK)]
             count += len(lines)
@@ -82,7 +87,12 @@ def _chunks(path: Path, encoding: str) -> Iterator[tuple[list[Line], bool]]:
         yield waiting, True
 
 
-def _form_of(lines: list[str], path: Path) -> _Form:
+def _sniff(lines: list[str], path: Path) -> _Dialect:
+    """How the file is laid out, from its first lines.
+
+    DuckDB's sniffer misreads decimal commas, spaces and a row that was cut short. CleverCSV's finds
+    only the delimiter, and misses a space between numbers that have decimal commas.
+    """
     # Judged near the end, which is clear of titles. A comma comes late, as it may be decimal.
     sample = lines[-3:-1] or lines
     delimiter = next((mark for mark in ";\t, " if all(mark in line for line in sample)), ",")
@@ -107,12 +117,12 @@ def _form_of(lines: list[str], path: Path) -> _Form:
         raise InputError(f"{path} has {len(names)} names in its header for {width} columns")
     if header:  # A column that begins empty and is no signal may hold notes further down.
         numeric = [i for i in numeric if meaning(header[i]) or any(row[i] for row in data)]
-    return _Form(delimiter, decimal, width, numeric, first, header)
+    return _Dialect(delimiter, decimal, width, numeric, first, header)
 
 
-def _parse(chunk: list[Line], form: _Form, path: Path) -> dict[int, np.ndarray]:
+def _parse(chunk: list[Line], dialect: _Dialect, path: Path) -> dict[int, np.ndarray]:
     lines = [line for _, line in chunk]
-    if form.delimiter == " ":
+    if dialect.delimiter == " ":
         lines = [" ".join(line.split()) + "\n" for line in lines]
     # In Arrow's own memory: its threads can abort a program that is ending, if they hold Python's.
     text = pa.BufferOutputStream()
@@ -120,26 +130,31 @@ def _parse(chunk: list[Line], form: _Form, path: Path) -> dict[int, np.ndarray]:
     try:
         table = pyarrow.csv.read_csv(
             pa.BufferReader(text.getvalue()),
-            pyarrow.csv.ReadOptions(column_names=[str(index) for index in range(form.width)]),
-            pyarrow.csv.ParseOptions(delimiter=form.delimiter),
+            pyarrow.csv.ReadOptions(column_names=[str(index) for index in range(dialect.width)]),
+            pyarrow.csv.ParseOptions(delimiter=dialect.delimiter),
             pyarrow.csv.ConvertOptions(
-                column_types={str(index): pa.float64() for index in form.numeric},
-                include_columns=[str(index) for index in form.numeric],
-                decimal_point=form.decimal,
+                column_types={str(index): pa.float64() for index in dialect.numeric},
+                include_columns=[str(index) for index in dialect.numeric],
+                decimal_point=dialect.decimal,
                 null_values=[*_NOTHING, " "],
             ),
         )
     except pa.ArrowInvalid as error:
-        faults = (f"line {n}: {fault}" for n, line in chunk if (fault := _fault(line, form)))
-        raise InputError(f"{path}, {next(faults, error)}") from error
-    return {index: compact(table[str(index)].to_numpy()) for index in form.numeric}
+        for number, line in chunk:
+            fault = _fault(line, dialect)
+            if fault:
+                raise InputError(f"{path}, line {number}: {fault}") from error
+        raise InputError(f"{path}, {error}") from error
+    return {index: compact(table[str(index)].to_numpy()) for index in dialect.numeric}
 
 
-def _fault(line: str, form: _Form) -> str | None:
-    cells = _cells(line, form.delimiter)
-    if len(cells) != form.width:
-        return f"{len(cells)} columns, where other rows have {form.width}"
-    wrong = [cells[i] for i in form.numeric if not (_is_number(cells[i]) or cells[i] in _NOTHING)]
+def _fault(line: str, dialect: _Dialect) -> str | None:
+    cells = _cells(line, dialect.delimiter)
+    if len(cells) != dialect.width:
+        return f"{len(cells)} columns, where other rows have {dialect.width}"
+    wrong = [
+        cells[i] for i in dialect.numeric if not (_is_number(cells[i]) or cells[i] in _NOTHING)
+    ]
     return f"{wrong[0]!r} is not a number" if wrong else None
 
 

@@ -63,7 +63,8 @@ def read_torch(path: Path) -> list[Table]:
         require_small(path, (tensor.shape for tensor in tensors.values()))
 
         def array(tensor: _Tensor) -> np.ndarray:
-            kind, data = np.dtype(tensor.storage[0]), f"data/{tensor.storage[1]}"
+            kind = np.dtype(tensor.storage[0])
+            data = f"data/{tensor.storage[1]}"
             buffer = archive.read(index.removesuffix("data.pkl") + data)
             strides = [kind.itemsize * stride for stride in tensor.strides]
             return np.ndarray(tensor.shape, kind, buffer, kind.itemsize * tensor.offset, strides)
