@@ -20,6 +20,7 @@ from .learn.config import DistilConfig as DistilConfig
 from .learn.config import PPOConfig as PPOConfig
 from .learn.config import StudentNetwork as StudentNetwork
 from .learn.config import TeacherNetworks as TeacherNetworks
+from .learn.distil import Prediction as Prediction
 from .learn.methods import Method as Method
 from .logs.read import read_log as read_log
 from .pipeline.chain import run_all as run_all

@@ -16,13 +16,16 @@ Layers = Annotated[tuple[Count, ...], MinLen(1)]
 @dataclass(frozen=True, kw_only=True)
 class TeacherNetworks:
     encoder: Layers = (64, 32)
+    """The widths of the hidden layers, here and in the next two."""
     policy: Layers = (128, 128, 64)
     critic: Layers = (128, 128, 64)
     initial_std: Positive = 0.5
+    """The standard deviation of the action at the start of training."""
     min_std: Positive = 0.2
     """Exploration never shrinks below this, so that some is left for the curriculum's hard end."""
     symmetric: bool = True
-    """Build left-right symmetry into these networks, and into the students'."""
+    """Build left-right symmetry into these networks, and into the students', if the task has
+    a mirror."""
 
     def __post_init__(self) -> None:
         if self.initial_std <= self.min_std:
@@ -33,13 +36,18 @@ class TeacherNetworks:
 class PPOConfig:
     environments: Annotated[int, Ge(2)] = 256
     rollout_steps: Count = 24
+    """Control steps that each environment takes between updates."""
     epochs: Count = 2
+    """Passes over each rollout."""
     minibatches: Count = 4
     discount: Share = 0.98
     gae_lambda: Share = 0.85
     clip: Positive = 0.2
+    """The probability ratio is clipped to within this of 1."""
     entropy: NonNegative = 0.002
+    """The weight of the entropy bonus."""
     reward_scale: Positive = 0.03
+    """Rewards are multiplied by this before the critic sees them."""
     max_gradient_norm: Positive = 1.0
     target_kl: Positive = 0.03
     """The actor's learning rate falls above twice this, and rises below half of it."""
@@ -52,9 +60,9 @@ class PPOConfig:
     curriculum_steps: Annotated[int, Ge(0)] = 1_500_000
     """Difficulty grows from 0.1 to 1 over this many steps. 0 starts at full difficulty."""
     linear_curriculum: bool = False
-    """It then grows evenly from 0, instead of slowly at first."""
+    """Difficulty then grows evenly from 0, instead of slowly at first."""
     retry_share: Share = 0.4
-    """Of episodes, those that start in conditions like those of a recent fall."""
+    """The share of episodes that start in conditions like those of a recent fall."""
 
     def __post_init__(self) -> None:
         if self.minibatches > 0 and self.rollout_steps % self.minibatches:
@@ -66,16 +74,16 @@ class PPOConfig:
 @dataclass(frozen=True, kw_only=True)
 class StudentNetwork:
     history: Count = 50
-    """Control steps that the student looks back over."""
+    """Control steps that the adaptation module looks back over."""
     frame_width: Count = 32
     conv_width: Count = 64
     convolutions: tuple[tuple[Count, Count], ...] = ((5, 5), (2, 2))
-    """The kernel and the stride of each."""
+    """The kernel size and the stride of each convolution over time."""
     newest_frames: Annotated[int, Ge(0)] = 3
-    """So many go past the convolutions as well, straight to the head."""
+    """This many frames also go past the convolutions, straight to the head."""
     head: tuple[Count, ...] = (192, 128)
     without: tuple[Literal["imu", "joint_errors"], ...] = ()
-    """What it is not shown of its history."""
+    """Groups of inputs that are hidden from the student's history."""
     predicts: Literal["z", "factors"] = "z"
     """With factors it is system identification: the teacher's encoder makes z of its estimates."""
 
@@ -86,12 +94,12 @@ class RegressionConfig:
     """How far back the replay buffer reaches in each environment."""
     batch_size: Count = 256
     gradient_steps: Count = 48
-    """After each rollout."""
+    """The number of batches that are learnt from after each rollout."""
     learning_rate: Positive = 2e-3
-    """At the start. It follows a cosine down from there."""
+    """The rate at the start. It follows a cosine down from there."""
     readout_weight: NonNegative = 1.0
-    """Of the read-outs' mean loss, against that of z. With 0 the network learns z alone, and the
-    read-outs are linear probes of it."""
+    """The weight of the read-outs' mean loss, against that of z. With 0 the network learns z
+    alone, and the read-outs are linear probes of it."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -105,7 +113,7 @@ class ReplayConfig:
     steps: Count = 360_000
     """Simulated control steps, over all logs."""
     windows: Count = 30
-    """That each replay gives if it stays up. A longer one drifts further from the log."""
+    """The windows that a replay gives if it stays up. A longer one drifts further from the log."""
     friction: tuple[Positive, Positive] = (0.25, 2.0)
     payload: tuple[FiniteFloat, FiniteFloat] = (-1.5, 10.0)
     """In kg for a Go2, and to scale for others. Below 0, so that 0 is not at the range's end."""
@@ -116,6 +124,6 @@ class ReplayConfig:
     tempo: Annotated[float, Ge(0), Le(0.5)] = 0.15
     """A replay runs faster or slower by up to this share."""
     stride: Share = 0.2
-    """And swings its joints further or less far by up to this share."""
+    """A replay swings its joints further or less far by up to this share."""
     posture: NonNegative = 0.05
-    """And has each joint moved by up to this, in radians."""
+    """A replay has each joint moved by up to this, in radians."""

@@ -1,5 +1,7 @@
 """The one controller, which training, evaluation, log replay and the export all run."""
 
+import contextlib
+import io
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -8,21 +10,27 @@ from jax import Array
 
 from envs.tasks.environment import Signals
 from envs.tasks.spec import Spec
-from rma.learn.from_brax import NormalDistribution
 from rma.learn.networks import Params, Policy
 from rma.learn.sources import Estimates, LatentSource
+
+with contextlib.redirect_stdout(io.StringIO()):  # brax prints that Warp is not installed.
+    from brax.training.distribution import NormalDistribution
 
 
 class ControllerState(NamedTuple):
     history: Array
-    """(batch, steps, channels), oldest first. Steps from before the start are zeros."""
+    """(batch, steps, frame size), oldest first. Steps from before the start are zeros."""
     previous_action: Array
+    """(batch, action size)."""
     phase: Array
-    """Of the gait clock, in cycles."""
+    """(batch,). The gait clock, in cycles."""
 
 
 class Control(NamedTuple):
+    """What the controller decided. Each array is (batch, action size)."""
+
     targets: Array
+    """The action in the environment's units."""
     estimates: Estimates
     action: Array
     mean: Array
@@ -36,6 +44,7 @@ class Controller:
     source: LatentSource
 
     def start(self, count: int) -> ControllerState:
+        """The state of `count` robots at the start of an episode."""
         return ControllerState(
             history=jnp.zeros((count, self.source.history_length, self.spec.frame_size)),
             previous_action=jnp.zeros((count, self.spec.action_size)),
@@ -51,24 +60,34 @@ class Controller:
         truth: Signals | None = None,
         explore: Array | None = None,
     ) -> tuple[Control, ControllerState]:
-        """Only the teacher reads `truth`. The action is the mean, or drawn with key `explore`."""
-        body = self.spec
-        history = jnp.concatenate([state.history, body.frame(sensors)[:, None]], axis=1)[:, 1:]
+        """One control step. The sensors, the command and the truth are each (batch, size).
+
+        Only the teacher reads `truth`. The action is the mean, unless `explore` is a PRNG key.
+        """
+        spec = self.spec
+        frame = spec.frame(sensors)
+        history = jnp.concatenate([state.history, frame[:, None]], axis=1)[:, 1:]
         estimates = self.source(params, history, truth or {})
-        policy_input = body.policy_input(sensors, command, state.previous_action, state.phase)
-        mean, std = self.action_moments(params, policy_input, estimates.latent)
-        if "residual" in params and "velocity" in estimates.readouts:
-            asked = params["residual"].command(command, estimates.readouts["velocity"])
-            other = body.policy_input(sensors, asked, state.previous_action, state.phase)
-            wanted = self.action_moments(params, other, estimates.latent)[0]
-            mean = params["residual"].action(mean, wanted)
+
+        def act(command: Array) -> tuple[Array, Array]:
+            policy_input = spec.policy_input(sensors, command, state.previous_action, state.phase)
+            return self.action_moments(params, policy_input, estimates.latent)
+
+        mean, std = act(command)
+        if "residual" in params and "velocity" in estimates.readouts:  # It has been fine-tuned.
+            residual = params["residual"]
+            corrected_mean, _ = act(residual.command(command, estimates.readouts["velocity"]))
+            mean = residual.action(mean, corrected_mean)
         action = mean if explore is None else self.distribution.sample((mean, std), explore)
-        state = ControllerState(history, action, (state.phase + body.phase_step) % 1)
-        return Control(body.targets(action), estimates, action, mean, std), state
+
+        phase = (state.phase + spec.phase_step) % 1
+        control = Control(spec.targets(action), estimates, action, mean, std)
+        return control, ControllerState(history, action, phase)
 
     def action_moments(
         self, params: Params, policy_input: Array, latent: Array
     ) -> tuple[Array, Array]:
+        """The action's mean and standard deviation, each (..., action size)."""
         mean, std = self.policy.apply(params["policy"], policy_input, latent)
         return mean, jnp.asarray(std)
 

@@ -1,30 +1,73 @@
-"""Phase 2: the student learns z and the read-outs from history, with the teacher frozen.
+"""Phase 2: the student's adaptation module learns z and the read-outs from history.
 
-Its own estimate drives the rollouts, so it learns on the states that its mistakes lead to.
+The teacher is frozen. As in DAgger, the student's own estimate drives the rollouts, so it learns
+on the states that its mistakes lead to. `Distillation` collects them, and `Regression` stores
+them in a replay buffer, samples batches and descends the loss.
 """
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
+import optax
 from jax import Array
 from jax.typing import ArrayLike
 
-from envs.tasks.environment import Environment, Metrics
-from rma.learn.config import DistilConfig
-from rma.learn.dataset import Dataset
+from envs.tasks.environment import Environment, Metrics, Signals
+from envs.tasks.quantities import pack
+from rma.learn import ood
+from rma.learn.config import DistilConfig, RegressionConfig
 from rma.learn.factory import NetworkFactory
 from rma.learn.networks import Params
-from rma.learn.regression import LatentLoss, Regression, RegressionState, Steps, squared_error
-from rma.learn.rollout import Rollouts, RolloutState
+from rma.learn.optimiser import Optimiser
+from rma.learn.replay_buffer import Dataset, ReplayBuffer
+from rma.learn.rollout import Rollouts, RolloutState, Transition
 from rma.learn.sources import EstimatedLatent
 
-_REFIT_UPDATES = 32
+
+class Prediction(NamedTuple):
+    """What the student, or the teacher, makes of a batch of the student's own steps."""
+
+    latent: Array
+    """(batch, latent size), as a `LatentLoss` is given it. The student's is not yet clipped."""
+    action: Array
+    """(batch, action size). The mean action. In co-training, windows from logs have none."""
+
+
+LatentLoss = Callable[[Array, Array], Array]
+"""From the estimated and the true latents, each (batch, latent size), to a number."""
+StudentLoss = Callable[[Prediction, Prediction], Array]
+"""From the student's prediction and the teacher's to a number."""
+Steps = tuple[Array, Array, Array]
+"""A rollout as the replay buffer takes it: the frames, the labels and each episode's age."""
+Datasets = dict[int, Dataset]
+"""Each adds as many windows as its key to every batch."""
+
+
+def squared_error(estimate: Array, target: Array) -> Array:
+    """The mean over all entries, and 0 if there are none."""
+    return jnp.sum((estimate - target) ** 2) / max(estimate.size, 1)
+
+
+class Objective(NamedTuple):
+    """What the student learns beside its read-outs. `Method` describes each field."""
+
+    latent_loss: LatentLoss | None = squared_error
+    """With None, only the read-outs' last layer learns."""
+    student_loss: StudentLoss | None = None
+    trains_policy: bool = False
+
+
+class RegressionState(NamedTuple):
+    optimiser: optax.OptState
+    replay_buffer: ReplayBuffer
+    policy_optimiser: optax.OptState | None = None
 
 
 class DistilState(NamedTuple):
     params: Params
-    """The teacher's, and the student."""
+    """The teacher's weights, and the student's."""
     regression: RegressionState
     rollout: RolloutState
     key: Array
@@ -37,69 +80,214 @@ class Distillation:
         factory: NetworkFactory,
         source: EstimatedLatent,
         config: DistilConfig,
-        latent_loss: LatentLoss | None = squared_error,
+        objective: Objective = Objective(),
     ) -> None:
-        self.student, self.config = factory.controller(source), config
-        self.regression = Regression(factory, source, config, latent_loss)
+        self.config = config
+        self.student = factory.controller(source)
+        self.regression = Regression(factory, source, config, objective)
         self.steps_per_update = config.environments * config.rollout_steps
         self._factory = factory
         self._rollouts = Rollouts(environment, self.student, explore=False)
-        self._collect = jax.jit(self.collect)
+        self.collect = jax.jit(self._collect)
 
-    def init(self, key: Array, given: Params) -> DistilState:
-        """`given` holds the teacher, and the student if it is not to start from nothing."""
-        (key, start_key, network_key), config = jax.random.split(key, 3), self.config
-        actors = self._rollouts.start(start_key, config.environments, 1.0)
-        fresh = self._factory.initial_student(network_key, self.regression.source)
-        regression = self.regression.init(fresh, config.environments, config.rollout_steps)
-        return DistilState({"student": fresh} | given, regression, actors, key)
+    def init(self, key: Array, initial_weights: Params) -> DistilState:
+        """`initial_weights` hold the teacher, and the student if it is not to start at random."""
+        config = self.config
+        key, start_key, student_key = jax.random.split(key, 3)
+        rollout_state = self._rollouts.start(start_key, config.environments, difficulty=1.0)
+        params = {"student": self._factory.initial_student(student_key, self.regression.source)}
+        params |= initial_weights
+        if self.regression.objective.trains_policy:
+            params.setdefault("untuned_policy", params["policy"])  # The teacher's stays frozen.
+        regression = self.regression.init(params, config.environments, config.rollout_steps)
+        return DistilState(params, regression, rollout_state, key)
 
     def update(
-        self, state: DistilState, progress: ArrayLike, lessons: dict[int, Dataset] | None = None
+        self, state: DistilState, progress: ArrayLike, datasets: Datasets | None = None
     ) -> tuple[DistilState, Metrics]:
-        """One rollout and the learning after it. `progress` is the share of training done."""
-        key, learn_key, actors, steps, task_metrics = self._collect(
+        """Collect one rollout and learn. `progress` is the share of training done."""
+        key, learn_key, rollout_state, steps, task_metrics = self.collect(
             state.params, state.rollout, state.key
         )
-        student, regression, metrics = self.regression.learn(
-            state.params, state.regression, steps, learn_key, progress, lessons
+        trained, regression, metrics = self.regression.learn(
+            state.params, state.regression, steps, learn_key, progress, datasets
         )
-        params = state.params | {"student": student}
-        return DistilState(params, regression, actors, key), task_metrics | metrics
+        state = DistilState(state.params | trained, regression, rollout_state, key)
+        return state, task_metrics | metrics
 
-    def weights(self, state: DistilState) -> Params:
-        """The student, what is familiar to it, and the teacher whose policy it drives."""
-        familiar = self.regression.familiar(state.regression.replay_buffer, state.key)
-        return state.params | {"familiar": familiar}
-
-    def collect(
-        self, params: Params, actors: RolloutState, key: Array
+    def _collect(
+        self, params: Params, rollout_state: RolloutState, key: Array
     ) -> tuple[Array, Array, RolloutState, Steps, Metrics]:
         keys = jax.random.split(key, self.config.rollout_steps + 2)
-        keep = self.regression.remembered
-        return keys[0], keys[1], *self._rollouts.run(params, actors, keys[2:], 1.0, keep)
+        rollout_state, steps, metrics = self._rollouts.run(
+            params, rollout_state, keys[2:], difficulty=1.0, keep=self.regression.to_store
+        )
+        return keys[0], keys[1], rollout_state, steps, metrics
+
+    def weights(self, state: DistilState) -> Params:
+        """The student, its teacher, and the training distribution behind its OOD score."""
+        length = self.regression.source.history_length
+        familiar = ood.fit_replay_buffer(state.regression.replay_buffer, length, state.key)
+        return state.params | {"familiar": familiar}
 
 
-def refit_readouts(
-    environment: Environment,
-    factory: NetworkFactory,
-    source: EstimatedLatent,
-    params: Params,
-    key: Array,
-    robots: int,
-) -> Params:
-    """Fit the read-outs' last layer, and what is familiar, to the gait that PPO has left.
+class Regression:
+    """The supervised half of distillation. Its `params` hold the student and the teacher."""
 
-    PPO's own rollouts have noise and retried falls in them. Neither z nor the actions change.
-    """
-    robots = min(robots, DistilConfig.environments)
-    config = DistilConfig(
-        environments=robots,
-        memory_steps=_REFIT_UPDATES * DistilConfig.rollout_steps,
-        batch_size=2 * robots,
-        gradient_steps=max(robots // 16, 1),
-        learning_rate=4e-3,
-    )
-    probe = Distillation(environment, factory, source, config, latent_loss=None)
-    progress = jnp.arange(_REFIT_UPDATES) / _REFIT_UPDATES
-    return probe.weights(jax.lax.scan(probe.update, probe.init(key, params), progress)[0])
+    def __init__(
+        self,
+        factory: NetworkFactory,
+        source: EstimatedLatent,
+        config: RegressionConfig,
+        objective: Objective = Objective(),
+    ) -> None:
+        self.source = source
+        self.config = config
+        self.objective = objective
+        self.trained = ("student", "policy") if objective.trains_policy else ("student",)
+        self._spec = factory.spec
+        self._teacher = factory.teacher
+        self._controller = factory.controller(source)
+        self._optimiser = Optimiser(max_gradient_norm=1.0)
+        stored = (*factory.privileged, *factory.told, *source.readouts)
+        self._truth_size = sum(quantity.size for quantity in stored)
+        self.learn = jax.jit(self._learn)
+
+    def init(self, params: Params, environments: int, rollout_steps: int) -> RegressionState:
+        """An empty replay buffer, and a new optimiser for each network that is trained."""
+        steps = max(self.config.memory_steps, rollout_steps) + self.source.history_length
+        label_size = self._truth_size
+        if self.objective.student_loss:
+            label_size += self._spec.input_size
+        buffer = ReplayBuffer.empty(steps, environments, self._spec.frame_size, label_size)
+        state = RegressionState(self._optimiser.init(params["student"]), buffer)
+        if self.objective.trains_policy:
+            return state._replace(policy_optimiser=self._optimiser.init(params["policy"]))
+        return state
+
+    def to_store(self, step: Transition) -> Steps:
+        """The truth is stored in place of z or an action, as the teacher may still be learning."""
+        seen = step.before.observation
+        frame = self._spec.frame(seen.sensors)
+        stored = self._packed(seen.truth)
+        if self.objective.student_loss:
+            stored = jnp.hstack([stored, step.before.policy_input(self._spec)])
+        return frame, stored, step.age
+
+    def _learn(
+        self,
+        params: Params,
+        state: RegressionState,
+        steps: Steps,
+        key: Array,
+        progress: ArrayLike,
+        datasets: Datasets | None = None,
+    ) -> tuple[Params, RegressionState, Metrics]:
+        """Store a rollout and take some gradient steps. Returns only the weights that moved."""
+        config = self.config
+        length = self.source.history_length
+        buffer = state.replay_buffer.append(*steps)
+        rate = optax.cosine_decay_schedule(config.learning_rate, 1, alpha=0.01)(progress)
+
+        def gradient_step(carry: tuple[Params, Params], key: Array) -> tuple[tuple, Metrics]:
+            history, labels, policy_input = self.sample(
+                params, buffer, key, config.batch_size, length
+            )
+            for count, dataset in (datasets or {}).items():
+                more = dataset.sample(jax.random.fold_in(key, count), count, length)
+                history = jnp.vstack([history, more[0]])
+                labels = jnp.vstack([labels, more[1]])
+            trained, optimisers = carry
+            gradients, losses = jax.grad(self._loss, has_aux=True)(
+                trained, params, history, labels, policy_input
+            )
+            for name in self.trained:
+                trained[name], optimisers[name] = self._optimiser.step(
+                    trained[name], optimisers[name], gradients[name], rate
+                )
+            return (trained, optimisers), losses
+
+        trained = {name: params[name] for name in self.trained}
+        optimisers = {"student": state.optimiser, "policy": state.policy_optimiser}
+        keys = jax.random.split(key, config.gradient_steps)
+        (trained, optimisers), losses = jax.lax.scan(gradient_step, (trained, optimisers), keys)
+
+        metrics = {f"loss/{name}": values.mean() for name, values in losses.items()}
+        metrics["distil/learning_rate"] = jnp.asarray(rate)
+        metrics["distil/skipped_steps"] = Optimiser.skipped_steps(optimisers["student"])
+        state = RegressionState(optimisers["student"], buffer, optimisers["policy"])
+        return trained, state, metrics
+
+    def sample(
+        self, params: Params, buffer: ReplayBuffer, key: Array, count: int, length: int
+    ) -> tuple[Array, Array, Array]:
+        """Random histories (count, length, frame size), their labels and the policy's inputs.
+
+        The last has no columns unless there is a `student_loss`.
+        """
+        step, environment = buffer.pick(key, count, length)
+        history, stored, _ = buffer.windows(step, environment, length)
+        packed, policy_input = jnp.split(stored, [self._truth_size], axis=1)
+        return history, self._encode(params, packed), policy_input
+
+    def _loss(
+        self, trained: Params, frozen: Params, history: Array, labels: Array, policy_input: Array
+    ) -> tuple[Array, Metrics]:
+        source = self.source
+        latent_loss, student_loss, _ = self.objective
+        # With a weight of 0 the read-outs still learn, as linear probes of the features.
+        probe = latent_loss is None or self.config.readout_weight == 0
+        output = jnp.asarray(source.network.apply(trained["student"], history, probe=probe))
+        # A label that is not known becomes the output itself, and so gives no gradient.
+        labels = jnp.where(jnp.isnan(labels), jax.lax.stop_gradient(output), labels)
+        estimate, readouts = jnp.split(output, [source.network.latent_size], axis=1)
+        target, true_readouts = jnp.split(labels, [source.network.latent_size], axis=1)
+
+        # Each read-out counts once, whatever its size.
+        losses = {}
+        for quantity in source.readouts:
+            columns = source.columns(quantity.name)
+            losses[quantity.name] = squared_error(readouts[:, columns], true_readouts[:, columns])
+        readout_loss = jnp.stack(list(losses.values())).mean()
+        total = readout_loss if probe else self.config.readout_weight * readout_loss
+        if latent_loss is None:
+            return total, losses
+
+        losses["latent"] = latent_loss(estimate, target)
+        if student_loss is None:
+            return total + losses["latent"], losses
+
+        student, teacher = self._predictions(trained, frozen, estimate, target, policy_input)
+        losses["action"] = squared_error(student.action, teacher.action)
+        losses["student"] = student_loss(student, teacher)
+        return total + losses["student"], losses
+
+    def _predictions(
+        self, trained: Params, frozen: Params, estimate: Array, target: Array, policy_input: Array
+    ) -> tuple[Prediction, Prediction]:
+        def act(policy: Params, estimate: Array) -> Array:
+            # A dataset's windows come last. They have no policy input, and so no action.
+            latent = self.source.to_latent(frozen, estimate[: len(policy_input)])
+            mean, _ = self._controller.action_moments({"policy": policy}, policy_input, latent)
+            return mean
+
+        student_policy = trained.get("policy", frozen["policy"])
+        teacher_policy = frozen["untuned_policy" if self.objective.trains_policy else "policy"]
+        student = Prediction(estimate, act(student_policy, estimate))
+        teacher = Prediction(target, act(teacher_policy, target))
+        return student, teacher
+
+    def labels(self, params: Params, truth: Signals) -> Array:
+        """What the student's network should answer, as (batch, latent size + read-outs' size)."""
+        return self._encode(params, self._packed(truth))
+
+    def _packed(self, truth: Signals) -> Array:
+        parts = [self._teacher.packed(truth), pack(self.source.readouts, truth)]
+        return jnp.concatenate(parts, axis=-1)
+
+    def _encode(self, params: Params, packed: Array) -> Array:
+        if self.source.through:  # The student estimates the encoder's input itself.
+            return packed
+        teacher_size = self._truth_size - self.source.network.readout_size
+        teacher_input, readouts = jnp.split(packed, [teacher_size], axis=1)
+        return jnp.hstack([self._teacher.forward(params, teacher_input), readouts])

@@ -1,4 +1,4 @@
-"""The networks of one run, sized and mirrored to fit each other."""
+"""The networks of one run, sized and mirrored to fit each other and the task."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -12,18 +12,9 @@ from envs.tasks.quantities import Quantity
 from envs.tasks.spec import Spec
 from rma.learn.config import StudentNetwork, TeacherNetworks
 from rma.learn.controller import Controller
-from rma.learn.networks import (
-    MLP,
-    Convolutions,
-    Encoder,
-    Mirrors,
-    Odometer,
-    Params,
-    Policy,
-    Student,
-)
+from rma.learn.networks import MLP, Convolutions, Encoder, Odometer, Params, Policy, Student
 from rma.learn.sources import EstimatedLatent, LatentSource, TrueLatent
-from rma.learn.symmetry import Mirror
+from rma.learn.symmetry import Mirror, Mirrors
 
 
 @dataclass(frozen=True)
@@ -32,22 +23,25 @@ class NetworkFactory:
     config: TeacherNetworks
     latent_dim: int
     privileged: tuple[Quantity, ...]
+    """What the encoder makes z of."""
     told: tuple[Quantity, ...] = ()
     """Given to the policy beside z, without passing through the encoder."""
     backbone: Callable[[StudentNetwork], nn.Module] = Convolutions
 
     @property
     def latent_size(self) -> int:
+        """The size of z and the told values together."""
         return self.latent_dim + _size(self.told)
 
     @property
     def teacher(self) -> TrueLatent:
-        mirrors = self._mirrors(
-            lambda: Mirrors(self._of_truth(self.privileged), Mirror.of_latent(self.latent_dim))
-        )
-        return TrueLatent(
-            Encoder(self.config, self.latent_dim, mirrors), self.privileged, self.told
-        )
+        """The teacher's source of z."""
+        mirrors = Mirrors()
+        if self._symmetric:
+            z_mirror = Mirror.of_latent(self.latent_dim)
+            mirrors = Mirrors(self._truth_mirror(self.privileged), z_mirror)
+        encoder = Encoder(self.config, self.latent_dim, mirrors)
+        return TrueLatent(encoder, self.privileged, self.told)
 
     def student(
         self,
@@ -55,15 +49,14 @@ class NetworkFactory:
         readouts: tuple[Quantity, ...],
         odometer: Odometer | None = None,
     ) -> EstimatedLatent:
+        """A student's source of z, around a new adaptation module."""
         through = self.teacher if config.predicts == "factors" else None
         factors = (*self.privileged, *self.told)
-        mirrors = self._mirrors(
-            lambda: Mirrors(
-                Mirror.of(self.spec.mirror_frame, self.spec.frame_size),
-                (self._of_truth(factors) if through else self._of_latent)
-                + self._of_truth(readouts),
-            )
-        )
+        mirrors = Mirrors()
+        if self._symmetric:
+            frame_mirror = Mirror.of(self.spec.mirror_frame, self.spec.frame_size)
+            estimate_mirror = self._truth_mirror(factors) if through else self._latent_mirror()
+            mirrors = Mirrors(frame_mirror, estimate_mirror + self._truth_mirror(readouts))
         size = _size(factors) if through else self.latent_size
         unseen = tuple(channel for group in config.without for channel in self.spec.channels(group))
         network = Student(self.backbone(config), size, _size(readouts), mirrors, unseen)
@@ -72,48 +65,49 @@ class NetworkFactory:
         )
 
     def controller(self, source: LatentSource) -> Controller:
-        size = self.spec.action_size
-        mirrors = self._mirrors(
-            lambda: Mirrors(
-                self._of_input + self._of_latent, Mirror.of(self.spec.mirror_action, size)
-            )
-        )
-        return Controller(self.spec, Policy(self.config, size, mirrors), source)
+        """The policy, with its z from this source."""
+        mirrors = Mirrors()
+        if self.config.symmetric and self.spec.mirror_action is not None:
+            action_mirror = Mirror.of(self.spec.mirror_action, self.spec.action_size)
+            mirrors = Mirrors(self._input_mirror() + self._latent_mirror(), action_mirror)
+        return Controller(self.spec, Policy(self.config, self.spec.action_size, mirrors), source)
 
     def critic(self, extras: Sequence[Quantity]) -> MLP:
         """It sees the policy's input, the privileged values and then `extras`."""
-        mirrors = self._mirrors(
-            lambda: Mirrors(
-                self._of_input + self._of_truth((*self.privileged, *extras)), Mirror.of_latent(1)
-            )
-        )
+        mirrors = Mirrors()
+        if self._symmetric:
+            truth_mirror = self._truth_mirror((*self.privileged, *extras))
+            mirrors = Mirrors(self._input_mirror() + truth_mirror, Mirror.of_latent(1))
         return MLP(self.config.critic, 1, mirrors=mirrors)
 
     def initial_teacher(self, key: Array) -> Params:
-        """The weights of the encoder and of the policy."""
-        (encoder_key, policy_key), teacher = jax.random.split(key), self.teacher
-        inputs = jnp.zeros((1, self.spec.input_size)), jnp.zeros((1, self.latent_size))
+        """Random weights for the encoder and the policy."""
+        encoder_key, policy_key = jax.random.split(key)
+        teacher = self.teacher
+        privileged = jnp.zeros((1, _size(self.privileged)))
+        policy_input = jnp.zeros((1, self.spec.input_size))
+        latent = jnp.zeros((1, self.latent_size))
         return {
-            "encoder": teacher.encoder.init(encoder_key, jnp.zeros((1, _size(self.privileged)))),
-            "policy": self.controller(teacher).policy.init(policy_key, *inputs),
+            "encoder": teacher.encoder.init(encoder_key, privileged),
+            "policy": self.controller(teacher).policy.init(policy_key, policy_input, latent),
         }
 
     def initial_student(self, key: Array, source: EstimatedLatent) -> Params:
-        return dict(source.network.init(key, self.controller(source).start(1).history))
-
-    def _mirrors(self, build: Callable[[], Mirrors]) -> Mirrors:
-        """Only a symmetric run asks its embodiment for mirrors."""
-        return build() if self.config.symmetric else Mirrors()
+        """Random weights for this student's adaptation module."""
+        history = self.controller(source).start(1).history
+        return dict(source.network.init(key, history))
 
     @property
-    def _of_input(self) -> Mirror:
+    def _symmetric(self) -> bool:
+        return self.config.symmetric and self.spec.mirror_action is not None
+
+    def _input_mirror(self) -> Mirror:
         return Mirror.of(self.spec.mirror_input, self.spec.input_size)
 
-    @property
-    def _of_latent(self) -> Mirror:
-        return Mirror.of_latent(self.latent_dim) + self._of_truth(self.told)
+    def _latent_mirror(self) -> Mirror:
+        return Mirror.of_latent(self.latent_dim) + self._truth_mirror(self.told)
 
-    def _of_truth(self, quantities: Sequence[Quantity]) -> Mirror:
+    def _truth_mirror(self, quantities: Sequence[Quantity]) -> Mirror:
         return Mirror.of_truth(self.spec.mirror_truth, [(q.name, q.size) for q in quantities])
 
 

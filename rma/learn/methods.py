@@ -1,4 +1,4 @@
-"""The ways to train a student. Each is a few choices, which the same learners carry out."""
+"""The ways to train a student. A method is a few choices, from which it builds the learners."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -7,13 +7,19 @@ import flax.linen as nn
 
 from envs.tasks.environment import Environment
 from rma.learn.config import DistilConfig, PPOConfig, RegressionConfig, StudentNetwork
-from rma.learn.distil import Distillation
+from rma.learn.distil import (
+    Distillation,
+    LatentLoss,
+    Objective,
+    Regression,
+    StudentLoss,
+    squared_error,
+)
 from rma.learn.factory import NetworkFactory
-from rma.learn.joint import JointTraining
+from rma.learn.joint import JointTraining, SharedLatent
 from rma.learn.networks import Convolutions
 from rma.learn.ppo import PPO
-from rma.learn.regression import LatentLoss, Regression, squared_error
-from rma.learn.sources import EstimatedLatent, SharedLatent
+from rma.learn.sources import EstimatedLatent, TrainableSource
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -21,23 +27,38 @@ class Method:
     """The defaults are RMA as published: a teacher by PPO, and then a student by regression."""
 
     backbone: Callable[[StudentNetwork], nn.Module] = Convolutions
-    """The student's network, from (..., steps, channels) to (..., features)."""
+    """Builds the adaptation module, which maps (..., steps, channels) to (..., features)."""
     latent_loss: LatentLoss | None = squared_error
-    """With None there is no teacher, and PPO trains the student's network with the policy."""
+    """From the estimated and the true z, each (batch, size), to a number. With None there is no
+    teacher, and PPO trains the adaptation module together with the policy."""
+    student_loss: StudentLoss | None = None
+    """From the student's and the teacher's `Prediction`, each with a `latent` and an `action`, to
+    a number. It is minimised in place of `latent_loss`, which is then only logged."""
+    trains_policy: bool = False
+    """`student_loss` also trains a policy of the student's own, which starts as the teacher's."""
     told: tuple[str, ...] = ()
     """Given to the policy beside z: the truth under the teacher, and the student's estimate."""
     encodes: bool = True
-    """With False there is no z: the policy is told all the privileged values as they are."""
+    """With False there is no z, and the policy is told all the privileged values as they are."""
     student_drives_one_in: int | None = None
     """Set it to train in one phase, in which the student drives one robot in so many."""
     tuning_share: float = 0.0
-    """Of the student's steps, those of a last phase: PPO under the frozen student."""
+    """The share of the student's steps that go to a last phase of PPO, with z frozen."""
 
     def __post_init__(self) -> None:
         if not 0 <= self.tuning_share < 1 or (self.tuning_share and self.one_phase):
             raise ValueError("tuning_share must be in [0, 1), and 0 for a method of one phase")
         if self.student_drives_one_in is not None and self.student_drives_one_in < 2:
             raise ValueError("student_drives_one_in must be 2 or more, so that the teacher drives")
+        if self.student_loss and not self.has_teacher:
+            raise ValueError("student_loss needs a teacher, so latent_loss must not be None")
+        if self.trains_policy and not self.student_loss:
+            raise ValueError("trains_policy needs a student_loss that depends on the action")
+        if self.trains_policy and (self.one_phase or self.tuning_share):
+            raise ValueError(
+                "trains_policy cannot go with student_drives_one_in or tuning_share, "
+                "under which PPO trains the student's policy"
+            )
 
     @property
     def has_teacher(self) -> bool:
@@ -45,12 +66,13 @@ class Method:
 
     @property
     def one_phase(self) -> bool:
+        """The student is trained in phase 1, together with the policy."""
         return self.student_drives_one_in is not None or not self.has_teacher
 
     @property
     def changes_policy(self) -> bool:
         """The student has a policy of its own, and keeps the teacher's as `untuned_policy`."""
-        return self.tuning_share > 0
+        return self.trains_policy or self.tuning_share > 0
 
     def first_phase(
         self,
@@ -60,12 +82,15 @@ class Method:
         student: EstimatedLatent,
         regression: RegressionConfig,
     ) -> PPO | JointTraining:
+        """The learner of `rma teacher`. Only a method of one phase uses the last two arguments."""
         if not self.one_phase:
             return PPO(environment, factory, factory.teacher, ppo)
-        shared = SharedLatent(factory.teacher, student, self.student_drives_one_in or 1)
+        source: TrainableSource = student
+        if self.has_teacher and self.student_drives_one_in:
+            source = SharedLatent(factory.teacher, student, self.student_drives_one_in)
         return JointTraining(
-            PPO(environment, factory, shared if self.has_teacher else student, ppo),
-            Regression(factory, student, regression, self.latent_loss),
+            PPO(environment, factory, source, ppo),
+            Regression(factory, student, regression, self._objective),
         )
 
     def second_phase(
@@ -75,7 +100,12 @@ class Method:
         student: EstimatedLatent,
         config: DistilConfig,
     ) -> Distillation:
-        return Distillation(environment, factory, student, config, self.latent_loss)
+        """The learner of `rma student`."""
+        return Distillation(environment, factory, student, config, self._objective)
+
+    @property
+    def _objective(self) -> Objective:
+        return Objective(self.latent_loss, self.student_loss, self.trains_policy)
 
 
 METHODS = {

@@ -1,4 +1,4 @@
-"""How far a window of history lies outside those that the student learnt from.
+"""The out-of-distribution (OOD) score: how unlike a window of history is to those in training.
 
 A window is summarised by each channel's mean and log spread. Its score is that summary's
 Mahalanobis distance from those in training, scaled so that 3.5% of held-out windows exceed 1.
@@ -8,26 +8,32 @@ A measure of roughness would flag more, but flags every real log for lacking sim
 from collections.abc import Sequence
 from typing import NamedTuple
 
+import jax
 import jax.numpy as jnp
 from jax import Array
 
+from rma.learn.replay_buffer import Dataset, ReplayBuffer
+
 GAITS = ("familiar", "familiar_replays")
 """Among a student's weights: a fit to its own gait, and after co-training one to the logs'."""
-WINDOWS = 16_384
-"""That are enough for a fit."""
+_WINDOWS = 16_384  # Enough for a fit.
 _STILL = 0.01  # Channels are scaled to about one, and less spread than this is all alike.
 _SHRINKAGE = 0.01  # Keeps the correlation matrix invertible when channels move as one.
 
 
 class TrainingDistribution(NamedTuple):
+    """A Gaussian over the summaries of windows."""
+
     mean: Array
     std: Array
     precision: Array
+    """The inverse of the correlation matrix."""
     threshold: Array
+    """The distance that scores 1."""
 
 
 def summarise(history: Array) -> Array:
-    """(..., steps, channels) to (..., 2 * channels): the means, then the spreads.
+    """(..., steps, channels) to (..., 2 * channels): the means, then the log spreads.
 
     On a linear scale the spreads of a few stumbles would set the threshold for all.
     """
@@ -36,30 +42,62 @@ def summarise(history: Array) -> Array:
 
 
 def fit(summaries: Array, fitted: Array, held_out: Array) -> TrainingDistribution:
-    """Fit on the rows marked `fitted`, and set the threshold on those marked `held_out`."""
+    """Fit to the rows of (windows, size) marked `fitted`, and set the threshold on `held_out`."""
     mean = summaries.mean(axis=0, where=fitted[:, None])
     std = summaries.std(axis=0, where=fitted[:, None]) + 1e-4
     standard = jnp.where(fitted[:, None], (summaries - mean) / std, 0)
     correlation = standard.T @ standard / fitted.sum()
     precision = jnp.linalg.inv(correlation + _SHRINKAGE * jnp.eye(len(mean)))
-    unscaled = TrainingDistribution(mean, std, precision, jnp.ones(()))
+    unscaled = TrainingDistribution(mean, std, precision, threshold=jnp.ones(()))
     distances = jnp.where(held_out, score(unscaled, summaries), jnp.nan)
     return unscaled._replace(threshold=jnp.nanquantile(distances, 0.965))
 
 
-def deviations(familiar: TrainingDistribution, summaries: Array) -> Array:
-    """Each entry's distance from its training mean, in standard deviations."""
-    return (summaries - familiar.mean) / familiar.std
+def fit_replay_buffer(buffer: ReplayBuffer, length: int, key: Array) -> TrainingDistribution:
+    """Fit to random windows of `length` steps. One environment in four is held out."""
+
+    def summary(pick: tuple[Array, Array]) -> tuple[Array, Array]:
+        step, environment = pick
+        history, _, age = buffer.windows(step[None], environment[None], length)
+        return summarise(history[0]), age[0] >= length - 1
+
+    steps, environments = buffer.pick(key, _WINDOWS, length)
+    summaries, full = jax.lax.map(summary, (steps, environments), batch_size=1024)
+    # A student that never stayed up for a whole window has only the shorter ones.
+    usable = full | (full.mean() < 0.1)
+    held_out = environments % 4 == 1
+    return fit(summaries, usable & ~held_out, usable & held_out)
 
 
-def score(familiar: TrainingDistribution, summaries: Array) -> Array:
-    standard = deviations(familiar, summaries)
-    squared = jnp.sum((standard @ familiar.precision) * standard, axis=-1)
-    return jnp.sqrt(squared) / familiar.threshold
+def fit_dataset(dataset: Dataset, length: int) -> TrainingDistribution:
+    """Fit to evenly spaced windows of `length` steps."""
+
+    def summary(end: Array) -> Array:
+        history, _ = dataset.windows(end[None], length)
+        return summarise(history[0])
+
+    ends = dataset.ends[:: len(dataset.ends) // _WINDOWS + 1]
+    summaries = jax.lax.map(summary, ends, batch_size=1024)
+    # A quarter is held out in one piece, as neighbouring windows share most of their frames.
+    held_out = jnp.arange(len(ends)) >= 0.75 * len(ends)
+    return fit(summaries, ~held_out, held_out)
+
+
+def deviations(distribution: TrainingDistribution, summaries: Array) -> Array:
+    """Each entry's distance from its training mean, in standard deviations, as (..., size)."""
+    return (summaries - distribution.mean) / distribution.std
+
+
+def score(distribution: TrainingDistribution, summaries: Array) -> Array:
+    """(..., size) to (...). A window that scores above 1 is out of distribution."""
+    standard = deviations(distribution, summaries)
+    squared = jnp.sum((standard @ distribution.precision) * standard, axis=-1)
+    return jnp.sqrt(squared) / distribution.threshold
 
 
 def nearest(gaits: Sequence[TrainingDistribution], summaries: Array) -> tuple[Array, Array]:
-    """The score and the deviations, from whichever gait each window is most like."""
+    """The scores (windows,) and the deviations (windows, size), each from the nearest gait."""
     scores = jnp.stack([score(gait, summaries) for gait in gaits])
-    apart = jnp.stack([deviations(gait, summaries) for gait in gaits])
-    return scores.min(axis=0), apart[scores.argmin(axis=0), jnp.arange(len(summaries))]
+    all_deviations = jnp.stack([deviations(gait, summaries) for gait in gaits])
+    nearest_gait = scores.argmin(axis=0)
+    return scores.min(axis=0), all_deviations[nearest_gait, jnp.arange(len(summaries))]

@@ -1,4 +1,4 @@
-"""An optimiser whose rate is given at each step, and which skips non-finite gradients."""
+"""An optimiser whose learning rate is given at each step, and which skips non-finite gradients."""
 
 from dataclasses import dataclass
 
@@ -23,11 +23,13 @@ class Optimiser:
     def step(
         self, params: Params, state: optax.OptState, gradients: Params, rate: ArrayLike
     ) -> tuple[Params, optax.OptState]:
-        descent, state = self._transform.update(gradients, state, params)
-        return jax.tree.map(lambda p, d: p + rate * d, params, descent), state
+        """One step of gradient descent at this learning rate."""
+        updates, state = self._transform.update(gradients, state, params)
+        return jax.tree.map(lambda weight, update: weight + rate * update, params, updates), state
 
     @staticmethod
     def skipped_steps(state: optax.OptState) -> Array:
+        """How many steps so far had a gradient that was not finite."""
         return optax.tree.get(state, "total_notfinite")
 
     @property

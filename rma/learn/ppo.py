@@ -1,6 +1,11 @@
-"""PPO trains a policy and its source of z together, against a privileged critic."""
+"""Phase 1: PPO trains the policy and its source of z together, against a privileged critic.
 
-from collections.abc import Callable
+The class reads in the order in which an update runs: collect a rollout, estimate the advantages,
+descend the losses on minibatches, and adapt the learning rate. Its formulas follow it.
+"""
+
+import contextlib
+import io
 from typing import Any, NamedTuple
 
 import jax
@@ -11,15 +16,17 @@ from jax.typing import ArrayLike
 
 from envs.tasks.environment import Environment, Metrics, Signals
 from envs.tasks.quantities import Quantity, pack
-from rma.learn import objective
 from rma.learn.config import PPOConfig
 from rma.learn.factory import NetworkFactory
-from rma.learn.from_brax import Statistics, running_statistics
 from rma.learn.networks import Params
 from rma.learn.optimiser import Optimiser
 from rma.learn.rollout import Rollouts, RolloutState, Situation, Transition
 from rma.learn.sources import TrainableSource
 
+with contextlib.redirect_stdout(io.StringIO()):  # brax prints that Warp is not installed.
+    from brax.training.acme import running_statistics
+
+Statistics = running_statistics.RunningStatisticsState
 _DRAWS_FOR_MEAN_LATENT = 8192
 
 
@@ -30,8 +37,9 @@ class TrainState(NamedTuple):
     actor_optimiser: optax.OptState
     critic_optimiser: optax.OptState
     learning_rate: Array
+    """The actor's. The critic's is fixed."""
     statistics: Statistics
-    """Of the truth that only the critic sees. The actor's scales are fixed."""
+    """The running normaliser of the critic's extra inputs. The actor's scales are fixed."""
 
 
 class PPOState(NamedTuple):
@@ -41,24 +49,25 @@ class PPOState(NamedTuple):
     key: Array
 
 
-class Inputs(NamedTuple):
-    """The critic sees all three."""
-
-    policy: Array
+class CriticInput(NamedTuple):
+    policy_input: Array
     privileged: Array
     extras: Array
+    """All of the truth that the encoder does not see, normalised."""
 
 
-class Sample(NamedTuple):
-    inputs: Inputs
-    evidence: Any
+class Batch(NamedTuple):
+    """The leading axes are (steps, environments) for a rollout, and (samples,) for a minibatch."""
+
+    inputs: CriticInput
+    source_input: Any
     action: Array
-    moments: tuple[Array, Array]
+    old_moments: tuple[Array, Array]
     """The mean and standard deviation that the action was drawn from."""
     advantage: Array
     value_target: Array
-    sound: Array
-    """Its simulation did not diverge."""
+    valid: Array
+    """False where the simulation diverged."""
 
 
 class PPO:
@@ -69,183 +78,273 @@ class PPO:
         source: TrainableSource,
         config: PPOConfig,
     ) -> None:
-        self.environment, self.factory, self.config = environment, factory, config
-        self.controller, self._source = factory.controller(source), source
+        self.environment = environment
+        self.factory = factory
+        self.source = source
+        self.config = config
+        self.controller = factory.controller(source)
         self.steps_per_update = config.environments * config.rollout_steps
-        self._rollouts = Rollouts(environment, self.controller, True, config.retry_share)
-        start = jax.eval_shape(lambda: environment.reset(jax.random.PRNGKey(0), 1, 1.0))
-        truth, privileged = start.observation.truth, [q.name for q in factory.privileged]
-        self._extras = [
-            Quantity(n, truth[n].shape[1]) for n in sorted(truth) if n not in privileged
-        ]
+        self._rollouts = Rollouts(
+            environment, self.controller, explore=True, retry_share=config.retry_share
+        )
+        self._extras = _unprivileged_truth(environment, factory)
         self._critic = factory.critic(self._extras)
-        self._optimiser = Optimiser(config.max_gradient_norm, bool(config.adam_rate))
-        # Compiled apart: a program that calls C MuJoCo cannot be cached.
-        self.collect, self.learn = jax.jit(self._collect), jax.jit(self._learn)
+        self._optimiser = Optimiser(config.max_gradient_norm, only_adam=bool(config.adam_rate))
+        # These are compiled apart, because a program that calls C MuJoCo cannot be cached.
+        self.collect = jax.jit(self._collect)
+        self.learn = jax.jit(self._learn)
 
-    def init(self, key: Array, given: Params | None = None) -> PPOState:
-        """Weights that are `given`, as `weights` names them, take the place of random ones."""
+    def init(self, key: Array, initial_weights: Params | None = None) -> PPOState:
+        """Any `initial_weights`, named as in `weights`, take the place of random ones."""
+        config = self.config
+        given = initial_weights or {}
         key, start_key, actor_key, critic_key = jax.random.split(key, 4)
-        given, easiest = given or {}, objective.difficulty(0, self.config)
-        actors = self._rollouts.start(start_key, self.config.environments, easiest)
+        difficulty = curriculum_difficulty(0, config)
+        rollout_state = self._rollouts.start(start_key, config.environments, difficulty)
+
         actor = self.factory.initial_teacher(actor_key)
         actor |= {name: given[name] for name in (*actor, "student") if name in given}
-        now = actors.situation
-        statistics = running_statistics.init_state(self._critic_extras(now.observation.truth)[0])
-        inputs = jnp.concatenate(self._inputs(now, statistics), axis=-1)
+
+        situation = rollout_state.situation
+        extras = self._critic_extras(situation.observation.truth)
+        statistics = running_statistics.init_state(extras[0])
+        inputs = jnp.concatenate(self._critic_input(situation, statistics), axis=-1)
         critic = given.get("critic", dict(self._critic.init(critic_key, inputs)))
-        optimisers = self._optimiser.init(self._trained(actor)), self._optimiser.init(critic)
-        rate = jnp.float32(self.config.adam_rate or self.config.max_learning_rate / 3)
-        statistics = given.get("critic_statistics", statistics)
-        return PPOState(
-            TrainState(actor, critic, *optimisers, rate, statistics), actors, jnp.int32(0), key
+
+        train = TrainState(
+            actor=actor,
+            critic=critic,
+            actor_optimiser=self._optimiser.init(self._trainable(actor)),
+            critic_optimiser=self._optimiser.init(critic),
+            learning_rate=jnp.float32(config.adam_rate or config.max_learning_rate / 3),
+            statistics=given.get("critic_statistics", statistics),
         )
+        return PPOState(train, rollout_state, updates=jnp.int32(0), key=key)
 
     def update(self, state: PPOState, progress: ArrayLike) -> tuple[PPOState, Metrics]:
-        """One rollout and the learning from it. `progress` is the share of training done."""
+        """Collect one rollout and learn from it. `progress` is the share of training done."""
         state, rollout, learn_key, task_metrics = self.collect(state)
-        learned, metrics = self.learn(state.train, rollout, learn_key, progress)
-        return state._replace(train=learned), task_metrics | metrics
-
-    def actor(self, state: PPOState) -> Params:
-        return state.train.actor
-
-    def weights(self, state: PPOState) -> Params:
-        """What outlives training: the networks, and the mean z that no-adapt holds."""
-        learned = state.train
-        truth = self.environment.reset(state.key, _DRAWS_FOR_MEAN_LATENT, 1.0).observation.truth
-        return learned.actor | {
-            "latent_mean": self.factory.teacher.latent(learned.actor, truth).mean(axis=0),
-            "critic": learned.critic,
-            "critic_statistics": learned.statistics,
-        }
+        train, ppo_metrics = self.learn(state.train, rollout, learn_key, progress)
+        return state._replace(train=train), task_metrics | ppo_metrics
 
     def _collect(self, state: PPOState) -> tuple[PPOState, Transition, Array, Metrics]:
+        """Returns the new state, a rollout of (steps, environments), a key and the metrics."""
+
         def keep(step: Transition) -> Transition:
-            truth, latent = step.before.observation.truth, step.control.estimates.latent
-            return step._replace(evidence=self._source.evidence(step.evidence, truth, latent))
+            truth = step.before.observation.truth
+            latent = step.control.estimates.latent
+            return step._replace(source_input=self.source.inputs(step.source_input, truth, latent))
 
         key, rollout_key, learn_key = jax.random.split(state.key, 3)
-        steps = state.updates * float(self.steps_per_update)
-        difficulty = objective.difficulty(steps, self.config)
-        keys = jax.random.split(rollout_key, self.config.rollout_steps)
-        actors, rollout, metrics = self._rollouts.run(
-            state.train.actor, state.rollout, keys, difficulty, keep
+        steps_so_far = state.updates * float(self.steps_per_update)
+        difficulty = curriculum_difficulty(steps_so_far, self.config)
+        step_keys = jax.random.split(rollout_key, self.config.rollout_steps)
+        rollout_state, rollout, metrics = self._rollouts.run(
+            state.train.actor, state.rollout, step_keys, difficulty, keep
         )
-        state = PPOState(state.train, actors, state.updates + 1, key)
+        state = PPOState(state.train, rollout_state, state.updates + 1, key)
         return state, rollout, learn_key, metrics | {"task/difficulty": difficulty}
 
     def _learn(
-        self, learned: TrainState, rollout: Transition, key: Array, progress: ArrayLike
+        self, train: TrainState, rollout: Transition, key: Array, progress: ArrayLike
     ) -> tuple[TrainState, Metrics]:
         config = self.config
-        samples, explained_variance = self._samples(learned, rollout)
-        # Each minibatch takes a few steps of every robot, so no sample leaves its device.
-        shape = (config.epochs, config.rollout_steps, config.environments)
-        orders = jax.random.uniform(key, shape).argsort(axis=1)
-        minibatches = orders.reshape(config.epochs * config.minibatches, -1, config.environments)
 
-        def descend(learned: TrainState, steps: Array) -> tuple[TrainState, Metrics]:
-            take: Callable[..., Array] = jax.vmap(lambda x, rows: x[rows], in_axes=1)
-            batch = jax.tree.map(
-                lambda x: take(x, steps).reshape(steps.size, *x.shape[2:]), samples
-            )
-            return self._descend(learned, batch)
-
-        learned, steps = jax.lax.scan(descend, learned, minibatches)
-        networks = learned.actor_optimiser, learned.critic_optimiser
-        metrics = {name: values.mean() for name, values in steps.items()} | {
-            "ratio_error": steps["ratio_error"][0],  # Before any step, so it should be zero.
-            "explained_variance": explained_variance,
-            "learning_rate": learned.learning_rate,
-            "skipped_steps": jnp.asarray(sum(map(Optimiser.skipped_steps, networks))),
-        }
-        # The statistics move only now, so that the critic learnt on the inputs it was judged on.
-        extras = self._critic_extras(rollout.before.observation.truth)
-        learned = learned._replace(
-            statistics=running_statistics.update(learned.statistics, extras, std_min_value=1e-3),
-            learning_rate=objective.adapt_rate(
-                learned.learning_rate, metrics["kl"], progress, config
-            ),
-        )
-        return learned, {f"ppo/{name}": value for name, value in metrics.items()}
-
-    def _samples(self, learned: TrainState, rollout: Transition) -> tuple[Sample, Array]:
-        """One for every step and robot, and the critic's R² on them."""
-        config, control = self.config, rollout.control
-        inputs = self._inputs(rollout.before, learned.statistics)
-        value = self._value(learned.critic, inputs)
-        next_value = self._value(learned.critic, self._inputs(rollout.after, learned.statistics))
+        # Advantages and value targets.
+        inputs = self._critic_input(rollout.before, train.statistics)
+        value = self._value(train.critic, inputs)
+        next_value = self._value(train.critic, self._critic_input(rollout.after, train.statistics))
         reward = config.reward_scale * rollout.reward
-        advantage = objective.advantages(
-            reward, value, next_value, rollout.terminated, rollout.ended, rollout.diverged, config
+        advantage = advantages(
+            reward, value, next_value, rollout.terminated, rollout.done, rollout.diverged, config
         )
-        target = value + advantage
-        samples = Sample(
-            inputs,
-            rollout.evidence,
-            control.action,
-            moments=(control.mean, control.std),
+        value_target = value + advantage
+        batch = Batch(
+            inputs=inputs,
+            source_input=rollout.source_input,
+            action=rollout.control.action,
+            old_moments=(rollout.control.mean, rollout.control.std),
             advantage=(advantage - advantage.mean()) / (advantage.std() + 1e-8),
-            value_target=target,
-            sound=~rollout.diverged,
+            value_target=value_target,
+            valid=~rollout.diverged,
         )
-        return samples, 1 - advantage.var() / (target.var() + 1e-12)
+        explained_variance = 1 - advantage.var() / (value_target.var() + 1e-12)
 
-    def _descend(self, learned: TrainState, batch: Sample) -> tuple[TrainState, Metrics]:
-        trained = self._trained(learned.actor)
-        gradients, metrics = jax.grad(self._actor_loss, has_aux=True)(trained, batch)
-        trained, actor_optimiser = self._optimiser.step(
-            trained, learned.actor_optimiser, gradients, learned.learning_rate
+        # Epochs of minibatch updates.
+        def minibatch_update(train: TrainState, steps: Array) -> tuple[TrainState, Metrics]:
+            minibatch = jax.tree.map(lambda x: _take_steps(x, steps), batch)
+            return self._gradient_step(train, minibatch)
+
+        train, per_minibatch = jax.lax.scan(minibatch_update, train, _minibatch_steps(key, config))
+        metrics = {name: values.mean() for name, values in per_minibatch.items()}
+        metrics["ratio_error"] = per_minibatch["ratio_error"][0]  # Zero before the first step.
+        metrics["explained_variance"] = explained_variance
+        metrics["learning_rate"] = train.learning_rate
+        metrics["skipped_steps"] = Optimiser.skipped_steps(train.actor_optimiser)
+        metrics["skipped_steps"] += Optimiser.skipped_steps(train.critic_optimiser)
+
+        # The normaliser moves only now, so that the critic learnt on the inputs it was judged on.
+        extras = self._critic_extras(rollout.before.observation.truth)
+        statistics = running_statistics.update(train.statistics, extras, std_min_value=1e-3)
+        learning_rate = adapt_learning_rate(train.learning_rate, metrics["kl"], progress, config)
+        train = train._replace(statistics=statistics, learning_rate=learning_rate)
+        return train, {f"ppo/{name}": value for name, value in metrics.items()}
+
+    def _gradient_step(self, train: TrainState, minibatch: Batch) -> tuple[TrainState, Metrics]:
+        actor = self._trainable(train.actor)
+        gradients, metrics = jax.grad(self._actor_loss, has_aux=True)(actor, minibatch)
+        actor, actor_optimiser = self._optimiser.step(
+            actor, train.actor_optimiser, gradients, train.learning_rate
         )
-        value_loss, gradients = jax.value_and_grad(self._critic_loss)(learned.critic, batch)
-        rate = self.config.adam_rate or self.config.critic_learning_rate
+
+        value_loss, gradients = jax.value_and_grad(self._critic_loss)(train.critic, minibatch)
+        critic_rate = self.config.adam_rate or self.config.critic_learning_rate
         critic, critic_optimiser = self._optimiser.step(
-            learned.critic, learned.critic_optimiser, gradients, rate
+            train.critic, train.critic_optimiser, gradients, critic_rate
         )
-        learned = learned._replace(
-            actor=learned.actor | trained,
+
+        train = train._replace(
+            actor=train.actor | actor,
             critic=critic,
             actor_optimiser=actor_optimiser,
             critic_optimiser=critic_optimiser,
         )
-        return learned, metrics | {"value_loss": value_loss}
+        return train, metrics | {"value_loss": value_loss}
 
-    def _actor_loss(self, actor: Params, batch: Sample) -> tuple[Array, Metrics]:
-        config, latent = self.config, self._source.forward(actor, batch.evidence)
-        moments = self.controller.action_moments(actor, batch.inputs.policy, latent)
-        now, then = map(self.controller.distribution.create_dist, (moments, batch.moments))
-        ratio = jnp.exp(jnp.sum(now.log_prob(batch.action) - then.log_prob(batch.action), axis=-1))
-        surrogate = objective.clipped_surrogate(ratio, batch.advantage, config.clip)
-        policy_loss = -jnp.where(batch.sound, surrogate, 0).mean()
-        entropy = now.entropy().sum(axis=-1).mean()
-        return policy_loss - config.entropy * entropy, {
+    def _actor_loss(self, actor: Params, minibatch: Batch) -> tuple[Array, Metrics]:
+        config = self.config
+        # z is computed again, so that the gradient reaches the network that made it.
+        latent = self.source.forward(actor, minibatch.source_input)
+        mean, std = self.controller.action_moments(actor, minibatch.inputs.policy_input, latent)
+        new = self.controller.distribution.create_dist((mean, std))
+        old = self.controller.distribution.create_dist(minibatch.old_moments)
+
+        log_ratio = new.log_prob(minibatch.action) - old.log_prob(minibatch.action)
+        ratio = jnp.exp(jnp.sum(log_ratio, axis=-1))
+        surrogate = clipped_surrogate(ratio, minibatch.advantage, config.clip)
+        policy_loss = -jnp.where(minibatch.valid, surrogate, 0).mean()
+        entropy = new.entropy().sum(axis=-1).mean()
+        loss = policy_loss - config.entropy * entropy
+        return loss, {
             "policy_loss": policy_loss,
             "entropy": entropy,
-            "action_std": moments[1].mean(),
-            "kl": now.kl_divergence(then).mean(),
+            "action_std": std.mean(),
+            "kl": new.kl_divergence(old).mean(),
             "clip_fraction": jnp.mean(jnp.abs(ratio - 1) > config.clip),
             "ratio_error": jnp.abs(ratio - 1).max(),
         }
 
-    def _critic_loss(self, critic: Params, batch: Sample) -> Array:
-        error = self._value(critic, batch.inputs) - batch.value_target
-        return jnp.mean(jnp.where(batch.sound, error, 0) ** 2)
+    def _critic_loss(self, critic: Params, minibatch: Batch) -> Array:
+        error = self._value(critic, minibatch.inputs) - minibatch.value_target
+        return jnp.mean(jnp.where(minibatch.valid, error, 0) ** 2)
 
-    def _trained(self, actor: Params) -> Params:
-        return {name: actor[name] for name in ("policy", self._source.trained)}
+    def actor(self, state: PPOState) -> Params:
+        """What a snapshot keeps: the policy and the networks behind its z."""
+        return state.train.actor
 
-    def _value(self, critic: Params, inputs: Inputs) -> Array:
-        return jnp.asarray(self._critic.apply(critic, jnp.concatenate(inputs, axis=-1)))[..., 0]
+    def weights(self, state: PPOState) -> Params:
+        """What outlives training: the networks, and the mean z that no-adapt holds."""
+        train = state.train
+        episodes = self.environment.reset(state.key, _DRAWS_FOR_MEAN_LATENT, 1.0)
+        latents = self.factory.teacher.latent(train.actor, episodes.observation.truth)
+        return train.actor | {
+            "latent_mean": latents.mean(axis=0),
+            "critic": train.critic,
+            "critic_statistics": train.statistics,
+        }
 
-    def _inputs(self, now: Situation, statistics: Statistics) -> Inputs:
-        seen, body = now.observation, self.factory.spec
-        return Inputs(
-            body.policy_input(seen.sensors, seen.command, now.previous_action, now.phase),
-            pack(self.factory.privileged, seen.truth),
-            running_statistics.normalize(self._critic_extras(seen.truth), statistics, 5.0),
+    def _trainable(self, actor: Params) -> Params:
+        return {name: actor[name] for name in ("policy", self.source.trained)}
+
+    def _value(self, critic: Params, inputs: CriticInput) -> Array:
+        value = self._critic.apply(critic, jnp.concatenate(inputs, axis=-1))
+        return jnp.asarray(value)[..., 0]
+
+    def _critic_input(self, situation: Situation, statistics: Statistics) -> CriticInput:
+        truth = situation.observation.truth
+        return CriticInput(
+            policy_input=situation.policy_input(self.factory.spec),
+            privileged=pack(self.factory.privileged, truth),
+            extras=running_statistics.normalize(self._critic_extras(truth), statistics, 5.0),
         )
 
     def _critic_extras(self, truth: Signals) -> Array:
-        nothing = next(iter(truth.values()))[..., :0]
-        return jnp.concatenate([nothing, *(truth[q.name] for q in self._extras)], axis=-1)
+        empty = next(iter(truth.values()))[..., :0]  # A task may have no extras.
+        return jnp.concatenate([empty, *(truth[q.name] for q in self._extras)], axis=-1)
+
+
+def curriculum_difficulty(steps: ArrayLike, config: PPOConfig) -> Array:
+    """It rises to 1, slowly at first, as the robot must walk before it can cope."""
+    if config.curriculum_steps == 0:
+        return jnp.ones(())
+    progress = jnp.asarray(steps) / config.curriculum_steps
+    if config.linear_curriculum:
+        return jnp.minimum(progress, 1)
+    return jnp.minimum(0.1 + 0.9 * progress**2, 1)
+
+
+def advantages(
+    reward: Array,
+    value: Array,
+    next_value: Array,
+    terminated: Array,
+    done: Array,
+    diverged: Array,
+    config: PPOConfig,
+) -> Array:
+    """Generalised advantage estimates (GAE). Every array is (steps, environments).
+
+    A fall is followed by nothing, and a time-out bootstraps from its last observation. A step
+    that diverged has no advantage, and no advantage crosses the end of an episode.
+    """
+    td_error = reward + config.discount * jnp.where(terminated, 0, next_value) - value
+    td_error = jnp.where(diverged, 0, td_error)
+
+    def accumulate(following: Array, step: tuple[Array, Array]) -> tuple[Array, Array]:
+        td_error, done = step
+        advantage = td_error + config.discount * config.gae_lambda * jnp.where(done, 0, following)
+        return advantage, advantage
+
+    _, advantage = jax.lax.scan(
+        accumulate, jnp.zeros_like(value[0]), (td_error, done), reverse=True
+    )
+    return advantage
+
+
+def clipped_surrogate(ratio: Array, advantage: Array, clip: float) -> Array:
+    """PPO's objective for each sample, to be maximised."""
+    return jnp.minimum(ratio * advantage, jnp.clip(ratio, 1 - clip, 1 + clip) * advantage)
+
+
+def adapt_learning_rate(rate: Array, kl: Array, progress: ArrayLike, config: PPOConfig) -> Array:
+    """Keep the KL divergence near `target_kl`, under a cap that falls in the second half."""
+    if config.adam_rate:
+        return rate
+    rate = jnp.where(kl > 2 * config.target_kl, rate / 1.5, rate)
+    rate = jnp.where(kl < config.target_kl / 2, rate * 1.1, rate)
+    caps = jnp.array([config.max_learning_rate, config.final_learning_rate])
+    cap = jnp.interp(progress, jnp.array([0.5, 1.0]), caps)
+    return jnp.clip(rate, 1e-5, cap)
+
+
+def _minibatch_steps(key: Array, config: PPOConfig) -> Array:
+    """Indices of steps, as (epochs * minibatches, steps in a minibatch, environments).
+
+    Each minibatch takes a few steps of every environment, so no sample leaves its device.
+    """
+    shape = (config.epochs, config.rollout_steps, config.environments)
+    shuffled = jax.random.uniform(key, shape).argsort(axis=1)
+    return shuffled.reshape(config.epochs * config.minibatches, -1, config.environments)
+
+
+def _take_steps(array: Array, steps: Array) -> Array:
+    """From (steps, environments, ...) to (samples, ...), with each environment's own `steps`."""
+    taken = jax.vmap(lambda column, rows: column[rows], in_axes=1)(array, steps)
+    return taken.reshape(steps.size, *array.shape[2:])
+
+
+def _unprivileged_truth(environment: Environment, factory: NetworkFactory) -> list[Quantity]:
+    start = jax.eval_shape(lambda: environment.reset(jax.random.PRNGKey(0), 1, 1.0))
+    truth = start.observation.truth
+    privileged = {quantity.name for quantity in factory.privileged}
+    return [Quantity(name, truth[name].shape[1]) for name in sorted(truth.keys() - privileged)]

@@ -1,6 +1,6 @@
-"""The student's replay buffer. It stores each frame once, and cuts windows when asked."""
+"""What a student learns from. Each frame is stored once, and windows are cut when asked for."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -8,44 +8,71 @@ from jax import Array
 
 
 class ReplayBuffer(NamedTuple):
-    """A ring over time of (steps, environments, ...) arrays, in half precision to hold more."""
+    """The student's own rollouts, in a ring over time. Half precision lets it hold more."""
 
     frames: Array
+    """(steps, environments, frame size)."""
     labels: Array
+    """(steps, environments, label size)."""
     age: Array
-    """Of each frame's episode, which tells where a window meets the episode's start."""
+    """(steps, environments). The age of a frame's episode shows where a window meets its start."""
     written: Array
+    """The number of steps appended so far."""
 
     @staticmethod
     def empty(steps: int, environments: int, frame_size: int, label_size: int) -> "ReplayBuffer":
-        shape = (steps, environments)
-        frames, labels = (jnp.zeros((*shape, n), jnp.float16) for n in (frame_size, label_size))
-        return ReplayBuffer(frames, labels, jnp.zeros(shape, int), jnp.int32(0))
-
-    def append(self, frames: Array, labels: Array, age: Array) -> "ReplayBuffer":
-        rows = (self.written + jnp.arange(len(age))) % len(self.age)
         return ReplayBuffer(
-            self.frames.at[rows].set(frames.astype(jnp.float16)),
-            self.labels.at[rows].set(labels.astype(jnp.float16)),
-            self.age.at[rows].set(age),
-            self.written + len(age),
+            frames=jnp.zeros((steps, environments, frame_size), jnp.float16),
+            labels=jnp.zeros((steps, environments, label_size), jnp.float16),
+            age=jnp.zeros((steps, environments), int),
+            written=jnp.int32(0),
         )
 
-    def windows(self, step: Array, environment: Array, length: int) -> tuple[Array, Array, Array]:
-        """The histories that the controller had at these steps, their labels and their ages."""
-        back = jnp.arange(length)[::-1]
-        rows = (step[:, None] - back) % len(self.age)
-        age = self.age[rows[:, -1], environment]
-        frames = self.frames[rows, environment[:, None]]
-        history = jnp.where((back <= age[:, None])[..., None], frames, 0)
-        return history.astype(float), self.labels[rows[:, -1], environment].astype(float), age
+    def append(self, frames: Array, labels: Array, age: Array) -> "ReplayBuffer":
+        """Add a rollout of (steps, environments, ...) arrays in place of the oldest steps."""
+        rows = (self.written + jnp.arange(len(age))) % len(self.age)
+        return ReplayBuffer(
+            frames=self.frames.at[rows].set(frames.astype(jnp.float16)),
+            labels=self.labels.at[rows].set(labels.astype(jnp.float16)),
+            age=self.age.at[rows].set(age),
+            written=self.written + len(age),
+        )
 
     def pick(self, key: Array, count: int, length: int) -> tuple[Array, Array]:
-        """Random steps and environments whose windows have not been partly overwritten."""
+        """Random steps and environments, each (count,), whose windows are not yet overwritten."""
         step_key, environment_key = jax.random.split(key)
         capacity, environments = self.age.shape
         oldest = jnp.maximum(self.written - (capacity - length + 1), 0)
-        return (
-            jax.random.randint(step_key, (count,), oldest, self.written),
-            jax.random.randint(environment_key, (count,), 0, environments),
-        )
+        step = jax.random.randint(step_key, (count,), oldest, self.written)
+        environment = jax.random.randint(environment_key, (count,), 0, environments)
+        return step, environment
+
+    def windows(self, step: Array, environment: Array, length: int) -> tuple[Array, Array, Array]:
+        """The controller's histories (count, length, frame size), their labels and their ages."""
+        steps_back = jnp.arange(length)[::-1]
+        rows = (step[:, None] - steps_back) % len(self.age)
+        newest = rows[:, -1]
+        age = self.age[newest, environment]
+        in_episode = steps_back <= age[:, None]
+        history = jnp.where(in_episode[..., None], self.frames[rows, environment[:, None]], 0)
+        return history.astype(float), self.labels[newest, environment].astype(float), age
+
+
+class Dataset(NamedTuple):
+    """A fixed set of labelled windows, such as co-training makes from logs."""
+
+    frames: Any
+    """(rows, frame size)."""
+    labels: Any
+    """(rows, the student's outputs), NaN where not known."""
+    ends: Any
+    """(windows,). The newest row of each whole window."""
+
+    def windows(self, ends: Array, length: int) -> tuple[Array, Array]:
+        """The histories (count, length, frame size) that end at these rows, and their labels."""
+        rows = ends[:, None] - jnp.arange(length)[::-1]
+        return self.frames[rows].astype(float), self.labels[ends].astype(float)
+
+    def sample(self, key: Array, count: int, length: int) -> tuple[Array, Array]:
+        """`count` random windows, and their labels."""
+        return self.windows(jax.random.choice(key, self.ends, (count,)), length)

@@ -1,4 +1,4 @@
-"""A controller acting in a batch of environments that restart as their episodes end."""
+"""A controller acts in a batch of environments, each of which resets when its episode ends."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -10,6 +10,7 @@ from jax import Array
 from jax.typing import ArrayLike
 
 from envs.tasks.environment import Environment, Metrics, Observation
+from envs.tasks.spec import Spec
 from rma.learn.controller import Control, Controller, ControllerState
 from rma.learn.failures import Failures
 from rma.learn.networks import Params
@@ -18,42 +19,152 @@ Tree = TypeVar("Tree")
 
 
 class Situation(NamedTuple):
-    """All that a decision rests on, but for the history."""
+    """Everything that an action depends on, except the history."""
 
     observation: Observation
     previous_action: Array
     phase: Array
+
+    def policy_input(self, spec: Spec) -> Array:
+        """What the policy sees beside z, (..., input size)."""
+        seen = self.observation
+        return spec.policy_input(seen.sensors, seen.command, self.previous_action, self.phase)
 
 
 class RolloutState(NamedTuple):
     environment: Any
     controller: ControllerState
     age: Array
-    """Steps taken in this episode."""
+    """(environments,). The steps taken in this episode."""
     cut: Array
-    """The age at which this episode is cut short."""
+    """(environments,). The age at which this episode is cut short."""
     failures: Failures | None = None
-    """Of all the robots together. Everything else has a row for each."""
+    """Shared by all the environments. Every other field has a row for each."""
 
     @property
     def situation(self) -> Situation:
-        memory = self.controller
-        return Situation(self.environment.observation, memory.previous_action, memory.phase)
+        observation = self.environment.observation
+        return Situation(observation, self.controller.previous_action, self.controller.phase)
 
 
 class Transition(NamedTuple):
+    """One step of every environment."""
+
     before: Situation
     after: Situation
-    """From before any restart, as a time-out is valued by where the episode stood."""
+    """Taken before any reset, so that a time-out can bootstrap from its last observation."""
     control: Control
-    evidence: Any
-    """The history that the controller had, or whatever a learner keeps in its place."""
+    source_input: Any
+    """The controller's history. PPO replaces it with just what its source of z needs."""
     age: Array
     reward: Array
     terminated: Array
-    ended: Array
-    """For whatever reason."""
+    done: Array
+    """The episode ended, for whatever reason."""
     diverged: Array
+
+
+@dataclass(frozen=True)
+class Rollouts:
+    environment: Environment
+    controller: Controller
+    explore: bool
+    """Sample each action, instead of taking the mean."""
+    retry_share: float = 0.0
+    """The share of episodes that start in conditions like those of a recent fall."""
+
+    def start(self, key: Array, count: int, difficulty: ArrayLike) -> RolloutState:
+        """First episodes are cut at random, or all environments would stay in step for good."""
+        reset_key, cut_key = jax.random.split(key)
+        cut = jax.random.randint(cut_key, (count,), 1, self.environment.episode_steps + 1)
+        state = self._reset(reset_key, count, difficulty, failures=None)
+        failures = Failures.empty(self._conditions(state)) if self.retry_share else None
+        return state._replace(cut=cut, failures=failures)
+
+    def run(
+        self,
+        params: Params,
+        state: RolloutState,
+        keys: Array,
+        difficulty: ArrayLike,
+        keep: Callable[[Transition], Tree],
+    ) -> tuple[RolloutState, Tree, Metrics]:
+        """Take a step for each key, and stack what `keep` returns as (steps, environments, ...).
+
+        Each environment's next start is drawn once, here, as few episodes end in any one step.
+        An environment that ends twice within the rollout starts in the same way twice.
+        """
+        failures = state.failures
+        _, _, reset_key = jax.random.split(keys[0], 3)
+        next_start = self._reset(reset_key, len(state.age), difficulty, failures)
+
+        def step(state: RolloutState, key: Array) -> tuple[RolloutState, Any]:
+            stepped, transition, metrics = self._step(params, state, key, difficulty)
+            # Whole states are swapped, so nothing of an episode can outlive it.
+            next_state = select(transition.done, next_start, stepped)
+            ending = (transition.terminated, transition.diverged, self._conditions(state))
+            return next_state, (keep(transition), metrics, ending)
+
+        state, (kept, metrics, ending) = jax.lax.scan(step, state._replace(failures=None), keys)
+        terminated, diverged, conditions = ending
+        if failures is not None:
+            state = state._replace(failures=failures.add(conditions, terminated))
+
+        valid_steps = jnp.maximum(jnp.sum(~diverged), 1)
+        means = {}
+        for name, values in metrics.items():
+            means[name if "/" in name else f"task/{name}"] = values.sum() / valid_steps
+        means["task/falls_per_episode_length"] = terminated.mean() * self.environment.episode_steps
+        means["task/diverged"] = diverged.sum()
+        return state, kept, means
+
+    def _step(
+        self, params: Params, state: RolloutState, key: Array, difficulty: ArrayLike
+    ) -> tuple[RolloutState, Transition, Metrics]:
+        action_key, step_key = jax.random.split(key)
+        seen = state.environment.observation
+        explore = action_key if self.explore else None
+        control, controller_state = self.controller.step(
+            params, state.controller, seen.sensors, seen.command, seen.truth, explore
+        )
+        environment_state, outcome = self.environment.step(
+            step_key, state.environment, control.targets, difficulty
+        )
+        stepped = RolloutState(environment_state, controller_state, state.age + 1, state.cut)
+
+        # Nothing of a diverged step is kept, as it may hold NaN.
+        diverged = outcome.diverged
+        terminated = outcome.terminated & ~diverged
+        done = terminated | outcome.truncated | diverged | (stepped.age >= stepped.cut)
+        metrics = outcome.metrics | {"reward/total": outcome.reward}
+        metrics = {name: jnp.where(diverged, 0, value) for name, value in metrics.items()}
+        transition = Transition(
+            before=state.situation,
+            after=select(diverged, state.situation, stepped.situation),
+            control=control,
+            source_input=controller_state.history,
+            age=state.age,
+            reward=metrics["reward/total"],
+            terminated=terminated,
+            done=done,
+            diverged=diverged,
+        )
+        return stepped, transition, metrics
+
+    def _reset(
+        self, key: Array, count: int, difficulty: ArrayLike, failures: Failures | None
+    ) -> RolloutState:
+        start = self.environment.reset(key, count, difficulty)
+        if failures is not None:
+            drawn = self.environment.conditions(start)
+            mix_key = jax.random.fold_in(key, count)
+            conditions = failures.mix(mix_key, drawn, self.retry_share, count)
+            start = self.environment.reset(key, count, difficulty, conditions)
+        never = jnp.full(count, jnp.iinfo(jnp.int32).max, jnp.int32)
+        return RolloutState(start, self.controller.start(count), jnp.zeros(count, int), cut=never)
+
+    def _conditions(self, state: RolloutState) -> Any:
+        return self.environment.conditions(state.environment) if self.retry_share else None
 
 
 def select(condition: Array, if_true: Tree, if_false: Tree) -> Tree:
@@ -63,101 +174,3 @@ def select(condition: Array, if_true: Tree, if_false: Tree) -> Tree:
         return jnp.where(jnp.expand_dims(condition, range(condition.ndim, b.ndim)), a, b)
 
     return jax.tree.map(choose, if_true, if_false)
-
-
-@dataclass(frozen=True)
-class Rollouts:
-    environment: Environment
-    controller: Controller
-    explore: bool
-    retry_share: float = 0.0
-    """Of episodes, those that start in conditions like a recent fall's."""
-
-    def start(self, key: Array, count: int, difficulty: ArrayLike) -> RolloutState:
-        """First episodes are cut at random, or all environments would stay in step for good."""
-        reset_key, cut_key = jax.random.split(key)
-        cut = jax.random.randint(cut_key, (count,), 1, self.environment.episode_steps + 1)
-        actors = self._fresh(reset_key, count, difficulty, None)
-        like = self._conditions(actors)
-        return actors._replace(cut=cut, failures=Failures.empty(like) if self.retry_share else None)
-
-    def run(
-        self,
-        params: Params,
-        actors: RolloutState,
-        keys: Array,
-        difficulty: ArrayLike,
-        keep: Callable[[Transition], Tree],
-    ) -> tuple[RolloutState, Tree, Metrics]:
-        """A step for each key. Returns what `keep` takes from each, stacked over time.
-
-        Each robot's next start is drawn once, here, as few end in any one step. A robot that
-        ends twice within the rollout starts in the same way twice.
-        """
-        failures, count = actors.failures, len(actors.age)
-        fresh = self._fresh(jax.random.split(keys[0], 3)[2], count, difficulty, failures)
-
-        def step(actors: RolloutState, key: Array) -> tuple[RolloutState, Any]:
-            moved, step, metrics = self._step(params, actors, key, difficulty, fresh)
-            ending = step.terminated, step.diverged, self._conditions(actors)
-            return moved, (keep(step), metrics, *ending)
-
-        actors, (kept, metrics, terminated, diverged, conditions) = jax.lax.scan(
-            step, actors._replace(failures=None), keys
-        )
-        actors = actors._replace(failures=failures and failures.add(conditions, terminated))
-        sound = jnp.maximum(jnp.sum(~diverged), 1)
-        means = {f"task/{k}" if "/" not in k else k: v.sum() / sound for k, v in metrics.items()}
-        falls = terminated.mean() * self.environment.episode_steps
-        counts = {"task/falls_per_episode_length": falls, "task/diverged": diverged.sum()}
-        return actors, kept, means | counts
-
-    def _conditions(self, actors: RolloutState) -> Any:
-        return self.environment.conditions(actors.environment) if self.retry_share else None
-
-    def _fresh(
-        self, key: Array, count: int, difficulty: ArrayLike, failures: Failures | None
-    ) -> RolloutState:
-        never = jnp.full(count, jnp.iinfo(jnp.int32).max, jnp.int32)
-        state = self.environment.reset(key, count, difficulty)
-        if failures:
-            drawn, mix_key = self.environment.conditions(state), jax.random.fold_in(key, count)
-            mixed = failures.mix(mix_key, drawn, self.retry_share, count)
-            state = self.environment.reset(key, count, difficulty, mixed)
-        return RolloutState(state, self.controller.start(count), jnp.zeros(count, int), never)
-
-    def _step(
-        self,
-        params: Params,
-        actors: RolloutState,
-        key: Array,
-        difficulty: ArrayLike,
-        fresh: RolloutState,
-    ) -> tuple[RolloutState, Transition, Metrics]:
-        action_key, step_key = jax.random.split(key)
-        seen, explore = actors.environment.observation, action_key if self.explore else None
-        control, memory = self.controller.step(
-            params, actors.controller, seen.sensors, seen.command, seen.truth, explore
-        )
-        state, outcome = self.environment.step(
-            step_key, actors.environment, control.targets, difficulty
-        )
-        moved = RolloutState(state, memory, actors.age + 1, actors.cut)
-        diverged, before = outcome.diverged, actors.situation
-        terminated = outcome.terminated & ~diverged
-        ended = terminated | outcome.truncated | diverged | (moved.age >= moved.cut)
-        metrics = outcome.metrics | {"reward/total": outcome.reward}
-        metrics = {name: jnp.where(diverged, 0, value) for name, value in metrics.items()}
-        transition = Transition(
-            before=before,
-            after=select(diverged, before, moved.situation),
-            control=control,
-            evidence=memory.history,
-            age=actors.age,
-            reward=metrics["reward/total"],
-            terminated=terminated,
-            ended=ended,
-            diverged=diverged,
-        )
-        # Whole states are swapped, so nothing of an episode can outlive it.
-        return select(ended, fresh, moved), transition, metrics

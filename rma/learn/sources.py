@@ -1,4 +1,4 @@
-"""Where the policy's z comes from. Teacher, student and no-adapt differ in nothing else."""
+"""Where the policy gets z, the paper's extrinsics. Teacher, student and no-adapt differ in this."""
 
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Protocol
@@ -13,34 +13,36 @@ from rma.learn.networks import Encoder, Odometer, Params, Student
 
 class Estimates(NamedTuple):
     latent: Array
-    """z, then any values that the method tells the policy as they are."""
+    """(batch, latent size): z, then any values that the method tells the policy as they are."""
     readouts: dict[str, Array]
-    """In physical units. Only a student has any."""
+    """Each is (batch, size), in physical units. Only a student has any."""
 
 
 class LatentSource(Protocol):
     @property
     def history_length(self) -> int: ...
 
-    def __call__(self, params: Params, history: Array, truth: Signals) -> Estimates: ...
+    def __call__(self, params: Params, history: Array, truth: Signals) -> Estimates:
+        """The `history` is (batch, history length, frame size), oldest first."""
 
 
 class TrainableSource(LatentSource, Protocol):
-    """One that PPO can learn through."""
+    """A source that PPO can learn through."""
 
     @property
     def trained(self) -> str:
-        """Which of the weights move with the policy."""
+        """The name of the weights that PPO trains with the policy's."""
 
-    def evidence(self, history: Array, truth: Signals, latent: Array) -> Any:
-        """What to keep of a step, to work its latent out again under other weights."""
+    def inputs(self, history: Array, truth: Signals, latent: Array) -> Any:
+        """What PPO must keep of a step to compute its latent again under other weights."""
 
-    def forward(self, params: Params, evidence: Any) -> Array: ...
+    def forward(self, params: Params, inputs: Any) -> Array:
+        """From those inputs to the latent, (batch, latent size)."""
 
 
 @dataclass(frozen=True)
 class TrueLatent:
-    """The teacher's z, encoded from the truth."""
+    """The teacher's z, encoded from the privileged values."""
 
     encoder: Encoder
     privileged: tuple[Quantity, ...]
@@ -52,23 +54,72 @@ class TrueLatent:
         return Estimates(self.latent(params, truth), {})
 
     def latent(self, params: Params, truth: Signals) -> Array:
+        """(batch, latent size)."""
         return self.forward(params, self.packed(truth))
 
     def packed(self, truth: Signals) -> Array:
+        """The privileged and then the told values, normalised, as (batch, their total size)."""
         return pack((*self.privileged, *self.told), truth)
 
-    def evidence(self, history: Array, truth: Signals, latent: Array) -> Array:
+    def inputs(self, history: Array, truth: Signals, latent: Array) -> Array:
         return self.packed(truth)
 
-    def forward(self, params: Params, evidence: Array) -> Array:
-        privileged, told = jnp.split(evidence, [sum(q.size for q in self.privileged)], axis=-1)
+    def forward(self, params: Params, inputs: Array) -> Array:
+        privileged_size = sum(quantity.size for quantity in self.privileged)
+        privileged, told = jnp.split(inputs, [privileged_size], axis=-1)
         z = jnp.asarray(self.encoder.apply(params["encoder"], privileged))
         return jnp.concatenate([z, told], axis=-1)
 
 
 @dataclass(frozen=True)
+class EstimatedLatent:
+    """The student's z and read-outs, which its adaptation module estimates from history alone."""
+
+    network: Student
+    history_length: int
+    latent_dim: int
+    readouts: tuple[Quantity, ...]
+    odometer: Odometer | None = None
+    """It takes over its read-out once co-training has given it weights."""
+    through: TrueLatent | None = None
+    """Set for system identification: the network estimates this teacher's input, not its z."""
+    squashed: bool = False
+    """z goes through tanh, as an encoder's does, because PPO could not learn through a clip."""
+    trained = "student"
+
+    def __call__(self, params: Params, history: Array, truth: Signals) -> Estimates:
+        output = jnp.asarray(self.network.apply(params["student"], history))
+        estimate, readouts = jnp.split(output, [self.network.latent_size], axis=-1)
+        if self.odometer and "odometer" in params:
+            odometry = self.odometer.apply(params["odometer"], history)
+            readouts = readouts.at[:, self.columns(self.odometer.readout)].set(odometry)
+        return Estimates(self.to_latent(params, estimate), unpack(self.readouts, readouts))
+
+    def to_latent(self, params: Params, estimate: Array) -> Array:
+        """From the network's output, less the read-outs, to what the policy is given."""
+        if self.through:
+            return self.through.forward(params, estimate)
+        z, told = jnp.split(estimate, [self.latent_dim], axis=-1)
+        # The policy has only ever met a z within tanh's range.
+        z = jnp.tanh(z) if self.squashed else jnp.clip(z, -1, 1)
+        return jnp.concatenate([z, told], axis=-1)
+
+    def inputs(self, history: Array, truth: Signals, latent: Array) -> Array:
+        return history
+
+    def forward(self, params: Params, inputs: Array) -> Array:
+        return self(params, inputs, {}).latent
+
+    def columns(self, readout: str) -> slice:
+        """Where this read-out lies among the packed read-outs."""
+        index = [quantity.name for quantity in self.readouts].index(readout)
+        start = sum(quantity.size for quantity in self.readouts[:index])
+        return slice(start, start + self.readouts[index].size)
+
+
+@dataclass(frozen=True)
 class MeanLatent:
-    """No adaptation: z held at its mean over the training world."""
+    """No adaptation: z is held at its mean over the training world."""
 
     history_length = 0
 
@@ -78,7 +129,7 @@ class MeanLatent:
 
 @dataclass(frozen=True)
 class ProjectedLatent:
-    """Another source's z, held at its mean but for what the matrix `projection` lets through."""
+    """For ablations: z is held at its mean, except for what `params["projection"]` lets through."""
 
     source: LatentSource
 
@@ -87,77 +138,9 @@ class ProjectedLatent:
         return self.source.history_length
 
     def __call__(self, params: Params, history: Array, truth: Signals) -> Estimates:
-        (latent, readouts), mean = self.source(params, history, truth), params["latent_mean"]
-        velocity = {n: v for n, v in readouts.items() if n == "velocity" and "residual" in params}
-        return Estimates(mean + (latent - mean) @ params["projection"], velocity)
-
-
-@dataclass(frozen=True)
-class EstimatedLatent:
-    """The student's z and read-outs, from its history alone."""
-
-    network: Student
-    history_length: int
-    latent_dim: int
-    readouts: tuple[Quantity, ...]
-    odometer: Odometer | None = None
-    """It takes over its read-out once co-training has given it weights."""
-    through: TrueLatent | None = None
-    """Set where the network estimates the teacher's input, instead of its z."""
-    squashed: bool = False
-    """Its z goes through tanh, as an encoder's does. PPO could not learn through a clip."""
-    trained = "student"
-
-    def __call__(self, params: Params, history: Array, truth: Signals) -> Estimates:
-        output = jnp.asarray(self.network.apply(params["student"], history))
-        z, told, packed = jnp.split(output, [self.latent_dim, self.network.latent_size], axis=-1)
-        if self.odometer and "odometer" in params:
-            better = self.odometer.apply(params["odometer"], history)
-            packed = packed.at[:, self.columns(self.odometer.readout)].set(better)
-        readouts = unpack(self.readouts, packed)
-        if self.through:
-            return Estimates(self.through.forward(params, jnp.hstack([z, told])), readouts)
-        # The policy has only ever met a z within tanh's range.
-        z = jnp.tanh(z) if self.squashed else jnp.clip(z, -1, 1)
-        return Estimates(jnp.concatenate([z, told], axis=-1), readouts)
-
-    def evidence(self, history: Array, truth: Signals, latent: Array) -> Array:
-        return history
-
-    def forward(self, params: Params, evidence: Array) -> Array:
-        return self(params, evidence, {}).latent
-
-    def columns(self, readout: str) -> slice:
-        """Among the packed read-outs."""
-        index = [quantity.name for quantity in self.readouts].index(readout)
-        start = sum(quantity.size for quantity in self.readouts[:index])
-        return slice(start, start + self.readouts[index].size)
-
-
-@dataclass(frozen=True)
-class SharedLatent:
-    """The student drives one robot in `every`, and the teacher the rest.
-
-    The policy learns to live with the student's mistakes. No gradient reaches the student.
-    """
-
-    teacher: TrueLatent
-    student: EstimatedLatent
-    every: int
-    trained = "encoder"
-
-    @property
-    def history_length(self) -> int:
-        return self.student.history_length
-
-    def __call__(self, params: Params, history: Array, truth: Signals) -> Estimates:
-        estimate = self.student(params, history[:: self.every], {}).latent
-        latent = self.teacher.latent(params, truth).at[:: self.every].set(estimate)
-        return Estimates(latent, {})
-
-    def evidence(self, history: Array, truth: Signals, latent: Array) -> tuple[Array, ...]:
-        return self.teacher.packed(truth), latent, jnp.arange(len(latent)) % self.every == 0
-
-    def forward(self, params: Params, evidence: tuple[Array, ...]) -> Array:
-        packed, latent, estimated = evidence
-        return jnp.where(estimated[..., None], latent, self.teacher.forward(params, packed))
+        latent, readouts = self.source(params, history, truth)
+        mean = params["latent_mean"]
+        projected = mean + (latent - mean) @ params["projection"]
+        if "residual" in params and "velocity" in readouts:  # The controller acts on this one.
+            return Estimates(projected, {"velocity": readouts["velocity"]})
+        return Estimates(projected, {})

@@ -6,6 +6,7 @@ A symmetric network runs on its input and on the input's mirror image, stacked o
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import flax.linen as nn
 import jax
@@ -25,16 +26,17 @@ class Mirror:
 
     @staticmethod
     def of(function: Callable[[Array], Array], size: int) -> "Mirror":
-        """From a function that only moves entries and flips their signs."""
+        """Read it off a function of (batch, size) that only moves entries and flips signs."""
         with jax.ensure_compile_time_eval():
             image = np.asarray(function(jnp.arange(1.0, size + 1)[None]))[0]
-        return Mirror(tuple(round(abs(x)) - 1 for x in image), tuple(np.sign(image).tolist()))
+        source = tuple(round(abs(entry)) - 1 for entry in image)
+        return Mirror(source, sign=tuple(np.sign(image).tolist()))
 
     @staticmethod
     def of_truth(
         function: Callable[[Signals], Signals], sizes: Sequence[tuple[str, int]]
     ) -> "Mirror":
-        """Of these entries of the truth, packed into one vector."""
+        """The mirror of these entries of the truth, packed into one vector."""
 
         def of_entry(name: str, size: int) -> Mirror:
             return Mirror.of(lambda value: function({name: value})[name], size)
@@ -55,12 +57,20 @@ class Mirror:
         return vector[..., np.array(self.source, int)] * np.array(self.sign, np.float32)
 
 
+class Mirrors(NamedTuple):
+    """The mirrors of a network's input and output. With neither, it is an ordinary network."""
+
+    inputs: Mirror | None = None
+    outputs: Mirror | None = None
+
+
 def to_sides(x: Array, mirror: Mirror | None) -> Array:
-    """Without a mirror there is one side, and the network is an ordinary one."""
+    """From (..., size) to (sides, ..., size). Without a mirror there is one side."""
     return x[None] if mirror is None else jnp.stack([x, mirror(x)])
 
 
 def from_sides(sides: Array, mirror: Mirror | None) -> Array:
+    """From (sides, ..., size) back to (..., size)."""
     return sides[0] if mirror is None else (sides[0] + mirror(sides[1])) * 0.5**0.5
 
 
@@ -82,7 +92,8 @@ class Layer(nn.Module):
     def __call__(self, sides: Array) -> Array:
         if len(sides) == 1:
             return nn.Dense(self.width, name="even")(sides)
-        half, (left, right) = -(-self.width // 2), sides
+        left, right = sides
+        half = (self.width + 1) // 2
         even = nn.Dense(half, dot_general=_by_rows, name="even")((left + right) / 2)
         odd = nn.Dense(half, use_bias=False, dot_general=_by_rows, name="odd")((left - right) / 2)
         return jnp.stack([even + odd, even - odd])

@@ -21,7 +21,7 @@ from envs.tasks.walk.environment import has_fallen
 from envs.world import Draw, World
 from rma.learn.config import ReplayConfig
 from rma.learn.controller import Controller
-from rma.learn.dataset import Dataset
+from rma.learn.replay_buffer import Dataset
 from rma.logs.checks.reference import OWN_ODOMETRY
 from rma.replay.resampling import SENSORS, Resampled, pd_torque, targets_for
 from rma.replay.starts import Starts

@@ -24,46 +24,58 @@ def device_count(engine: str) -> int:
     return jax.device_count() if engine == "mjx" else 1
 
 
+def describe(engine: str) -> str:
+    """Such as "cpu" or "8 gpu devices"."""
+    count = device_count(engine)
+    backend = jax.default_backend()
+    return f"{count} {backend} devices" if count > 1 else backend
+
+
 def require_fit(engine: str, environments: int) -> None:
+    """Refuse a run that cannot be shared among the devices."""
     if jax.process_count() > 1 and engine != "mjx":
         raise InputError("training on several hosts needs --engine mjx")
-    if environments % (count := device_count(engine)):
+    count = device_count(engine)
+    if environments % count:
         raise InputError(f"{environments} environments cannot be shared evenly by {count} devices")
 
 
 def over_devices(update: Update, engine: str) -> Update:
+    """A learner's update, with the environments sharded and everything else replicated."""
     if device_count(engine) == 1:
         return update
     mesh = jax.make_mesh((jax.device_count(),), (_ROBOTS,), (AxisType.Auto,))
-    whole, by_row, by_column = (
-        NamedSharding(mesh, PartitionSpec(*axes)) for axes in ((), (_ROBOTS,), (None, _ROBOTS))
-    )
+    replicated = NamedSharding(mesh, PartitionSpec())
+    by_row = NamedSharding(mesh, PartitionSpec(_ROBOTS))
+    by_column = NamedSharding(mesh, PartitionSpec(None, _ROBOTS))
+
+    def is_sharded(part: Any) -> bool:
+        return isinstance(part, RolloutState | ReplayBuffer)
 
     def place(part: Any) -> Any:
-        if isinstance(part, RolloutState):
-            robots = jax.device_put(part._replace(failures=None), by_row)
-            return robots._replace(failures=jax.device_put(part.failures, whole))
-        if isinstance(part, ReplayBuffer):
-            return jax.tree.map(lambda x: jax.device_put(x, by_column if x.ndim else whole), part)
-        return jax.device_put(part, whole)
+        if isinstance(part, RolloutState):  # (environments, ...), except for the failures.
+            sharded = jax.device_put(part._replace(failures=None), by_row)
+            return sharded._replace(failures=jax.device_put(part.failures, replicated))
+        if isinstance(part, ReplayBuffer):  # (steps, environments, ...), except for its counter.
+            return jax.tree.map(
+                lambda x: jax.device_put(x, by_column if x.ndim else replicated), part
+            )
+        return jax.device_put(part, replicated)
 
-    def sharded(state: Any, progress: float) -> tuple[Any, Metrics]:
-        state = jax.tree.map(
-            place, state, is_leaf=lambda x: isinstance(x, RolloutState | ReplayBuffer)
-        )
+    def sharded_update(state: Any, progress: float) -> tuple[Any, Metrics]:
+        state = jax.tree.map(place, state, is_leaf=is_sharded)
         with jax.set_mesh(mesh):
             return update(state, progress)
 
-    return sharded
+    return sharded_update
 
 
 def gather(tree: Any) -> Any:
-    """As plain arrays on this host. Every host must call it."""
-    return jax.tree.map(
-        lambda x: (
-            jax.device_get(x)
-            if getattr(x, "is_fully_addressable", True)
-            else multihost_utils.process_allgather(x, tiled=True)
-        ),
-        tree,
-    )
+    """The whole of a pytree, as plain arrays on this host. Every host must call it."""
+
+    def fetch(array: Any) -> Any:
+        if getattr(array, "is_fully_addressable", True):
+            return jax.device_get(array)
+        return multihost_utils.process_allgather(array, tiled=True)
+
+    return jax.tree.map(fetch, tree)

@@ -1,5 +1,6 @@
 """The one training loop: it resumes, updates, logs and checkpoints any learner."""
 
+import math
 import time
 from collections.abc import Callable, Generator
 from dataclasses import dataclass
@@ -23,6 +24,8 @@ from rma.train import devices
 
 
 class Learner(Protocol):
+    """PPO, distillation or another algorithm. Its state is a pytree, which a checkpoint holds."""
+
     steps_per_update: int
 
     def update(self, state: Any, progress: ArrayLike) -> tuple[Any, Metrics]: ...
@@ -31,6 +34,8 @@ class Learner(Protocol):
 
 
 class Budget(Protocol):
+    """What the loop reads of a phase's config."""
+
     @property
     def steps(self) -> int: ...
 
@@ -64,53 +69,47 @@ def train(
     before: int = 0,
     watch: Callable[[int, Any], None] = lambda steps, state: None,
 ) -> tuple[int, int, int]:
-    """Returns the steps behind the weights, the step resumed from, and the divergences.
+    """Returns the steps behind the weights, the step resumed from, and the count of divergences.
 
-    `before` are those of the configured steps that an earlier phase has taken.
+    An earlier phase has taken `before` of the configured steps. `watch` is called with the steps
+    and the state after each update.
     """
-    stride = learner.steps_per_update
-    total = before + max(-((before - config.steps) // stride), 1) * stride
+    update_count = max(math.ceil((config.steps - before) / learner.steps_per_update), 1)
+    total = before + update_count * learner.steps_per_update
     if folder.trained_steps >= total:
         say(f"{label}: finished at {folder.trained_steps:,} steps, engine {config.engine}")
         return folder.trained_steps, folder.trained_steps, divergences(folder.curves())
-    if (reached := max(folder.checkpoint_steps, default=0)) > total:
-        raise InputError(
-            f"{folder.path} is already {reached:,} steps into training for "
-            f"{read_toml(config_file)['steps']:,}; ask for at least as many as it has"
-        )
+
+    _require_resumable(folder, total, config_file)
     if folder.checkpoint_steps:
         start, state = folder.load_checkpoint(jax.eval_shape(initial_state))
-    elif folder.trained_steps:
-        raise InputError(
-            f"{folder.path} has weights but no checkpoint to train on from; start a new "
-            "teacher with --init-from, or a new student with --name"
-        )
     else:
-        start, state = before, jax.jit(initial_state)()
-
+        start = before
+        state = jax.jit(initial_state)()
     require_agreement(start, total)
     if leads():
         write_toml(config_file, read_toml(config_file) | {"steps": config.steps})
         folder.add_provenance(provenance(config.engine, config.seed, start))
     resuming = f", resuming from {start:,}" if start > before else ""
-    count, backend = devices.device_count(config.engine), jax.default_backend()
-    where = f"{count} {backend} devices" if count > 1 else backend
-    say(f"{label}: {total:,} steps{resuming}, engine {config.engine} on {where}")
+    hardware = devices.describe(config.engine)
+    say(f"{label}: {total:,} steps{resuming}, engine {config.engine} on {hardware}")
+
     curves = [row for row in folder.curves() if row["steps"] <= start]
-    course = updates(
-        range(before, total, stride), start, learner, state, folder, curves, config.engine
-    )
+    span = range(before, total, learner.steps_per_update)
+    training = updates(span, start, learner, state, folder, curves, config.engine)
     with progress(label, start, total) as advance:
-        for steps, state in course:
+        for steps, state in training:
             watch(steps, state)
             advance(steps, _status(curves[-1]))
+
     state = devices.gather(state)
     with leader_first():
         if leads():
             folder.save_weights(total, jax.jit(learner.weights)(state))
-    if divergences(curves):
-        say(f"{label}: {divergences(curves)} simulations diverged, and were reset and left out")
-    return total, start, divergences(curves)
+    diverged = divergences(curves)
+    if diverged:
+        say(f"{label}: {diverged} simulations diverged, and were reset and left out")
+    return total, start, diverged
 
 
 def updates(
@@ -122,22 +121,46 @@ def updates(
     curves: list[Row],
     engine: str,
 ) -> Generator[tuple[int, Any], None, None]:
-    """Yields the steps and the state after each update, whose metrics it has added to `curves`."""
-    before, total, stride = span.start, span.stop, span.step
-    period = max(_steps_in_a_minute(engine) // stride, 1) * stride
+    """Run the updates of `span` from step `start` on, and yield the steps and state after each.
+
+    Each update's metrics are appended to `curves`.
+    """
+    checkpoint_period = max(_steps_in_a_minute(engine) // span.step, 1) * span.step
     began = time.monotonic() - (curves[-1]["seconds"] if curves else 0)
     update = devices.over_devices(learner.update, engine)
     with events.scalars(folder.path / "tensorboard", start) as log:
-        for steps in range(start + stride, total + 1, stride):
-            state, metrics = update(state, (steps - stride - before) / (total - before))
+        for steps_before in range(start, span.stop - span.step + 1, span.step):
+            share_done = (steps_before - span.start) / (span.stop - span.start)
+            state, metrics = update(state, share_done)
+            steps = steps_before + span.step
+
             row = {name: float(value) for name, value in devices.gather(metrics).items()}
             log(steps, row)
             curves.append({"steps": steps, "seconds": time.monotonic() - began} | row)
             yield steps, state  # First, or a snapshot could be lost behind a checkpoint.
-            if (steps - before) % period == 0 or steps == total:
-                whole = devices.gather(state)
+            if (steps - span.start) % checkpoint_period == 0 or steps == span.stop:
+                gathered = devices.gather(state)
                 if leads():
-                    folder.save_checkpoint(steps, whole, curves)
+                    folder.save_checkpoint(steps, gathered, curves)
+
+
+def divergences(curves: list[Row]) -> int:
+    """How many simulations blew up during these updates."""
+    return int(sum(row["task/diverged"] for row in curves))
+
+
+def _require_resumable(folder: PhaseFolder, total: int, config_file: Path) -> None:
+    reached = max(folder.checkpoint_steps, default=0)
+    if reached > total:
+        raise InputError(
+            f"{folder.path} is already {reached:,} steps into training for "
+            f"{read_toml(config_file)['steps']:,}; ask for at least as many as it has"
+        )
+    if folder.trained_steps and not folder.checkpoint_steps:
+        raise InputError(
+            f"{folder.path} has weights but no checkpoint to train on from; start a new "
+            "teacher with --init-from, or a new student with --name"
+        )
 
 
 def _status(row: Row) -> str:
@@ -151,7 +174,3 @@ def _steps_in_a_minute(engine: str) -> int:
     if engine == "mujoco":
         return 800_000
     return 250_000 if jax.default_backend() == "cpu" else 5_000_000
-
-
-def divergences(curves: list[Row]) -> int:
-    return int(sum(row["task/diverged"] for row in curves))

@@ -1,6 +1,8 @@
 """PPO and distillation on the toy task."""
 
+import runpy
 from dataclasses import replace
+from pathlib import Path
 
 import jax
 import numpy as np
@@ -8,9 +10,12 @@ import pytest
 
 from rma.learn import ood
 from rma.learn.config import DistilConfig, PPOConfig
+from rma.learn.cotraining import Cotraining
 from rma.learn.distil import Distillation
-from rma.learn.methods import METHODS
+from rma.learn.methods import METHODS, Method
+from rma.learn.networks import Odometer
 from rma.learn.ppo import PPO
+from rma.learn.replay_buffer import Dataset
 from rma.learn.sources import MeanLatent
 from rma.learn.tuning import Tuning
 from rma.runs import arrays
@@ -29,6 +34,8 @@ PPO_CONFIG = PPOConfig(
 DISTIL_CONFIG = DistilConfig(
     environments=32, rollout_steps=8, memory_steps=64, batch_size=64, gradient_steps=16
 )
+EXAMPLE = Path(__file__).parents[2] / "examples" / "distil_actions.py"
+DISTIL_ACTIONS = runpy.run_path(str(EXAMPLE))["METHOD"]
 
 
 def distillation(environment=toy.Wind()):
@@ -148,6 +155,81 @@ def test_a_third_phase_moves_the_policy_alone_to_suit_a_biased_student(student_w
     for part in ("backbone", "latent"):  # The read-outs are refitted.
         assert same(tuned["student"]["params"][part], timid["student"]["params"][part])
     assert same(tuned["untuned_policy"], timid["policy"])
+
+
+@pytest.mark.parametrize(("adam_rate", "first_rate"), [(None, 1e-3), (5e-4, 5e-4)])
+def test_a_third_phase_learns_at_three_tenths_of_the_first_ones_rate(adam_rate, first_rate):
+    config = replace(PPO_CONFIG, adam_rate=adam_rate, max_learning_rate=3e-3)
+    distilled = {"student": toy.PLAN.initial_student(KEY, toy.ESTIMATE)}
+    learner = Tuning(toy.Wind(), toy.PLAN, toy.ESTIMATE, config, distilled, toy.Wind())
+    _, metrics = learner.update(jax.jit(learner.init)(KEY, {}), 0.0)
+    assert metrics["ppo/learning_rate"] == pytest.approx(0.3 * first_rate)
+
+
+def test_the_action_distilling_example_cancels_the_wind_with_its_own_policy(teacher_weights):
+    learner = DISTIL_ACTIONS.second_phase(toy.Wind(), toy.PLAN, toy.ESTIMATE, DISTIL_CONFIG)
+    start = learner.init(KEY, teacher_weights)
+    _, first = learner.update(start, 0.0)
+    state, last = toy.train(learner, start, 150)
+    weights = learner.weights(state)
+    control = toy.play(toy.STUDENT, weights, WINDS, steps=6)
+    np.testing.assert_allclose(control.targets[:, 0], -WINDS, atol=0.1)
+    np.testing.assert_allclose(control.estimates.readouts["wind"][:, 0], WINDS, atol=0.05)
+    assert last["loss/action"] < first["loss/action"]
+    assert not same(weights["policy"], teacher_weights["policy"])
+    assert same(weights["untuned_policy"], teacher_weights["policy"])
+    assert same(weights["encoder"], teacher_weights["encoder"])
+
+
+def test_a_loss_on_actions_alone_teaches_z_through_the_frozen_policy(teacher_weights):
+    method = replace(DISTIL_ACTIONS, trains_policy=False)
+    config = replace(DISTIL_CONFIG, readout_weight=0)
+    learner = method.second_phase(toy.Wind(), toy.PLAN, toy.ESTIMATE, config)
+    weights = toy.train(learner, learner.init(KEY, teacher_weights), 150)[0].params
+    control = toy.play(toy.STUDENT, weights, WINDS, steps=6)
+    np.testing.assert_allclose(control.targets[:, 0], -WINDS, atol=0.1)
+    assert same(weights["policy"], teacher_weights["policy"])
+    assert "untuned_policy" not in weights
+
+
+def test_a_student_loss_takes_the_place_of_the_loss_on_z(teacher_weights):
+    method = Method(student_loss=lambda student, teacher: 0 * student.latent.sum())
+    learner = method.second_phase(toy.Wind(), toy.PLAN, toy.ESTIMATE, DISTIL_CONFIG)
+    start = learner.init(KEY, teacher_weights)
+    state, metrics = learner.update(start, 0.0)
+    before, after = (each.params["student"]["params"] for each in (start, state))
+    assert same(before["latent"], after["latent"]) and metrics["loss/latent"] > 0
+    assert not same(before["readouts"], after["readouts"])
+
+
+def test_co_training_keeps_a_students_own_policy_apart_from_the_teachers(teacher_weights):
+    odometer = Odometer(lambda frames: frames[..., None], "wind", outputs=1)
+    source = toy.PLAN.student(toy.STUDENT_NETWORK, toy.WIND, odometer)
+    own = DISTIL_ACTIONS.second_phase(toy.Wind(), toy.PLAN, source, DISTIL_CONFIG)
+    parent = own.init(KEY, teacher_weights).params
+    parent["policy"] = jax.tree.map(lambda x: 0.5 * x, parent["policy"])
+    random = np.random.default_rng(0)
+    logs = Dataset(random.normal(size=(40, 2)), random.normal(size=(40, 3)), np.arange(3, 40))
+    learner = Cotraining(own, parent, logs, labelled=None)
+    state, metrics = learner.update(learner.init(KEY), 0.0)
+    weights = learner.weights(state)
+    assert metrics["distil/skipped_steps"] == 0
+    assert not same(weights["policy"], parent["policy"])
+    assert same(state.distil.params["untuned_policy"], teacher_weights["policy"])
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"latent_loss": None}, "needs a teacher"),
+        ({"student_loss": None}, "needs a student_loss"),
+        ({"tuning_share": 0.5}, "cannot go with"),
+        ({"student_drives_one_in": 2}, "cannot go with"),
+    ],
+)
+def test_a_method_whose_choices_clash_is_refused(change, message):
+    with pytest.raises(ValueError, match=message):
+        replace(DISTIL_ACTIONS, **change)
 
 
 def test_the_first_minibatch_has_ratio_one_while_the_normaliser_moves(ppo):

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from envs.tasks.quantities import Quantity, pack, unpack
-from rma.learn import objective, ood
+from rma.learn import ood, ppo
 from rma.learn.config import PPOConfig, StudentNetwork, TeacherNetworks
 from rma.learn.failures import Failures
 from rma.learn.networks import Convolutions, Policy, Student, elu
@@ -23,7 +23,7 @@ def test_advantages_by_hand():
     at_step_1 = np.array([[False], [True], [False]])
     terminated, diverged = at_step_1 & [False, True, False], at_step_1 & [False, False, True]
     ended = at_step_1 & [True, True, True]
-    advantage = objective.advantages(reward, value, following, terminated, ended, diverged, HALVES)
+    advantage = ppo.advantages(reward, value, following, terminated, ended, diverged, HALVES)
     np.testing.assert_allclose(advantage[2], 4 + 4.5 - 7)
     np.testing.assert_allclose(advantage[1] + 5, [2 + 0.5 * 20, 2, 5])
     np.testing.assert_allclose(advantage[0], (1 + 2.5 - 3) + 0.25 * np.array([7, -3, 0]))
@@ -36,27 +36,25 @@ def test_advantages_match_braxs():
     reward, value = random.normal(size=(20, 8)), random.normal(size=(21, 8))
     fell, never = random.random((20, 8)) < 0.1, np.zeros((20, 8), bool)
     config = PPOConfig(discount=0.97, gae_lambda=0.9)
-    ours = objective.advantages(reward, value[:-1], value[1:], fell, fell, never, config)
+    ours = ppo.advantages(reward, value[:-1], value[1:], fell, fell, never, config)
     targets, _ = compute_gae(never * 1.0, fell * 1.0, reward, value[:-1], value[-1], 0.9, 0.97)
     np.testing.assert_allclose(ours + value[:-1], targets, atol=1e-5)
 
 
 def test_the_surrogate_clips_only_gains():
     ratio, advantage = np.array([1.5, 1.5, 0.5, 0.5]), np.array([1, -1, 1, -1])
-    np.testing.assert_allclose(
-        objective.clipped_surrogate(ratio, advantage, 0.2), [1.2, -1.5, 0.5, -0.8]
-    )
+    np.testing.assert_allclose(ppo.clipped_surrogate(ratio, advantage, 0.2), [1.2, -1.5, 0.5, -0.8])
 
 
 def test_the_curriculum_and_the_learning_rate():
     config = PPOConfig(
         curriculum_steps=100, target_kl=0.03, max_learning_rate=3e-3, final_learning_rate=1e-4
     )
-    difficulties = [objective.difficulty(steps, config) for steps in (0, 50, 100, 900)]
+    difficulties = [ppo.curriculum_difficulty(steps, config) for steps in (0, 50, 100, 900)]
     np.testing.assert_allclose(difficulties, [0.1, 0.325, 1, 1])
-    rates = objective.adapt_rate(jnp.full(3, 1.5e-3), jnp.array([0.07, 0.03, 0.01]), 0.2, config)
+    rates = ppo.adapt_learning_rate(jnp.full(3, 1.5e-3), jnp.array([0.07, 0.03, 0.01]), 0.2, config)
     np.testing.assert_allclose(rates, [1e-3, 1.5e-3, 1.65e-3], rtol=1e-6)
-    assert objective.adapt_rate(jnp.array(1.0), jnp.array(0.03), 0.75, config) == pytest.approx(
+    assert ppo.adapt_learning_rate(jnp.array(1.0), jnp.array(0.03), 0.75, config) == pytest.approx(
         1.55e-3
     )
 
@@ -155,7 +153,7 @@ def test_episodes_start_again_in_the_conditions_of_falls(share):
     assert gales == pytest.approx(0.85 * share + 0.1 * (1 - 0.85 * share), abs=0.025)
 
 
-def test_novelty_flags_its_set_share_and_sees_a_broken_correlation():
+def test_the_ood_score_flags_its_set_share_and_sees_a_broken_correlation():
     random = np.random.default_rng(0)
     seen, fresh = random.multivariate_normal([5, 0], [[1, 0.95], [0.95, 1]], (2, 20_000))
     familiar = ood.fit(jnp.asarray(seen), np.arange(20_000) % 2 == 0, np.arange(20_000) % 2 == 1)

@@ -6,12 +6,12 @@ import pytest
 
 from envs.config import TaskConfig
 from envs.tasks.walk.observations import FRAME_CHANNELS, Quadruped
-from rma.learn import objective
+from rma.learn import ppo
 from rma.learn.config import PPOConfig, RegressionConfig, StudentNetwork, TeacherNetworks
+from rma.learn.distil import Regression
 from rma.learn.factory import NetworkFactory
 from rma.learn.networks import Convolutions, patches
 from rma.learn.optimiser import Optimiser
-from rma.learn.regression import Regression
 from rma.runs.loading import quantities
 
 KEY = jax.random.PRNGKey(0)
@@ -70,8 +70,8 @@ def test_system_identification_learns_the_factors_and_gets_its_z_from_the_teache
 
 def test_the_published_learner_has_plain_adam_at_a_fixed_rate_and_an_even_curriculum():
     config = PPOConfig(adam_rate=5e-4, curriculum_steps=1000, linear_curriculum=True)
-    assert [objective.difficulty(steps, config) for steps in (0, 250, 2000)] == [0, 0.25, 1]
-    assert objective.adapt_rate(5e-4, 10.0, 1.0, config) == 5e-4
+    assert [ppo.curriculum_difficulty(steps, config) for steps in (0, 250, 2000)] == [0, 0.25, 1]
+    assert ppo.adapt_learning_rate(5e-4, 10.0, 1.0, config) == 5e-4
     adam, weights = Optimiser(1.0, only_adam=True), {"w": np.zeros((2, 2), np.float32)}
     moved, _ = adam.step(weights, adam.init(weights), {"w": np.float32([[3, -1], [2, 5]])}, 5e-4)
     np.testing.assert_allclose(moved["w"], [[-5e-4, 5e-4], [-5e-4, -5e-4]], rtol=1e-4)

@@ -9,7 +9,9 @@ from typing import NamedTuple
 import jax
 import jax.numpy as jnp
 
+from envs.tasks.environment import Observation, Outcome
 from envs.tasks.quantities import Quantity
+from envs.tasks.spec import InputGroup, Spec
 from rma.learn.config import StudentNetwork, TeacherNetworks
 from rma.learn.factory import NetworkFactory
 
@@ -17,23 +19,9 @@ WIND = (Quantity("wind", scale=0.6),)
 NETWORKS = TeacherNetworks(encoder=(16,), policy=(32,), critic=(32,), min_std=0.05)
 
 
-class Observation(NamedTuple):
-    sensors: dict
-    command: jax.Array
-    truth: dict
-
-
 class State(NamedTuple):
     observation: Observation
     steps: jax.Array
-
-
-class Outcome(NamedTuple):
-    reward: jax.Array
-    terminated: jax.Array
-    truncated: jax.Array
-    diverged: jax.Array
-    metrics: dict
 
 
 @dataclass(frozen=True)
@@ -65,31 +53,22 @@ class Wind:
         return state.observation.truth["wind"]
 
 
-@dataclass(frozen=True)
-class Blindfold:
-    """The policy sees nothing, so all that it knows of the wind comes through z."""
-
-    action_size = 1
-    frame_size = 2
-    input_size = 1
-    phase_step = 0.3
-
-    def frame(self, sensors):
-        return jnp.hstack([sensors["drift"], sensors["sent"]])
-
-    def policy_input(self, sensors, command, previous_action, phase):
-        return command
-
-    def targets(self, action):
-        return action
-
-    def mirror_truth(self, truth):
-        return jax.tree.map(jnp.negative, truth)
-
-    mirror_frame = mirror_input = mirror_action = mirror_truth
+def signal(name):
+    """In a mirror the wind blows the other way, so every signal changes sign."""
+    return InputGroup(name, 1, read=lambda signals: signals[name], mirror=jnp.negative)
 
 
-PLAN = NetworkFactory(Blindfold(), NETWORKS, 2, WIND)
+SPEC = Spec(
+    history_groups=(signal("drift"), signal("sent")),
+    # The command is always zero, so all that the policy knows of the wind comes through z.
+    policy_groups=(signal("command"),),
+    action_size=1,
+    targets=lambda action: action,
+    phase_step=0.3,
+    mirror_action=jnp.negative,
+    mirror_truth=lambda truth: jax.tree.map(jnp.negative, truth),
+)
+PLAN = NetworkFactory(SPEC, NETWORKS, 2, WIND)
 STUDENT_NETWORK = StudentNetwork(history=4, frame_width=8, conv_width=16, head=(32,))
 ESTIMATE = PLAN.student(STUDENT_NETWORK, WIND)
 TEACHER, STUDENT = PLAN.controller(PLAN.teacher), PLAN.controller(ESTIMATE)
