@@ -1,6 +1,6 @@
-"""Settings of the walking task, and of its robot."""
+"""Settings of the task, and of its robot."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from pydantic import FiniteFloat
 
@@ -12,7 +12,7 @@ CORE_FACTORS = ("friction", "payload", "com_forward", "com_left", "motor_strengt
 
 @dataclass(frozen=True, kw_only=True)
 class RewardWeights:
-    """One weight for each term in envs/rewards.py. Costs are given as positive numbers."""
+    """One weight for each of the walk's reward terms. Costs are given as positive numbers."""
 
     velocity: NonNegative = 1.5
     velocity_far: NonNegative = 3.0
@@ -31,6 +31,10 @@ class RewardWeights:
 
 @dataclass(frozen=True, kw_only=True)
 class TaskConfig:
+    """Which task it is. All settings but the name are of the tasks that walk."""
+
+    name: str = "walk"
+    """walk, paper, or a Python file of your own that sets TASK."""
     control_dt: Positive = 0.02
     """Seconds between joint targets."""
     episode_seconds: Positive = 4.0
@@ -38,7 +42,7 @@ class TaskConfig:
     action_scale: Positive = 0.45
     """Radians from the home pose for one unit of action."""
     gait_hz: Positive = 3.5
-    """Frequency of the trot clock."""
+    """Frequency of the gait clock."""
     swing_height: NonNegative = 0.06
     """How high a foot should lift, in metres."""
     max_command: tuple[NonNegative, NonNegative, NonNegative] = (1.2, 0.5, 1.2)
@@ -48,8 +52,14 @@ class TaskConfig:
     command_redraw: Chance = 0.005
     """Chance of a new command each step."""
     rewards: RewardWeights = RewardWeights()
+    weights: dict[str, NonNegative] = field(default_factory=dict)
+    """In place of those that a task's file gives its own reward terms, by name."""
     published: bool = False
-    """The paper's own state and rewards in place of ours: no command and no gait clock."""
+    """Choose the task paper, whose state and rewards have no command and no gait clock."""
+
+    def __post_init__(self) -> None:
+        if self.published and self.name not in ("walk", "paper"):
+            raise ValueError(f"published chooses the task paper, so it cannot go with {self.name}")
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -27,6 +27,9 @@ class Robot:
     max_speed: np.ndarray
     kp: float
     kd: float
+    joints: tuple[str, ...] = JOINTS
+    """The motors, in the order of every array that has an entry for each."""
+    feet: tuple[str, ...] = FEET
 
     @property
     def reach(self) -> float:

@@ -16,6 +16,8 @@ Settings = TypeVar("Settings")
 Positive = Annotated[pydantic.FiniteFloat, Gt(0)]
 NonNegative = Annotated[pydantic.FiniteFloat, Ge(0)]
 Chance = Annotated[float, Ge(0), Le(1)]
+NOT_STORED = {"stored": False}
+"""As a field's metadata, it keeps that field out of files."""
 
 
 def locate(
@@ -76,18 +78,41 @@ def override(base: Settings, values: Mapping[str, Any], source: object) -> Setti
 
 
 def to_dict(settings: Any) -> dict[str, Any]:
-    """TOML has no null, so keys that are None are left out."""
-    return dataclasses.asdict(
-        settings, dict_factory=lambda items: {k: v for k, v in items if v is not None}
-    )
+    """A dataclass as a file holds it. TOML has no null, so keys that are None are left out."""
+    return {
+        field.name: plain(getattr(settings, field.name))
+        for field in dataclasses.fields(settings)
+        if getattr(settings, field.name) is not None and field.metadata != NOT_STORED
+    }
+
+
+def task_table(task: Any) -> Any:
+    """`task = "cart.py"` is short for `task = { name = "cart.py" }`."""
+    return {"name": str(task)} if isinstance(task, str | Path) else task
 
 
 def merge(base: Mapping[str, Any], over: Mapping[str, Any]) -> dict[str, Any]:
+    """Nested tables, in which what `over` holds takes the place of what `base` does."""
     merged = dict(base)
-    for key, value in over.items():
-        both_tables = isinstance(value, dict) and isinstance(base.get(key), dict)
-        merged[key] = merge(base[key], value) if both_tables else value
+    for key, new in over.items():
+        old = base.get(key)
+        if key == "task":
+            old = task_table(old)
+            new = task_table(new)
+        both_tables = isinstance(old, dict) and isinstance(new, dict)
+        merged[key] = merge(old, new) if both_tables else new  # type: ignore[arg-type]
     return merged
+
+
+def plain(value: Any) -> Any:
+    """With every dataclass in it as a dict."""
+    if dataclasses.is_dataclass(value):
+        return to_dict(value)
+    if isinstance(value, dict):
+        return {key: plain(part) for key, part in value.items()}
+    if isinstance(value, tuple | list):
+        return tuple(map(plain, value)) if isinstance(value, tuple) else list(map(plain, value))
+    return value
 
 
 def _keys_at(kind: Any, path: tuple[int | str, ...]) -> list[str]:

@@ -1,5 +1,10 @@
-"""A robot in a world: joint targets in, sensors and the truth out. No commands and no rewards."""
+"""A robot in a world: joint targets in, sensors and the truth out. No commands and no rewards.
 
+One control step sets up the plant from the factors, runs the physics steps under a PD loop, and
+reads the sensors. Every array has the batch of robots as its first axis.
+"""
+
+import math
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -15,11 +20,9 @@ from envs.delay import DelayBuffer, look_back
 from envs.engines import make_engine
 from envs.engines.base import Fields, Forces, Physics, Readings
 from envs.errors import InputError
-from envs.factors import FACTORS
 from envs.factors.row import Drive, Plant, Sensing, Values
 from envs.factors.sensors import READINGS
-from envs.joints import JOINTS
-from envs.robot import FEET, Robot
+from envs.robot import Robot
 from envs.scene import GRAVITY, build_model
 from envs.terrain import Ground
 from envs.world import World
@@ -27,39 +30,28 @@ from envs.world import World
 Signals = dict[str, Array]
 Memories = dict[str, Any]
 
-_MIRRORS = {
-    "joint_pos": geometry.mirror_joints,
-    "joint_vel": geometry.mirror_joints,
-    "applied_target": geometry.mirror_joints,
-    "gyro": geometry.mirror_rate,
-    "quat": geometry.mirror_quat,
-    "accel": geometry.mirror_vector,
-    "velocity": geometry.mirror_vector,
-    "height": jnp.positive,
-    "highest_ground": jnp.positive,
-    "foot_height": geometry.swap_sides,
-    "foot_force": geometry.swap_sides,
-}
-
 
 class SimState(NamedTuple):
     physics: Physics
     drawn: Values
     """The world's factors as drawn. Replace one, and it acts from the next step."""
     steps: Array
-    outbox: DelayBuffer
-    trail: Array
-    """Clean readings by physics step, as far back as the longest sensor delay."""
+    """(batch,). Control steps since the start."""
+    target_buffer: DelayBuffer
+    """The joint targets that are on their way to the motors."""
+    sensor_buffer: Array
+    """(batch, physics steps, channels). Noiseless readings, back to the longest sensor delay."""
     memories: Memories
-    """By factor, and an actuator network's."""
+    """The state of each factor that has one, such as a motor's heat, and an actuator network's."""
     readings: Readings
     torque: Array
+    """(batch, joints), in the last physics step."""
     sensors: Signals
     """What the robot's own sensors say, with all their faults."""
 
 
 class Simulator:
-    """Pure functions over a batch of `SimState`. The gains are the robot's `kp` and `kd`."""
+    """Pure functions over a `SimState`. The PD gains are the robot's `kp` and `kd`."""
 
     def __init__(
         self,
@@ -71,70 +63,71 @@ class Simulator:
         hung: bool = False,
         watched: Sequence[str] = (),
     ) -> None:
-        """The truth holds the core factors, and those `watched`."""
+        """The truth holds the core factors and those `watched`. A `hung` robot is in the air."""
         world = world.for_mass(robot.mass)
-        self.robot, self.world, self.control_dt = robot, world, control_dt
-        self._watched = [name for name in FACTORS if name in (*CORE_FACTORS, *watched)]
-        self._watches_ground = "highest_ground" in watched
-        self._active = [FACTORS[name] for name in world.active]
+        self.robot = robot
+        self.world = world
+        self.control_dt = control_dt
+        self._watched = {*CORE_FACTORS, *watched}
+        self._active = [world.table[name] for name in world.active]
+
         self.ground = Ground(robot, [] if hung else [f for f in self._active if f.ground])
-        edits = dict.fromkeys(factor.build for factor in self._active if factor.build)
-        uneven = bool(self.ground.shapes)
-        self.model = build_model(robot, world.physics_dt, edits, hung=hung, uneven=uneven)
-        if world.elliptic:
-            self.model.opt.cone = mujoco.mjtCone.mjCONE_ELLIPTIC
-        for foot in FEET:
-            self.model.geom(foot).friction[0] = FACTORS["friction"].nominal
-        extent = world.extent
-        if extent["payload"][0] <= -self.model.body("trunk").mass[0] * extent["link_mass"][0]:
-            raise InputError("the world's lowest payload would leave this robot's trunk no mass")
-        self._angles = np.array([self.model.joint(name).qposadr[0] for name in JOINTS])
-        self._dofs = np.array([self.model.joint(name).dofadr[0] for name in JOINTS])
+        self.model = self._build_model(hung)
+        self._check_fit()
+        self._angles = np.array([self.model.joint(name).qposadr[0] for name in robot.joints])
+        self._dofs = np.array([self.model.joint(name).dofadr[0] for name in robot.joints])
         damping = world.physics_dt * (robot.kd + self.model.dof_damping[self._dofs])
         self._heavily_damped = (damping * self.model.dof_invweight0[self._dofs] > 1).any()
+
         self._substeps = world.physics_steps(control_dt, "control_dt")
+        extent = world.extent
         latency = world.physics_steps(extent["delay"][1] + extent["jitter"][1], "delay")
-        self._messages = -(-latency // self._substeps) + 1
+        self._targets_in_transit = math.ceil(latency / self._substeps) + 1
         self._oldest_reading = world.physics_steps(extent["sensor_delay"][1], "sensor_delay")
-        if (network := world.actuator) and abs(robot.kp / network.kp - 1) > actuator.SAME_GAINS:
-            raise InputError(
-                f"the world's actuator network was trained at kp {network.kp:g} and kd "
-                f"{network.kd:g}, and this robot has kp {robot.kp:g}; set its overrides"
-            )
-        self._sample_spacing = round(network.spacing / world.physics_dt) if network else 0
         self.engine = make_engine(engine, self.model)
 
     def start(
         self, key: Array, qpos: Array, qvel: Array, targets: Array, drawn: Values
     ) -> SimState:
-        """Robots in any state of trunk and 12 joints, whose motors have last been sent `targets`.
+        """Robots in any state, whose motors have last been sent `targets`.
 
-        No physics has run yet, so the feet read no force and the accelerometer reads gravity.
+        `qpos` is (batch, 7 + joints) and `qvel` is (batch, 6 + joints). No physics has run yet,
+        so the feet read no force and the accelerometer reads gravity.
         """
-        count, feet = len(qpos), self.ground.home_feet(qpos)
+        count = len(qpos)
+        foot_pos = self.ground.home_feet(qpos)
         readings = Readings(
             accel=-GRAVITY * geometry.gravity_direction(qpos[:, 3:7]),
-            foot_pos=feet,
-            foot_vel=jnp.zeros_like(feet),
-            foot_force=jnp.zeros((count, 4)),
+            foot_pos=foot_pos,
+            foot_vel=jnp.zeros_like(foot_pos),
+            foot_force=jnp.zeros(foot_pos.shape[:2]),
             diverged=jnp.zeros(count, bool),
         )
-        qpos = jnp.zeros((count, self.model.nq)).at[:, np.r_[:7, self._angles]].set(qpos)
-        qvel = jnp.zeros((count, self.model.nv)).at[:, np.r_[:6, self._dofs]].set(qvel)
-        physics = Physics(qpos, qvel)
-        clean = self._clean_readings(physics, readings)
-        trail = jnp.repeat(clean[:, None], self._oldest_reading, axis=1)
-        outbox = DelayBuffer.holding(targets, self._messages)
-        steps, torque = jnp.zeros(count, int), jnp.zeros((count, 12))
-        state = SimState(physics, drawn, steps, outbox, trail, {}, readings, torque, {})
+        # The model may have further joints, for backlash.
+        physics = Physics(
+            qpos=jnp.zeros((count, self.model.nq)).at[:, np.r_[:7, self._angles]].set(qpos),
+            qvel=jnp.zeros((count, self.model.nv)).at[:, np.r_[:6, self._dofs]].set(qvel),
+        )
+        memories = {}
         if self.world.actuator:
-            now = jnp.stack([targets - qpos[:, self._angles], qvel[:, self._dofs]], axis=-1)
-            length = (actuator.SAMPLES - 1) * self._sample_spacing + 1
-            state.memories["actuator"] = jnp.repeat(now[:, :, None], length, axis=2)
-        return self._sense(key, state, clean, self.factors(state))
+            angle, speed = self.joints(physics)
+            memories["actuator"] = self._actuator_history(targets - angle, speed)
+        noiseless = self._noiseless_readings(physics, readings)
+        state = SimState(
+            physics=physics,
+            drawn=drawn,
+            steps=jnp.zeros(count, int),
+            target_buffer=DelayBuffer.holding(targets, self._targets_in_transit),
+            sensor_buffer=jnp.repeat(noiseless[:, None], self._oldest_reading, axis=1),
+            memories=memories,
+            readings=readings,
+            torque=jnp.zeros(targets.shape),
+            sensors={},
+        )
+        return self._sense(key, state, noiseless, self.factors(state))
 
     def step(self, key: Array, state: SimState, targets: Array) -> SimState:
-        """One control period."""
+        """One control period, under joint `targets` of shape (batch, joints)."""
         plant_key, sense_key = jax.random.split(key)
         values = self.factors(state)
         plant = jax.vmap(self._plant)(jax.random.split(plant_key, len(targets)), values)
@@ -143,17 +136,20 @@ class Simulator:
 
         def physics_step(state: SimState, _: None) -> tuple[SimState, Array]:
             state = self._physics_step(state, plant, implicit_kd, fields, values)
-            return state, self._clean_readings(state.physics, state.readings)
+            return state, self._noiseless_readings(state.physics, state.readings)
 
-        state = state._replace(outbox=state.outbox.send(targets, self._in_steps(plant.delay)))
-        state, course = jax.lax.scan(physics_step, state, length=self._substeps)
-        age = self._in_steps(plant.sensor_delay)
-        clean, trail = look_back(state.trail, course.swapaxes(0, 1), age)
-        state = state._replace(steps=state.steps + 1, trail=trail)
-        return self._sense(sense_key, state, clean, values)
+        target_buffer = state.target_buffer.send(targets, wait=self._in_steps(plant.delay))
+        state = state._replace(target_buffer=target_buffer)
+        state, new_readings = jax.lax.scan(physics_step, state, length=self._substeps)
+
+        delayed, sensor_buffer = look_back(
+            state.sensor_buffer, new_readings.swapaxes(0, 1), self._in_steps(plant.sensor_delay)
+        )
+        state = state._replace(steps=state.steps + 1, sensor_buffer=sensor_buffer)
+        return self._sense(sense_key, state, delayed, values)
 
     def joints(self, physics: Physics) -> tuple[Array, Array]:
-        """The motors' true angles and speeds."""
+        """The motors' true angles and speeds, each (batch, joints)."""
         return physics.qpos[:, self._angles], physics.qvel[:, self._dofs]
 
     def factors(self, state: SimState) -> Values:
@@ -162,132 +158,183 @@ class Simulator:
 
     def truth(self, state: SimState) -> Signals:
         """What only a simulator knows: the factors in force, and the motion over the ground."""
-        qpos, quat, values = state.physics.qpos, state.physics.qpos[:, 3:7], self.factors(state)
-        foot_height, ground = self.ground.clearance(state.readings.foot_pos, values)
-        turned = {
-            n: geometry.to_heading_frame(v, quat) for n, v in values.items() if FACTORS[n].planar
-        }
-        watched = {name: (values | turned)[name] for name in self._watched}
-        if self._watches_ground:
+        qpos, qvel = state.physics
+        quat = qpos[:, 3:7]
+        values = self.factors(state)
+
+        truth = {}
+        for name, factor in self.world.table.items():
+            if name in self._watched:
+                value = values[name]
+                truth[name] = geometry.to_heading_frame(value, quat) if factor.planar else value
+        if "highest_ground" in self._watched:
             heights, _ = self.ground.under(state.readings.foot_pos, values)
-            watched["highest_ground"] = heights.max(axis=1, keepdims=True)
-        return watched | {
-            "velocity": geometry.to_heading_frame(state.physics.qvel[:, :3], quat),
-            "height": qpos[:, 2:3] - ground,
-            "foot_height": foot_height,
-            "foot_force": state.readings.foot_force,
-        }
+            truth["highest_ground"] = heights.max(axis=1, keepdims=True)
+
+        foot_height, ground_height = self.ground.clearance(state.readings.foot_pos, values)
+        truth["velocity"] = geometry.to_heading_frame(qvel[:, :3], quat)
+        truth["height"] = qpos[:, 2:3] - ground_height
+        truth["foot_height"] = foot_height
+        truth["foot_force"] = state.readings.foot_force
+        return truth
 
     def _plant(self, key: Array, values: Values) -> Plant:
+        """One robot's body and motors for this control period: nominal, then each factor."""
+        joints = len(self.robot.joints)
         plant = Plant(
             self.robot,
             self.model,
             self.control_dt,
             key,
             fields={},
-            kp=jnp.full(12, self.robot.kp),
-            kd=jnp.full(12, self.robot.kd),
+            kp=jnp.full(joints, self.robot.kp),
+            kd=jnp.full(joints, self.robot.kd),
             max_torque=jnp.asarray(self.robot.max_torque),
-            encoder_error=jnp.zeros(12),
+            encoder_error=jnp.zeros(joints),
             delay=jnp.zeros(()),
             sensor_delay=jnp.zeros(()),
             push=jnp.zeros(3),
             payload=jnp.zeros(()),
         )
-        for row, factor in enumerate(self._active):
+        for index, factor in enumerate(self._active):
             if factor.apply:
-                plant = plant.replace(key=jax.random.fold_in(key, row))
+                plant = plant.replace(key=jax.random.fold_in(key, index))
                 plant = factor.apply(plant, values[factor.name])
         return plant.replace(key=None)
 
     def _with_damping(self, plant: Plant) -> tuple[Plant, Array]:
         """Have the engine integrate kd implicitly, which keeps a 10 ms step stable.
 
-        Also gives the multiple of each joint's speed to add to its motor's torque, to make up.
+        Also returns the multiple of each joint's speed to add to its motor's torque, so that kd
+        does not act twice.
         """
         if not self._heavily_damped:
             return plant.add("dof_damping", self._dofs, plant.kd), plant.kd
         # MuJoCo solves contacts without the step * damping that it then integrates with, so where
         # that outweighs a joint's inertia, feet chatter and creep. As armature it counts in both.
-        own = plant.field("dof_damping")[self._dofs]
-        plant = plant.add("dof_armature", self._dofs, self.world.physics_dt * (own + plant.kd))
-        return plant.set("dof_damping", self._dofs, 0), -own
+        joint_damping = plant.field("dof_damping")[self._dofs]
+        armature = self.world.physics_dt * (joint_damping + plant.kd)
+        plant = plant.add("dof_armature", self._dofs, armature)
+        return plant.set("dof_damping", self._dofs, 0), -joint_damping
 
     def _physics_step(
         self, state: SimState, plant: Plant, implicit_kd: Array, fields: Fields, values: Values
     ) -> SimState:
         angle, speed = self.joints(state.physics)
-        error = state.outbox.arrived() - angle - plant.encoder_error
-        asked = plant.kp * error - plant.kd * speed
-        if network := self.world.actuator:
-            now = jnp.stack([error, speed], axis=-1)[:, :, None]
-            recent = jnp.concatenate([now, state.memories["actuator"][:, :, :-1]], axis=2)
-            state = state._replace(memories=state.memories | {"actuator": recent})
-            beyond = network.beyond_pd(recent[:, :, :: self._sample_spacing])
-            asked += plant.kp / self.robot.kp * beyond  # A weaker motor gives less of it too.
-        asked = jnp.clip(asked, -plant.max_torque, plant.max_torque)
-        drive, memories = self._run_hooks("drive", Drive(plant, speed, asked), state, values)
+        error = state.target_buffer.arrived() - angle - plant.encoder_error
+        torque = plant.kp * error - plant.kd * speed
+        memories = state.memories
+        if self.world.actuator:
+            history = self._actuator_history(error, speed, memories["actuator"])
+            memories = memories | {"actuator": history}
+            correction = self.world.actuator.beyond_pd(history[:, :, :: self._actuator_spacing])
+            torque += plant.kp / self.robot.kp * correction  # A weaker motor gives less of it too.
+        torque = jnp.clip(torque, -plant.max_torque, plant.max_torque)
+        drive, memories = self._run_hooks("drive", Drive(plant, speed, torque), memories, values)
+
         on_joints = drive.torque + implicit_kd * speed
-        torque = jnp.zeros_like(state.physics.qvel).at[:, self._dofs].set(on_joints)
+        on_dofs = jnp.zeros_like(state.physics.qvel).at[:, self._dofs].set(on_joints)
         feet = state.readings.foot_pos + self.world.physics_dt * state.readings.foot_vel
-        forces = Forces(torque, drive.plant.push, self.ground.patches(feet, values))
+        forces = Forces(on_dofs, drive.plant.push, self.ground.patches(feet, values))
         physics, readings = self.engine.step(fields | drive.plant.fields, state.physics, forces)
         return state._replace(
             physics=physics,
-            outbox=state.outbox.tick(),
+            target_buffer=state.target_buffer.tick(),
             memories=jax.tree.map(jnp.nan_to_num, memories),
             readings=readings._replace(diverged=readings.diverged | state.readings.diverged),
             torque=jnp.nan_to_num(drive.torque),
         )
 
-    def _clean_readings(self, physics: Physics, readings: Readings) -> Array:
-        trunk = physics.qvel[:, 3:6], physics.qpos[:, 3:7], readings.accel
-        return jnp.concatenate([*self.joints(physics), *trunk], axis=1)
+    def _noiseless_readings(self, physics: Physics, readings: Readings) -> Array:
+        """(batch, channels): joint angles, joint speeds, gyro, attitude and accelerometer."""
+        angle, speed = self.joints(physics)
+        gyro = physics.qvel[:, 3:6]
+        quat = physics.qpos[:, 3:7]
+        return jnp.concatenate([angle, speed, gyro, quat, readings.accel], axis=1)
 
-    def _sense(self, key: Array, state: SimState, clean: Array, values: Values) -> SimState:
-        noise, (white_key, hook_key) = self.world.noise, jax.random.split(key)
-        white = jnp.split(jax.random.normal(white_key, (len(clean), 33)), [12, 24, 27, 30], axis=1)
-        joint_pos, joint_vel, gyro, quat, accel = jnp.split(clean, [12, 24, 27, 31], axis=1)
+    def _sense(self, key: Array, state: SimState, noiseless: Array, values: Values) -> SimState:
+        """Fill in `state.sensors`: white noise first, and then each factor's fault."""
+        count = len(noiseless)
+        joints = len(self.robot.joints)
+        noise_key, hook_key = jax.random.split(key)
+        joint_pos, joint_vel, gyro, quat, accel = _split(noiseless, joints, joints, 3, 4, 3)
+        white = jax.random.normal(noise_key, (count, 2 * joints + 9))
+        on_pos, on_vel, on_gyro, on_attitude, on_accel = _split(white, joints, joints, 3, 3, 3)
+        noise = self.world.noise
         sensing = Sensing(
             self.robot,
             self.control_dt,
-            jax.random.split(hook_key, len(clean)),
-            state.readings.foot_force,
-            joint_pos=joint_pos + noise.joint_pos * white[0],
-            joint_vel=joint_vel + noise.joint_vel * white[1],
-            gyro=gyro + noise.gyro * white[2],
-            quat=geometry.turn_slightly(quat, noise.attitude * white[3]),
-            accel=accel + noise.accel * white[4],
+            key=jax.random.split(hook_key, count),
+            foot_force=state.readings.foot_force,
+            joint_pos=joint_pos + noise.joint_pos * on_pos,
+            joint_vel=joint_vel + noise.joint_vel * on_vel,
+            gyro=gyro + noise.gyro * on_gyro,
+            quat=geometry.turn_slightly(quat, noise.attitude * on_attitude),
+            accel=accel + noise.accel * on_accel,
         )
-        starting = {f.name: jax.vmap(f.memory)(sensing) for f in self._active if f.memory}
-        state = state._replace(memories=starting | state.memories)
-        sensing, memories = self._run_hooks("sense", sensing, state, values)
+        # At an episode's start, the factors have no memories yet.
+        initial = {f.name: jax.vmap(f.memory)(sensing) for f in self._active if f.memory}
+        sensing, memories = self._run_hooks("sense", sensing, initial | state.memories, values)
         sensors = {name: getattr(sensing, name) for name in READINGS}
-        sensors["applied_target"] = state.outbox.last_sent
+        sensors["applied_target"] = state.target_buffer.last_sent
         return state._replace(memories=memories, sensors=sensors)
 
     def _run_hooks(
-        self, kind: str, subject: Any, state: SimState, values: Values
+        self, kind: str, subject: Any, memories: Memories, values: Values
     ) -> tuple[Any, Memories]:
         """Pass a `Drive` or a `Sensing` through the factors, each with its own memory and key."""
-        memories = dict(state.memories)
+        memories = dict(memories)
         for factor in self._active:
-            if hook := getattr(factor, kind):
-                subject = subject.replace(memory=memories.get(factor.name))
-                if isinstance(subject, Sensing):
-                    subject = subject.replace(key=jax.vmap(jax.random.split)(subject.key)[:, 0])
-                subject = jax.vmap(hook)(subject, values[factor.name])
-                if factor.memory:
-                    memories[factor.name] = subject.memory
+            hook = getattr(factor, kind)
+            if hook is None:
+                continue
+            subject = subject.replace(memory=memories.get(factor.name))
+            if isinstance(subject, Sensing):
+                subject = subject.replace(key=jax.vmap(jax.random.split)(subject.key)[:, 0])
+            subject = jax.vmap(hook)(subject, values[factor.name])
+            if factor.memory:
+                memories[factor.name] = subject.memory
         return subject, memories
+
+    def _actuator_history(self, error: Array, speed: Array, earlier: Array | None = None) -> Array:
+        """(batch, joints, physics steps, 2): position errors and speeds, newest first."""
+        newest = jnp.stack([error, speed], axis=-1)[:, :, None]
+        if earlier is None:
+            return jnp.repeat(newest, (actuator.SAMPLES - 1) * self._actuator_spacing + 1, axis=2)
+        return jnp.concatenate([newest, earlier[:, :, :-1]], axis=2)
+
+    @property
+    def _actuator_spacing(self) -> int:
+        network = self.world.actuator
+        return round(network.spacing / self.world.physics_dt) if network else 0
 
     def _in_steps(self, seconds: Array) -> Array:
         return jnp.round(seconds / self.world.physics_dt).astype(int)
 
+    def _build_model(self, hung: bool) -> mujoco.MjModel:
+        # Two factors may share an edit, which must be made only once.
+        edits = dict.fromkeys(factor.build for factor in self._active if factor.build)
+        uneven = bool(self.ground.shapes)
+        model = build_model(self.robot, self.world.physics_dt, edits, hung=hung, uneven=uneven)
+        if self.world.elliptic:
+            model.opt.cone = mujoco.mjtCone.mjCONE_ELLIPTIC
+        for foot in self.robot.feet:
+            model.geom(foot).friction[0] = self.world.table["friction"].nominal
+        return model
 
-def mirror_signals(signals: Signals) -> Signals:
-    """The sensors or the truth of the robot's left-right mirror image."""
-    return {
-        name: (FACTORS[name].mirror if name in FACTORS else _MIRRORS[name])(value)
-        for name, value in signals.items()
-    }
+    def _check_fit(self) -> None:
+        """Refuse a world that this robot cannot run in."""
+        extent = self.world.extent
+        lightest_trunk = self.model.body("trunk").mass[0] * extent["link_mass"][0]
+        if extent["payload"][0] <= -lightest_trunk:
+            raise InputError("the world's lowest payload would leave this robot's trunk no mass")
+        network = self.world.actuator
+        if network and abs(self.robot.kp / network.kp - 1) > actuator.SAME_GAINS:
+            raise InputError(
+                f"the world's actuator network was trained at kp {network.kp:g} and kd "
+                f"{network.kd:g}, and this robot has kp {self.robot.kp:g}; set its overrides"
+            )
+
+
+def _split(values: Array, *sizes: int) -> list[Array]:
+    return jnp.split(values, np.cumsum(sizes[:-1]), axis=1)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any, Literal
 
 import jax
@@ -17,7 +18,7 @@ from envs.factors import FACTORS
 from envs.factors.row import Bounds, Factor, Values
 from envs.joints import JOINTS, PARTS
 from envs.robot import Robot, mass_ratio
-from envs.settings import Chance, NonNegative, Positive
+from envs.settings import NOT_STORED, Chance, NonNegative, Positive
 
 _FINEST_STEP = 1e-4
 _MOST_FRICTION_IN_A_PYRAMID = 2.6
@@ -30,6 +31,8 @@ Range = tuple[FiniteFloat, FiniteFloat]
 
 @dataclass(frozen=True)
 class Draw:
+    """How one factor is randomised."""
+
     range: Range
     redraw: Chance = 0.0
     """The chance, each control step, of a new value within the episode."""
@@ -44,13 +47,13 @@ class Draw:
 
     @property
     def parts(self) -> dict[str, Range]:
-        return {part: own for part in PARTS if (own := getattr(self, part))}
+        return {part: getattr(self, part) for part in PARTS if getattr(self, part)}
 
     def moved(self, move: Callable[[float], float]) -> "Draw":
         """With every end of its ranges passed through `move`."""
         ranges = {"range": self.range} | self.parts
-        ends: dict[str, Any] = {name: tuple(map(move, own)) for name, own in ranges.items()}
-        return replace(self, **ends)
+        moved: dict[str, Any] = {name: tuple(map(move, ends)) for name, ends in ranges.items()}
+        return replace(self, **moved)
 
 
 @dataclass(frozen=True)
@@ -63,17 +66,19 @@ class Event:
     over: NonNegative = 0.0
     """Seconds that the change takes."""
     joints: tuple[str, ...] | None = None
-    """For a factor that each joint has: those that it befalls."""
+    """For a factor that each joint has: the joints that it applies to."""
 
-    @property
-    def vector(self) -> np.ndarray:
-        """One number stands for every entry, or for a level vector along the world's x."""
-        factor, value = FACTORS[self.factor], np.asarray(self.value, float)
-        return value * ([1, 0] if factor.planar and not value.ndim else np.ones(factor.size))
+    def vector(self, factor: Factor) -> np.ndarray:
+        """(size,). One number stands for every entry, or for a level vector along the world's x."""
+        value = np.asarray(self.value, float)
+        if factor.planar and value.ndim == 0:
+            return value * [1, 0]
+        return value * np.ones(factor.size)
 
-    @property
-    def span(self) -> tuple[float, float]:
-        sizes = np.linalg.norm(self.vector) if FACTORS[self.factor].planar else self.vector
+    def span(self, factor: Factor) -> tuple[float, float]:
+        """Its lowest and highest entries, or a level vector's length."""
+        vector = self.vector(factor)
+        sizes = np.linalg.norm(vector) if factor.planar else vector
         return float(np.min(sizes)), float(np.max(sizes))
 
 
@@ -114,6 +119,8 @@ class World:
     """Without it, friction is MuJoCo's pyramid wherever that can carry the robot."""
     actuator: ActuatorNetwork | None = None
     """In place of the PD law."""
+    task_factors: tuple[Any, ...] = field(default=(), repr=False, metadata=NOT_STORED)
+    """The `Factor`s that a user's task adds to the built-in table."""
 
     def __post_init__(self) -> None:
         if self.physics_dt < _FINEST_STEP:
@@ -125,15 +132,21 @@ class World:
         if self.actuator:
             self.physics_steps(self.actuator.spacing, "actuator.spacing")
 
+    @cached_property
+    def table(self) -> dict[str, Factor]:
+        """Every factor that this world could name, in the order in which their hooks run."""
+        return FACTORS | {factor.name: factor for factor in self.task_factors}
+
     @property
     def active(self) -> list[str]:
+        """The factors that it draws or scripts."""
         scripted = [event.factor for event in self.events]
-        return [name for name in FACTORS if name in self.factors or name in scripted]
+        return [name for name in self.table if name in self.factors or name in scripted]
 
     @property
     def bounds(self) -> Bounds:
         """The range that every factor in the table is drawn from."""
-        nominal = {name: (factor.nominal, factor.nominal) for name, factor in FACTORS.items()}
+        nominal = {name: (factor.nominal, factor.nominal) for name, factor in self.table.items()}
         return nominal | {name: draw.range for name, draw in self.factors.items()}
 
     @property
@@ -141,24 +154,32 @@ class World:
         """The bounds, widened by the events."""
         extent = dict(self.bounds)
         for event in self.events:
-            ends = (*extent[event.factor], *event.span)
-            extent[event.factor] = min(ends), max(ends)
+            ends = (*extent[event.factor], *event.span(self.table[event.factor]))
+            extent[event.factor] = (min(ends), max(ends))
         return extent
 
     @property
     def elliptic(self) -> bool:
         return bool(self.cone) or self.extent["friction"][1] > _MOST_FRICTION_IN_A_PYRAMID
 
+    def factor(self, name: str, key: str) -> Factor:
+        """The factor of this name. `key` says where the user wrote the name."""
+        if name not in self.table:
+            raise InputError(f"{key}: {unknown('factor', name, self.table)}")
+        return self.table[name]
+
     def for_mass(self, mass: float) -> "World":
         """With every range as it is for a robot of this mass."""
 
         def scaled(name: str, draw: Draw) -> Draw:
-            ratio = mass_ratio(mass, draw.for_mass or mass) ** FACTORS[name].mass_power
+            ratio = mass_ratio(mass, draw.for_mass or mass) ** self.table[name].mass_power
             return replace(draw.moved(lambda end: ratio * end), for_mass=None)
 
-        return replace(self, factors={name: scaled(name, d) for name, d in self.factors.items()})
+        factors = {name: scaled(name, draw) for name, draw in self.factors.items()}
+        return replace(self, factors=factors)
 
     def physics_steps(self, duration: float, what: str) -> int:
+        """`duration` as a count of physics steps, which must be whole."""
         steps = duration / self.physics_dt
         if abs(steps - round(steps)) > 1e-6 or (duration > 0 and not round(steps)):
             raise InputError(
@@ -168,74 +189,88 @@ class World:
         return round(steps)
 
     def draw(self, key: Array, count: int, difficulty: ArrayLike = 1.0) -> Values:
-        """Independent values of its factors. `difficulty` scales each range about nominal."""
-        drawn = [factor for name, factor in FACTORS.items() if name in self.factors]
+        """Its factors, each (count, size). `difficulty` scales each range about nominal."""
+        randomised = [factor for name, factor in self.table.items() if name in self.factors]
         # One call for all: random numbers cost more per call than per value.
-        uniform = jax.random.uniform(key, (count, sum(factor.size for factor in drawn)))
+        uniform = jax.random.uniform(key, (count, sum(factor.size for factor in randomised)))
         values = {}
-        for factor in drawn:
-            own, uniform = uniform[:, : factor.size], uniform[:, factor.size :]
-            values[factor.name] = self._spread(factor, own, difficulty)
+        for factor in randomised:
+            values[factor.name] = self._from_uniform(factor, uniform[:, : factor.size], difficulty)
+            uniform = uniform[:, factor.size :]
         return values
 
     def redraw(self, key: Array, values: Values, dt: float, difficulty: ArrayLike = 1.0) -> Values:
         """`values` a control step of `dt` later: each may change on its own, and all together."""
-        rate = self.redraw_rate
         changing = sorted(
-            n for n, draw in self.factors.items() if draw.redraw or (rate and not FACTORS[n].ground)
+            name
+            for name, draw in self.factors.items()
+            if draw.redraw or (self.redraw_rate and not self.table[name].ground)
         )
         if not changing:
             return values
         draw_key, chance_key = jax.random.split(key)
         count = len(values[changing[0]])
         fresh = self.draw(draw_key, count, difficulty)
-        luck = jax.random.uniform(chance_key, (len(changing), count, 1))
-        if rate:
-            together = jax.random.bernoulli(jax.random.fold_in(key, 2), rate * dt, (count, 1))
-            luck = jnp.where(together, -1, luck)
-        return values | {
-            name: jnp.where(luck[row] < self.factors[name].redraw, fresh[name], values[name])
-            for row, name in enumerate(changing)
-        }
+        uniform = jax.random.uniform(chance_key, (len(changing), count, 1))
+        if self.redraw_rate:
+            together_key = jax.random.fold_in(key, 2)
+            together = jax.random.bernoulli(together_key, self.redraw_rate * dt, (count, 1))
+            uniform = jnp.where(together, -1, uniform)
+
+        values = dict(values)
+        for row, name in enumerate(changing):
+            redrawn = uniform[row] < self.factors[name].redraw
+            values[name] = jnp.where(redrawn, fresh[name], values[name])
+        return values
 
     def in_force(self, drawn: Values, time: Array, robot: Robot) -> Values:
         """Every factor at each robot's `time`: as drawn, then coupled, then as scripted."""
-        nominal = {n: jnp.full((len(time), f.size), float(f.nominal)) for n, f in FACTORS.items()}
+        nominal = {
+            name: jnp.full((len(time), factor.size), float(factor.nominal))
+            for name, factor in self.table.items()
+        }
         values = nominal | drawn
         for name, value in drawn.items():
-            if couple := FACTORS[name].couple:
+            couple = self.table[name].couple
+            if couple:
                 values[name] = couple(value, nominal | drawn, self.bounds, robot)
         for event in sorted(self.events, key=lambda event: event.at):
             since = time[:, None] - event.at
             # The allowance is for float32's rounding of the time.
             share = jnp.clip(since / event.over, 0, 1) if event.over else since > -1e-4
-            share = share * (np.isin(JOINTS, event.joints) if event.joints else 1.0)
-            values[event.factor] = (1 - share) * values[event.factor] + share * event.vector
+            share = share * (np.isin(robot.joints, event.joints) if event.joints else 1.0)
+            scripted = event.vector(self.table[event.factor])
+            values[event.factor] = (1 - share) * values[event.factor] + share * scripted
         return values
 
     def covers(self, values: Values) -> Array:
-        """Whether each robot's factors all lie within what this world can bring."""
+        """(batch,). Whether each robot's factors all lie within what this world can bring."""
         inside = []
         for name, value in values.items():
-            (low, high), factor = self.extent[name], FACTORS[name]
+            factor = self.table[name]
+            low, high = self.extent[name]
             if factor.planar:
                 value = jnp.linalg.norm(value, axis=-1, keepdims=True)
             if factor.couple and name in self.factors:  # It can be shrunk towards nominal.
-                low, high = min(low, factor.nominal), max(high, factor.nominal)
+                low = min(low, factor.nominal)
+                high = max(high, factor.nominal)
             slack = 1e-5 * max(abs(low), abs(high))  # For float32's rounding.
             inside.append(((value >= low - slack) & (value <= high + slack)).all(axis=-1))
         return jnp.stack(inside).all(axis=0)
 
-    def _spread(self, factor: Factor, uniform: Array, difficulty: ArrayLike) -> Array:
-        (low, high), nominal = self.bounds[factor.name], factor.nominal
-        if factor.log and self.factors[factor.name].log is None:
+    def _from_uniform(self, factor: Factor, uniform: Array, difficulty: ArrayLike) -> Array:
+        """Map (count, size) numbers in [0, 1) onto the factor's range."""
+        draw = self.factors[factor.name]
+        low, high = draw.range
+        nominal = factor.nominal
+        if factor.log and draw.log is None:
             return nominal * (low / nominal * (high / low) ** uniform) ** difficulty
         if factor.whole_steps:
             choices = self.physics_steps(high - low, factor.name) + 1
             steps = round(low / self.physics_dt) + jnp.floor(uniform * choices)
             return jnp.round(steps * difficulty) * self.physics_dt
-        if parts := self.factors[factor.name].parts:
-            low, high = np.array([parts.get(part, (low, high)) for part in PARTS * 4]).T
+        if draw.parts:
+            low, high = np.array([draw.parts.get(part, draw.range) for part in PARTS * 4]).T
         value = nominal + difficulty * (low + (high - low) * uniform - nominal)
         if factor.planar:
             angle = 2 * jnp.pi * uniform[:, 1]
@@ -243,7 +278,8 @@ class World:
         return value
 
     def _check_draw(self, key: str, name: str, draw: Draw) -> None:
-        factor, (low, high) = find_factor(name, key), draw.range
+        factor = self.factor(name, key)
+        low, high = draw.range
         if low > high:
             raise InputError(f"{key}.range: [{low:g}, {high:g}] is reversed; write [low, high]")
         self._check_values(f"{key}.range", factor, low, high)
@@ -258,10 +294,10 @@ class World:
             raise InputError(f"{key}.for_mass: {name} does not scale with a robot's mass")
 
     def _check_event(self, key: str, event: Event) -> None:
-        factor = find_factor(event.factor, f"{key}.factor")
+        factor = self.factor(event.factor, f"{key}.factor")
         if np.shape(event.value) not in ((), (factor.size,)):
             raise InputError(f"{key}.value: {factor.name} takes a number, or {factor.size} of them")
-        self._check_values(f"{key}.value", factor, *event.span)
+        self._check_values(f"{key}.value", factor, *event.span(factor))
         if factor.ground and (event.at or event.over):
             raise InputError(f"{key}.at: the ground cannot change within an episode")
         if factor.whole_steps and event.over:
@@ -282,11 +318,6 @@ class World:
                 f"{key}: {factor.name} is finer than the physics step of {self.physics_dt:g} s; "
                 f"set physics_dt to {factor.longest_step:g} or less"
             )
-        for duration in (low, high) if factor.whole_steps else ():
-            self.physics_steps(duration, key)
-
-
-def find_factor(name: str, key: str) -> Factor:
-    if name not in FACTORS:
-        raise InputError(f"{key}: {unknown('factor', name, FACTORS)}")
-    return FACTORS[name]
+        if factor.whole_steps:
+            self.physics_steps(low, key)
+            self.physics_steps(high, key)

@@ -1,6 +1,8 @@
 """RMA on a task that is no quadruped: push a cart of unknown mass and friction along a path.
 
-python examples/cart.py
+rma run --out runs/cart --task examples/cart.py --teacher.steps 600000
+
+Run as a program, it trains the same Env through `rma.train_brax` instead.
 """
 
 import jax
@@ -10,15 +12,20 @@ from jax import Array
 
 import rma
 
-DT, FORCE = 0.05, 20.0
-LEAST, MOST = jnp.array([0.5, 0.0]), jnp.array([4.0, 8.0])
-"""Of the mass, in kg, and of viscous friction, in N·s/m."""
+DT = 0.05
+FORCE = 20.0
 
 
 class Cart(Env):
     """The wanted speed is a sine. The force that it takes depends on both hidden values."""
 
-    action_size, backend = 1, "jax"
+    action_size = 1
+    backend = "jax"
+
+    def __init__(self, heaviest: float = 4.0, roughest: float = 8.0) -> None:
+        """The most mass, in kg, and the most viscous friction, in N·s/m."""
+        self._least = jnp.array([0.5, 0.0])
+        self._most = jnp.array([heaviest, roughest])
 
     @property
     def observation_size(self) -> dict[str, int]:
@@ -26,7 +33,7 @@ class Cart(Env):
 
     def reset(self, rng: Array) -> State:
         body_key, phase_key = jax.random.split(rng)
-        mass, friction = jax.random.uniform(body_key, (2,), minval=LEAST, maxval=MOST)
+        mass, friction = jax.random.uniform(body_key, (2,), minval=self._least, maxval=self._most)
         phase = jax.random.uniform(phase_key, maxval=2 * jnp.pi)
         cart = {"speed": jnp.sin(phase), "phase": phase, "mass": mass, "friction": friction}
         return State(None, self._observe(cart), jnp.zeros(()), jnp.zeros(()), info=cart)
@@ -41,6 +48,9 @@ class Cart(Env):
     def _observe(self, cart: dict[str, Array]) -> dict[str, Array]:
         sensed = jnp.array([cart["speed"], jnp.sin(cart["phase"]), jnp.cos(cart["phase"])])
         return {"state": sensed, "mass": cart["mass"], "friction": cart["friction"]}
+
+
+TASK = rma.Brax(Cart(), hidden=["mass", "friction"], worlds={"test": Cart(5.0, 10.0)})
 
 
 def main(out: str = "runs/cart", steps: int = 600_000) -> None:

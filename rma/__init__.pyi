@@ -1,6 +1,7 @@
 # The public API. lazy_loader reads this file, and accepts only relative imports: a name that is
 # defined in envs comes through config.py, errors.py or tasks.py.
 
+from .as_brax import brax_env as brax_env
 from .cli import script as script
 from .config import BraxConfig as BraxConfig
 from .config import CotrainConfig as CotrainConfig
@@ -32,7 +33,15 @@ from .runs.loaded import load_run as load_run
 from .runs.ship import ship_run as ship_run
 from .studies.publish import publish_results as publish_results
 from .studies.study import run_study as run_study
-from .tasks import brax_env as brax_env
+from .tasks import Brax as Brax
+from .tasks import Drive as Drive
+from .tasks import Factor as Factor
+from .tasks import Gait as Gait
+from .tasks import Motion as Motion
+from .tasks import Plant as Plant
+from .tasks import Reward as Reward
+from .tasks import Sensing as Sensing
+from .tasks import Walk as Walk
 from .train.brax import train_brax as train_brax
 from .train.student import train_student as train_student
 from .train.teacher import train_teacher as train_teacher

@@ -1,12 +1,14 @@
 """Settings of each phase, and the presets that chain them. Every field is also a flag."""
 
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Annotated, Literal, get_args
 
 from annotated_types import Ge, Gt, Le, Lt, MinLen
-from pydantic import FiniteFloat
+from pydantic import BeforeValidator, FiniteFloat
 
 from envs.config import CORE_FACTORS, RobotOverrides, TaskConfig
+from envs.settings import task_table
 from rma.learn.config import (
     Count,
     DistilConfig,
@@ -65,19 +67,19 @@ class TeacherConfig:
     init_from: str | None = None
     """A run whose teacher's weights to start from."""
     privileged: Names | None = None
-    """What the encoder is told; other factors are randomised but hidden. By default the core
-    factors and the world's terrain, or what the teacher of init_from was told."""
+    """What the encoder is told; other factors are randomised but hidden. By default the task's
+    own list, or what the teacher of init_from was told."""
     snapshots: Annotated[int, Ge(0)] = 0
     """Keep the policy as it was at so many even steps of training, for a study to score."""
     overrides: RobotOverrides = RobotOverrides()
-    task: TaskConfig = TaskConfig()
+    task: Annotated[TaskConfig, BeforeValidator(task_table)] = TaskConfig()
     networks: TeacherNetworks = TeacherNetworks()
     ppo: PPOConfig = PPOConfig()
     joint: JointStudent = JointStudent()
 
     def __post_init__(self) -> None:
-        if self.task.published and self.networks.symmetric:
-            raise ValueError("the published task has no mirror; set networks.symmetric to false")
+        if isinstance(self.task, str | Path):
+            object.__setattr__(self, "task", TaskConfig(name=str(self.task)))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -90,7 +92,8 @@ class StudentConfig:
     init_from: str | None = None
     """A run whose student's weights to start from."""
     readouts: Names = (*CORE_FACTORS, "velocity")
-    """What the student estimates in physical units, beside z."""
+    """What the student estimates in physical units, beside z. Left as it is, it stands for the
+    task's own list."""
     network: StudentNetwork = StudentNetwork()
     distil: DistilConfig = DistilConfig()
 

@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 
 import rma
-from envs.tasks.walk.environment import WalkTask
+from envs.tasks.walk.environment import WalkEnvironment
 from envs.world import World
 from rma.cli import main
 from rma.evaluate.episodes import player
@@ -78,7 +78,7 @@ def test_adaptation_pays_in_test(capsys):
 
 def test_at_zero_command_it_stands_still(run, student):
     """Robots are dropped with a random velocity, so the first second is left out."""
-    walks = Walks(WalkTask(run.robot, World(), "mujoco", run.config.task), *student, count=8)
+    walks = Walks(WalkEnvironment(run.robot, World(), "mujoco", run.config.task), *student, count=8)
     (signals, down), *_ = walks(np.zeros((250, 3)), seed=0)
     velocity = signals["velocity"][50:, :, :2]
     assert not down.any() and np.mean(signals["foot_force"][50:] > 1) > 0.95
@@ -90,7 +90,9 @@ def test_walking_outscores_standing_which_outscores_falling(run, student):
     controller, params = student
 
     def play(robot, params):
-        task = WalkTask(robot, World(), "mujoco", replace(run.config.task, standing_share=0.0))
+        task = WalkEnvironment(
+            robot, World(), "mujoco", replace(run.config.task, standing_share=0.0)
+        )
         return player(task, controller, run.world, count=8)(params, 0)
 
     def fixed(action):
@@ -116,7 +118,7 @@ def test_its_estimates_follow_a_drop_in_friction_and_a_load(scenario):
 
 
 def test_the_student_never_reads_the_truth_and_the_true_latent_gives_the_teacher(run, student):
-    seen = loading.training_task(run, "mujoco").reset(KEY, 4).observation
+    seen = loading.training_environment(run, "mujoco").reset(KEY, 4).observation
     (controller, params), teacher = student, loading.load_policy(run, "teacher")
 
     def targets(controller, params, truth):
@@ -137,7 +139,7 @@ def test_the_student_never_reads_the_truth_and_the_true_latent_gives_the_teacher
 
 def test_an_episodes_end_leaves_nothing_behind(run, student):
     """Marked state, three forced ends: each start is new, and the neighbour is untouched."""
-    rollouts = Rollouts(loading.training_task(run, "mujoco"), student[0], explore=False)
+    rollouts = Rollouts(loading.training_environment(run, "mujoco"), student[0], explore=False)
     step = jax.jit(
         lambda actors, key: rollouts.run(student[1], actors, key[None], 1.0, lambda _: 0)
     )

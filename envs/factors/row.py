@@ -11,7 +11,8 @@ from flax import struct
 from jax import Array
 from jax.typing import ArrayLike
 
-from envs.joints import JOINTS
+from envs.geometry import mirror_vector, swap_sides
+from envs.joints import JOINTS, LEGS
 from envs.robot import Robot
 
 Values = dict[str, Array]
@@ -23,13 +24,13 @@ FINE_STEP = 0.0025
 
 
 class Plant(struct.PyTreeNode):
-    """A robot's body, motors and wiring for one control period. It starts as nominal."""
+    """A robot's body, motors and delays for one control period. It starts as nominal."""
 
     robot: Robot = struct.field(pytree_node=False)
     model: mujoco.MjModel = struct.field(pytree_node=False)
     control_dt: float = struct.field(pytree_node=False)
     key: Array
-    """The hook's own."""
+    """A PRNG key for this hook alone, new at every control step."""
     fields: dict[str, Array]
     """Only the model fields that some factor has set."""
     kp: Array
@@ -46,9 +47,15 @@ class Plant(struct.PyTreeNode):
     @property
     def dofs(self) -> np.ndarray:
         """The motors' rows in `dof_` fields."""
-        return np.array([self.model.joint(name).dofadr[0] for name in JOINTS])
+        return np.array([self.model.joint(name).dofadr[0] for name in self.robot.joints])
+
+    @property
+    def joints(self) -> np.ndarray:
+        """The motors' rows in `jnt_` fields."""
+        return np.array([self.model.joint(name).id for name in self.robot.joints])
 
     def field(self, name: str) -> Array:
+        """A field of `mujoco.MjModel`, such as `body_mass`, as the factors have left it so far."""
         return self.fields.get(name, jnp.asarray(getattr(self.model, name), jnp.float32))
 
     def set(self, name: str, index: Any, value: ArrayLike) -> Self:
@@ -80,7 +87,7 @@ class Sensing(struct.PyTreeNode):
     robot: Robot = struct.field(pytree_node=False)
     dt: float = struct.field(pytree_node=False)
     key: Array
-    """The hook's own."""
+    """A PRNG key for this hook alone, new at every control step."""
     foot_force: Array
     joint_pos: Array
     joint_vel: Array
@@ -92,6 +99,8 @@ class Sensing(struct.PyTreeNode):
 
 @dataclass(frozen=True)
 class Factor:
+    """One hidden way in which a robot or its surroundings differ from the model."""
+
     name: str
     about: str
     unit: str
@@ -102,8 +111,11 @@ class Factor:
     centre: float = 0.0
     """Networks see (value - centre) / scale, or log(value / centre) / scale if `log`."""
     size: int = 1
-    mirror: Callable[[Array], Array] = jnp.positive
-    """The value that the robot's mirror image meets."""
+    mirror: Callable[[Array], Array] | None = None
+    """The value that the robot's left-right mirror image meets. By default one number stays as it
+    is, a number for each leg or joint changes sides, and a `planar` vector is reflected."""
+    range: tuple[float, float] | None = None
+    """For a factor of a user's own task: what the shipped worlds that randomise draw it from."""
     mass_power: float = 0.0
     """How it grows with the robot: 1 for a load or a force, and 1/3 for a length."""
 
@@ -131,3 +143,25 @@ class Factor:
     """What `drive` or `sense` finds in `memory` when an episode starts."""
     ground: Callable[[Array, Array], Array] | None = None
     """The height that it adds to the ground at (x, y). It cannot change within an episode."""
+
+    def __post_init__(self) -> None:
+        if self.scale <= 0 or (self.log and min(self.centre, self.nominal, self.limits[0]) <= 0):
+            raise ValueError(
+                f"factor {self.name}: its scale must be above 0, and with log=True so must its "
+                "centre, its nominal value and its limits"
+            )
+        least, most = self.limits
+        if self.range and not least <= self.range[0] <= self.range[1] <= most:
+            raise ValueError(
+                f"factor {self.name}: its range must be (low, high), within its limits"
+            )
+        if not (self.mirror or self.planar or self.size in (1, len(LEGS), len(JOINTS))):
+            raise ValueError(f"factor {self.name}: one of size {self.size} needs a mirror")
+
+    def mirrored(self, value: Array) -> Array:
+        """From (..., size) to the same shape."""
+        if self.mirror:
+            return self.mirror(value)
+        if self.planar:
+            return mirror_vector(value)
+        return value if self.size == 1 else swap_sides(value)

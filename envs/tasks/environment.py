@@ -1,14 +1,17 @@
 """What the learners step. Every array has the batch as its first axis."""
 
 from collections.abc import Mapping
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol, TypeVar
 
+import jax
+import jax.numpy as jnp
 from jax import Array
 from jax.typing import ArrayLike
 
 Signals = Mapping[str, Array]
 """Named vectors, each of shape (batch, size)."""
 Metrics = dict[str, Array]
+Tree = TypeVar("Tree")
 
 
 class Observation(NamedTuple):
@@ -56,3 +59,23 @@ class Environment(Protocol):
 
         PPO uses it to start episodes like those that failed. None if there is nothing to repeat.
         """
+
+    def hold(self, held: Array, before: Any, after: Any) -> Any:
+        """The state `after` a step, but with the episodes that are `held` left where they failed.
+
+        An evaluation restarts nothing, and what has failed might blow up if it were stepped on.
+        """
+        return select(held, before, after)
+
+    def is_within(self, world: Any, state: Any) -> Array:
+        """(batch,). Whether each episode's hidden values are ones that `world` could draw."""
+        return jnp.ones(len(state.observation.command), bool)
+
+
+def select(condition: Array, if_true: Tree, if_false: Tree) -> Tree:
+    """Choose between two pytrees along their leading axes. Unlike a product, it stops NaN."""
+
+    def choose(a: Array, b: Array) -> Array:
+        return jnp.where(jnp.expand_dims(condition, range(condition.ndim, b.ndim)), a, b)
+
+    return jax.tree.map(choose, if_true, if_false)

@@ -1,5 +1,6 @@
 """World files: ours, which lie beside this one, and the user's. docs/worlds.md has the format."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -7,6 +8,7 @@ from typing import Any
 import tomlkit
 
 from envs.errors import InputError, unknown
+from envs.factors.row import Factor
 from envs.joints import PARTS
 from envs.settings import locate, parse, read_versioned_toml, to_dict
 from envs.world import World
@@ -32,8 +34,9 @@ class _WorldFile:
     actuator: Any = None
 
 
-def load_world(name_or_file: str | Path) -> World:
-    return _load(locate("world", name_or_file, WORLDS, ".toml"), heirs=())
+def load_world(name_or_file: str | Path, task_factors: Sequence[Factor] = ()) -> World:
+    """It may also name the `task_factors`, which our own worlds draw from their usual range."""
+    return _load(locate("world", name_or_file, WORLDS, ".toml"), tuple(task_factors), heirs=())
 
 
 def world_values(world: World) -> dict[str, Any]:
@@ -59,7 +62,8 @@ def _factor_line(draw: dict[str, Any]) -> tomlkit.items.InlineTable:
     return line
 
 
-def _load(path: Path, heirs: tuple[Path, ...]) -> World:
+def _load(path: Path, task_factors: tuple[Factor, ...], heirs: tuple[Path, ...]) -> World:
+    """`heirs` are the files that extend this one."""
     if path.resolve() in heirs:
         raise InputError(f"{path}: extends: it ends up extending itself")
     file = parse(_WorldFile, read_versioned_toml(path, FORMAT_VERSION), path)
@@ -69,25 +73,27 @@ def _load(path: Path, heirs: tuple[Path, ...]) -> World:
             parent = locate("world", file.extends, WORLDS, ".toml", relative_to=path.parent)
         except InputError as error:
             raise InputError(f"{path}: extends: {error}") from error
-        base = _load(parent, (*heirs, path.resolve()))
+        base = _load(parent, task_factors, (*heirs, path.resolve()))
     for name in file.without:
         if name not in base.active:
             raise InputError(f"{path}: without: {unknown('inherited factor', name, base.active)}")
-    old = to_dict(base)
-    kept = {name: draw for name, draw in old["factors"].items() if name not in file.without}
-    values = (
-        old
-        | to_dict(file)
-        | {
-            "factors": kept | {name: _spelt_out(draw) for name, draw in file.factors.items()},
-            "noise": old["noise"] | file.noise,
-            "events": [
-                *(e for e in old["events"] if e["factor"] not in file.without),
-                *file.events,
-            ],
-        }
-    )
-    return parse(World, {k: v for k, v in values.items() if k not in ("extends", "without")}, path)
+
+    inherited = to_dict(base)
+    factors = {n: draw for n, draw in inherited["factors"].items() if n not in file.without}
+    factors |= {name: _spelt_out(draw) for name, draw in file.factors.items()}
+    if path.parent == WORLDS and factors:
+        factors |= {own.name: {"range": own.range} for own in task_factors if own.range}
+    events = [event for event in inherited["events"] if event["factor"] not in file.without]
+    given = {
+        key: value for key, value in to_dict(file).items() if key not in ("extends", "without")
+    }
+    combined = {
+        "factors": factors,
+        "noise": inherited["noise"] | file.noise,
+        "events": [*events, *file.events],
+        "task_factors": task_factors,
+    }
+    return parse(World, inherited | given | combined, path)
 
 
 def _spelt_out(draw: Any) -> Any:

@@ -11,11 +11,11 @@ from jax import Array
 
 from envs.engines.base import Forces
 from envs.engines.threaded import ThreadedEngine
-from envs.tasks.walk.environment import TaskState
+from envs.tasks.environment import select
+from envs.tasks.walk.environment import WalkState
 from rma.bench.clock import Solver, Work
 from rma.config import TeacherConfig
 from rma.learn.ppo import PPO
-from rma.learn.rollout import select
 from rma.runs import loading
 from rma.runs.phase import PhaseFolder
 from rma.train.loop import updates
@@ -28,8 +28,10 @@ class Training:
     """The teacher's loop with its logging, at the curriculum's hard end."""
 
     def __init__(self, config: TeacherConfig, count: int, scratch: Path) -> None:
-        run, ppo = plan_run(None, config)[0], replace(config.ppo, environments=count)
-        task, plan = loading.training_task(run, run.config.engine), loading.network_factory(run)
+        run = plan_run(None, config)
+        ppo = replace(config.ppo, environments=count)
+        task = run.quadruped.environment(run.config.engine, run.watched)
+        plan = loading.network_factory(run)
         self._simulator, self.engine, self._count = task.simulator, run.config.engine, count
         self.solver = Solver.of(task.simulator.engine.options, config.task.control_dt)
         self._ppo = PPO(task, plan, plan.teacher, replace(ppo, curriculum_steps=0))
@@ -85,10 +87,10 @@ class Training:
 
 def mjx_stepping(config: TeacherConfig, count: int) -> tuple[Work, Solver]:
     """With the training world's randomisation, rewards and resets."""
-    run = plan_run(None, config)[0]
-    task, body = loading.training_task(run, "mjx"), loading.network_factory(run).spec
+    run = plan_run(None, config)
+    task, body = run.quadruped.environment("mjx", run.watched), loading.network_factory(run).spec
 
-    def step(key: Array, state: TaskState, action: Array) -> tuple[TaskState, Array]:
+    def step(key: Array, state: WalkState, action: Array) -> tuple[WalkState, Array]:
         step_key, reset_key = jax.random.split(key)
         state, outcome = task.step(step_key, state, body.targets(action))
         ended = outcome.terminated | outcome.truncated | outcome.diverged

@@ -15,7 +15,7 @@ from rma.calibrate import chirp, standin
 from rma.config import ChirpConfig
 from rma.files import write_columns
 from rma.logs import rmalog
-from rma.runs.run import require_writable
+from rma.runs.guards import require_writable
 
 
 @dataclass(frozen=True)

@@ -11,12 +11,12 @@ import numpy as np
 
 from envs.errors import InputError
 from envs.settings import override, parse, to_dict
-from envs.worlds import load_world, world_text
+from envs.worlds import world_text
 from rma.calibrate import response_model as residuals
 from rma.calibrate import standin, summaries
 from rma.calibrate.response_model import Verdict
 from rma.config import FinetuneConfig
-from rma.evaluate.evaluation import evaluation_task
+from rma.evaluate.evaluation import evaluation_environment
 from rma.evaluate.walk import Walks
 from rma.files import exclusive, is_free, read_json, staged, write_json, write_toml
 from rma.learn.networks import Params
@@ -27,14 +27,8 @@ from rma.logs.log import Log, require
 from rma.logs.read import read_log
 from rma.replay.resampling import Resampled, resample
 from rma.runs import loading
-from rma.runs.run import (
-    DEFAULT_STUDENT,
-    ResidualRecord,
-    Run,
-    open_run,
-    require_same,
-    require_writable,
-)
+from rma.runs.guards import require_same, require_writable
+from rma.runs.run import DEFAULT_STUDENT, ResidualRecord, Run, open_quadruped_run
 from rma.runs.ship import copy_run
 from rma.terminal import say
 
@@ -84,14 +78,17 @@ def finetune(
     config: FinetuneConfig = FinetuneConfig(),
 ) -> Finetuned:
     """One round on new `logs`, or all rounds on a simulated `stand_in`. The same call resumes."""
-    config, parent, out = override(config, {}, "finetune"), open_run(run), Path(out)
+    config, parent, out = override(config, {}, "finetune"), open_quadruped_run(run), Path(out)
     loading.require_log_reader(parent)
     require_writable(out)
     if bool(logs) == bool(stand_in):
         raise InputError("give either --logs of this policy's trials, or a --stand-in world")
     controller, weights = loading.load_policy(parent, "student")
     first = Proposal(loading.policy_hash(weights), parent.student().record.residual)
-    world, new = load_world(stand_in) if stand_in else None, [read_log(path) for path in logs]
+    world, new = (
+        parent.task.load_world(stand_in) if stand_in else None,
+        [read_log(path) for path in logs],
+    )
     state = _resumed(out, _State(world_text(world) if world else None, config, (first,)))
     for log in new:
         _require_trial(log, parent, state)
@@ -103,10 +100,10 @@ def finetune(
         if world is None:
             state = _advance(parent, weights, _keep(out, new), state)
         else:
-            task = evaluation_task(parent, world, "auto")
+            task = evaluation_environment(parent, world, "auto")
             walks, dt = (
                 Walks(task, controller, weights, config.trials_per_round),
-                task.config.control_dt,
+                parent.config.task.control_dt,
             )
             commands = standin.scripts(config.trials_per_round, dt, config.seed)
             while (number := len(state.versions) - 1) <= config.rounds:
@@ -228,6 +225,6 @@ def _read(out: Path) -> _State:
 def _write(out: Path, state: _State) -> None:
     write_json(out / _STATE, asdict(state))
     for name, version in ((DEFAULT_STUDENT, state.kept), (CANDIDATE, state.versions[-1])):
-        student = open_run(f"{out}:{name}").student()
+        student = open_quadruped_run(f"{out}:{name}").student()
         record = replace(student.record, residual=version.residual)
         write_toml(student.folder.path / "student.toml", to_dict(record))

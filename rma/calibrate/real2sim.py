@@ -12,11 +12,11 @@ from typing import Any
 
 from envs.errors import InputError, StorageError
 from envs.settings import override, read_toml, to_dict
-from envs.worlds import load_world, world_text
+from envs.worlds import world_text
 from rma.calibrate import chirp, standin, summaries
 from rma.calibrate.sysid import IN_AIR, WALKING, identify_robot, usable
 from rma.config import ChirpConfig, EvalConfig, FitConfig, LoopConfig, StudentConfig
-from rma.evaluate.evaluation import evaluation_task
+from rma.evaluate.evaluation import evaluation_environment
 from rma.evaluate.walk import Walks
 from rma.files import (
     exclusive,
@@ -33,12 +33,8 @@ from rma.replay.cotrain import cotrain_if_possible
 from rma.replay.gap import measure_gap
 from rma.report import findings
 from rma.runs import loading
-from rma.runs.run import (
-    Run,
-    create_or_resume,
-    is_run,
-    open_run,
-)
+from rma.runs.guards import create_or_resume
+from rma.runs.run import Run, is_run, open_quadruped_run
 from rma.terminal import say
 from rma.train.student import train_student
 from rma.train.teacher import plan_run, train_planned
@@ -88,11 +84,11 @@ def close_loop(
     config: LoopConfig = LoopConfig(),
 ) -> Loop:
     """A round on any new `logs`, or all rounds on each stand-in. The same call resumes."""
-    config, parent, out = override(config, {}, "real2sim"), open_run(run), Path(out)
+    config, parent, out = override(config, {}, "real2sim"), open_quadruped_run(run), Path(out)
     if bool(logs) == bool(stand_ins):
         raise InputError("give either --logs of a robot, or --stand-ins to simulate")
     loading.require_log_reader(parent)
-    hidden = [(Path(world).stem, world_text(load_world(world))) for world in stand_ins]
+    hidden = [(Path(world).stem, world_text(parent.task.load_world(world))) for world in stand_ins]
     given = [read_log(path, layout, rate) for path in logs]
     if logs:
         usable(given, parent.robot)
@@ -205,7 +201,7 @@ def _round(run: str, folder: Path, number: int, config: LoopConfig) -> str:
 
 
 def _retrain(run: str, world: Path | None, out: Path, config: LoopConfig) -> str:
-    parent = open_run(run)
+    parent = open_quadruped_run(run)
     shared: dict[str, Any] = {"init_from": run, "seed": config.seed, "engine": config.engine}
     teacher = replace(
         parent.config,
@@ -214,7 +210,7 @@ def _retrain(run: str, world: Path | None, out: Path, config: LoopConfig) -> str
         ppo=replace(parent.config.ppo, curriculum_steps=0),
         **shared,
     )
-    train_planned(plan_run(out, teacher, parent.robot)[0])
+    train_planned(plan_run(out, teacher, parent.robot))
     train_student(out, replace(_distilled(parent), steps=config.student_steps, **shared))
     return str(out)
 
@@ -223,7 +219,7 @@ def _distilled(run: Run) -> StudentConfig:
     """A co-trained student's config holds co-training's settings in place of phase 2's."""
     before = run.path.resolve().parent / "retrained"
     if run.student().record.cotraining:
-        usual = open_run(before).student().config if is_run(before) else StudentConfig()
+        usual = open_quadruped_run(before).student().config if is_run(before) else StudentConfig()
         return replace(run.student().config, distil=usual.distil)
     return run.student().config
 
@@ -232,11 +228,15 @@ def _record(run: str, world: str | Path, folder: Path, number: int, config: Loop
     """Every round has the same commands. The first also has the chirp."""
     if folder.exists():
         return
-    opened, hidden = open_run(run), load_world(world)
+    opened = open_quadruped_run(run)
+    hidden = opened.task.load_world(world)
     robot, dt = opened.robot, opened.config.task.control_dt
     controller, params = loading.load_policy(opened, "student")
     walks = Walks(
-        evaluation_task(opened, hidden, config.engine), controller, params, config.trials_per_round
+        evaluation_environment(opened, hidden, config.engine),
+        controller,
+        params,
+        config.trials_per_round,
     )
     commands, seed = (
         standin.scripts(config.trials_per_round, dt, config.seed),
@@ -294,4 +294,4 @@ def _once(file: Path, work: Callable[[], Any]) -> dict[str, Any]:
 
 
 def _hash(run: str) -> str:
-    return loading.student_hash(open_run(run))
+    return loading.student_hash(open_quadruped_run(run))

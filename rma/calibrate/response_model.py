@@ -15,7 +15,7 @@ from jax import Array
 from scipy import optimize, signal, stats
 
 from envs.robot import Robot
-from envs.tasks.walk.observations import is_moving
+from envs.tasks.walk.gait import is_moving
 from rma.learn.controller import Controller
 from rma.learn.networks import Params
 from rma.learn.residual import Residual

@@ -10,12 +10,12 @@ from scipy import stats
 
 from envs.errors import InputError
 from envs.settings import override
+from envs.tasks.walk.task import EPISODE_SECONDS
 from envs.world import World
 from envs.worlds import load_world
 from rma.calibrate import gaussian_process, response_model, standin, summaries
 from rma.config import SELECTION_ROBOTS, EvalConfig
-from rma.evaluate.episodes import EPISODE_SECONDS
-from rma.evaluate.evaluation import evaluation_task
+from rma.evaluate.evaluation import evaluation_environment
 from rma.evaluate.score import Interval
 from rma.evaluate.walk import Walks
 from rma.files import staged
@@ -24,7 +24,7 @@ from rma.logs.log import require
 from rma.logs.read import read_log
 from rma.replay.resampling import Resampled, resample
 from rma.runs import loading
-from rma.runs.run import Run, open_run
+from rma.runs.run import Run, open_quadruped_run
 from rma.terminal import progress, say
 
 _Z = float(stats.norm.ppf(0.95))
@@ -67,7 +67,7 @@ def select_policy(
     """All trials follow the same commands, and so do `config.episodes` robots of `world`."""
     config, opened, where = (
         override(config, {}, "select"),
-        [*map(open_run, runs)],
+        [*map(open_quadruped_run, runs)],
         load_world(world),
     )
     hashes = [loading.student_hash(run) for run in opened]
@@ -107,7 +107,7 @@ def select_policy(
 def simulated_costs(run: Run, world: World, commands: np.ndarray, config: EvalConfig) -> np.ndarray:
     """Equal seeds give every candidate the same robots."""
     task, student = (
-        evaluation_task(run, world, config.engine),
+        evaluation_environment(run, world, config.engine),
         loading.load_policy(run, "student"),
     )
     signals, down = Walks(task, *student, config.episodes).whole(commands, config.seed)

@@ -9,9 +9,9 @@ import numpy as np
 
 from envs.robot import Robot
 from envs.simulator import Signals, Simulator
+from envs.tasks.walk.task import EPISODE_SECONDS, MAX_COMMAND
 from envs.world import World
 from rma.calibrate import chirp
-from rma.evaluate.episodes import EPISODE_SECONDS, MAX_COMMAND
 from rma.evaluate.walk import Walks
 from rma.learn.networks import Params
 from rma.logs.log import Log, Outcome, Signal

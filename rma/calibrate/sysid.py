@@ -26,7 +26,8 @@ from rma.logs.log import Log
 from rma.logs.read import read_log
 from rma.report import findings
 from rma.runs import loading
-from rma.runs.run import open_run, require_writable
+from rma.runs.guards import require_writable
+from rma.runs.run import open_quadruped_run
 from rma.terminal import progress, say
 
 IN_AIR, WALKING = "in the air", "walking"
@@ -123,7 +124,7 @@ def identify_robot(
 
 def robot_and_world(config: FitConfig) -> tuple[Robot, World, str]:
     if config.run:
-        run = open_run(config.run)
+        run = open_quadruped_run(config.run)
         return run.robot, run.world, run.name
     robot = load_robot(config.robot or "go2")
     return robot, load_world("train").for_mass(robot.mass), "train"
@@ -230,7 +231,12 @@ def _command(config: FitConfig, world: Path) -> str:
     """--init-from takes only the weights, so the robot has to be named as well."""
     robot: list[object] = ["--robot", config.robot] if config.robot else []
     if config.run:
-        robot = ["--config", open_run(config.run).path / "config.toml", "--engine", "auto"]
+        robot = [
+            "--config",
+            open_quadruped_run(config.run).path / "config.toml",
+            "--engine",
+            "auto",
+        ]
     words = ["--init-from", config.run or "RUN", *robot, "--world", world]
     settings = "--steps 1.5e6 --ppo.curriculum-steps 0"
     return f"rma teacher --out NEW {shlex.join(map(str, words))} {settings}"

@@ -3,7 +3,7 @@
 import json
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import numpy as np
 from annotated_types import Len
@@ -46,25 +46,41 @@ class Metadata:
     format_version: int = FORMAT_VERSION
 
 
+def open_session(file: str | Path) -> Any:
+    runtime = import_extra("onnxruntime", "deploy")
+    data = Path(file).read_bytes()
+    options = runtime.SessionOptions()
+    options.intra_op_num_threads = options.inter_op_num_threads = 1  # No pool to wake.
+    options.log_severity_level = 3  # Errors only.
+    try:
+        return runtime.InferenceSession(data, options, ["CPUExecutionProvider"])
+    except Exception as error:  # onnxruntime's own kinds share no base.
+        raise InputError(f"{file} is no ONNX file, or is damaged") from error
+
+
 class Policy:
+    """A walk's. The files of other tasks have other inputs, which no runner of ours can give."""
+
     def __init__(self, file: str | Path) -> None:
-        runtime = import_extra("onnxruntime", "deploy")
-        options, data = runtime.SessionOptions(), Path(file).read_bytes()
-        options.intra_op_num_threads = options.inter_op_num_threads = 1  # No pool to wake.
-        options.log_severity_level = 3  # Errors only.
+        self._session = open_session(file)
+        stored = self._session.get_modelmeta().custom_metadata_map
         try:
-            self._session = runtime.InferenceSession(data, options, ["CPUExecutionProvider"])
-            stored = self._session.get_modelmeta().custom_metadata_map
             values = {k: json.loads(v) for k, v in stored.items() if k in Metadata.__annotations__}
-        except Exception as error:  # onnxruntime's own kinds share no base.
-            raise InputError(f"{file} is no ONNX file, or is damaged") from error
+        except ValueError as error:
+            raise InputError(f"{file} is damaged: its metadata is not JSON") from error
         if "format_version" not in values:
             raise InputError(f"{file} was not written by rma export")
         require_version(values["format_version"], FORMAT_VERSION, file)
+        sizes = {each.name: each.shape[0] for each in self._session.get_inputs()}
+        if sizes.keys() != {*INPUTS, "state"}:
+            task = stored.get("task", "another")
+            raise InputError(
+                f"this is only for a quadruped's walk, and {file} is of the task {task}"
+            )
         self.metadata = parse(Metadata, values, file)
         if self.metadata.joint_names != JOINTS:
             raise InputError(f"{file} has other joints than {', '.join(JOINTS)}")
-        self._size = next(x.shape[0] for x in self._session.get_inputs() if x.name == "state")
+        self._size = sizes["state"]
 
     def start(self) -> np.ndarray:
         return np.zeros(self._size, np.float32)

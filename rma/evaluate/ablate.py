@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 import jax
 import numpy as np
@@ -9,12 +10,10 @@ import numpy as np
 from envs.errors import InputError
 from envs.settings import override
 from envs.tasks.quantities import pack
-from envs.world import World
-from envs.worlds import load_world
 from rma.config import KNOCK_OUT_EPISODES, EvalConfig
 from rma.evaluate import ablation_findings, latent, score_tables
 from rma.evaluate.episodes import player
-from rma.evaluate.evaluation import evaluation_task
+from rma.evaluate.evaluation import evaluation_environment
 from rma.evaluate.score import action_error, score
 from rma.files import write_records
 from rma.learn.sources import ProjectedLatent
@@ -51,18 +50,19 @@ def ablate_latent(
 
     By default it is the teacher's z, if there is one, in the world that it was trained in.
     """
-    config, opened = override(config, {}, "ablate"), open_run(run)
+    config = override(config, {}, "ablate")
+    opened = open_run(run)
     policy = policy or loading.policies(opened)[0]
     if policy == "no-adapt":
         raise InputError("no-adapt already holds all of z; ablate the teacher or the student")
     if not loading.network_factory(opened).latent_size:
         raise InputError(f"{opened.path} has no latent to ablate: its latent_dim is 0")
-    where = load_world(world) if world else opened.world
-    walked = sample_walks(opened, policy, config)
-    held = knock_out(opened, policy, where, config, walked[1])
-    carried = meaning(opened, walked[0], config.seed) if opened.method.has_teacher else []
+    scored_in = opened.task.load_world(world) if world else opened.task.world
+    truth, latents = sample_latents(opened, policy, config)
+    held = knock_out(opened, policy, scored_in, config, latents)
+    carried = meaning(opened, truth, config.seed) if opened.method.has_teacher else []
 
-    name = Path(world or opened.config.world).stem
+    name = opened.task.world_name(world or opened.config.world)
     found = ablation_findings.knock_out(held) + ablation_findings.meaning(carried)
     folder = opened.output_folder / "ablation" / f"{policy}-in-{name}"
     write_records(folder / "knock-out.csv", held)
@@ -71,20 +71,20 @@ def ablate_latent(
     return Ablation(opened.name, policy, name, held, carried, str(found), str(page))
 
 
-def sample_walks(run: Run, policy: str, config: EvalConfig) -> tuple[latent.Truth, np.ndarray]:
-    task = loading.training_task(run, config.engine)
-    return latent.sample_walks(task, *loading.load_policy(run, policy), config.seed)
+def sample_latents(run: Run, policy: str, config: EvalConfig) -> tuple[latent.Truth, np.ndarray]:
+    environment = loading.training_environment(run, config.engine)
+    return latent.sample_latents(environment, *loading.load_policy(run, policy), config.seed)
 
 
 def knock_out(
-    run: Run, policy: str, world: World, config: EvalConfig, latents: np.ndarray
+    run: Run, policy: str, world: Any, config: EvalConfig, latents: np.ndarray
 ) -> list[Row]:
     """All on the same episodes. The last row lets every component through, so it is intact."""
     controller, params = loading.load_policy(run, policy)
     play = player(
-        evaluation_task(run, world, config.engine),
+        evaluation_environment(run, world, config.engine),
         replace(controller, source=ProjectedLatent(controller.source)),
-        run.world,
+        run.task.world,
         config.episodes,
         reference=controller.source,
     )
@@ -102,11 +102,10 @@ def knock_out(
 
 def meaning(run: Run, truth: latent.Truth, seed: int) -> list[Row]:
     """A row for each factor, as the encoder sees it, and a last for the principal components."""
-    teacher, (_, params) = (
-        loading.network_factory(run).teacher,
-        loading.load_policy(run, "teacher"),
-    )
-    order, encode = (*teacher.privileged, *teacher.told), jax.jit(teacher.forward)
+    teacher = loading.network_factory(run).teacher
+    _, params = loading.load_policy(run, "teacher")
+    order = (*teacher.privileged, *teacher.told)
+    encode = jax.jit(teacher.forward)
     found = latent.meaning(
         lambda x: np.asarray(encode(params, np.hstack([x[q.name] for q in order])), float),
         {quantity.name: np.asarray(pack([quantity], jax.device_put(truth))) for quantity in order},

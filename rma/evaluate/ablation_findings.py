@@ -4,9 +4,9 @@ import numpy as np
 
 from rma.report import seeds
 from rma.report.findings import Findings, Plot, panels
-from rma.report.plots import METRICS, name_rows
+from rma.report.plots import name_rows
 from rma.report.seeds import Row, Rows
-from rma.report.tables import Table, figure
+from rma.report.tables import Table, action_unit, figure, metrics_of
 
 COMPONENTS = "principal components"
 
@@ -15,21 +15,23 @@ def knock_out(rows: Rows, label: str = "") -> Findings:
     if not rows:
         return Findings()
     runs = seeds.grouped(rows, "seed")
+    metrics = metrics_of(rows)
     lines = []
     for (change, number), each in seeds.grouped(rows, "change", "number").items():
         name = f"z{number} held at its mean" if change == "held" else f"first {number} components"
-        lines.append([name, *(seeds.each_seed(each, key) for key in (*METRICS, "action_error"))])
-    header = ["z", *METRICS.values(), "change in action, rad"]
+        lines.append([name, *(seeds.each_seed(each, key) for key in (*metrics, "action_error"))])
+    header = ["z", *metrics.values(), f"change in action{action_unit(metrics)}"]
     title = f"Knock-out, on the same {rows[0]['episodes']} episodes. The last row is all of z"
     title += "; a figure for each seed, whose dimensions do not correspond" * (len(runs) > 1)
-    plot, (grid,) = panels(1, 2)
-    for axes, (metric, name) in zip(grid, METRICS.items(), strict=True):
+    plot, (grid,) = panels(1, len(metrics))
+    for axes, (metric, name) in zip(grid, metrics.items(), strict=True):
         for each in runs.values():
             kept = [
                 row for row in seeds.where(each, change="components") if seeds.values([row], metric)
             ]
             axes.plot(seeds.values(kept, "number"), seeds.values(kept, metric), "o-", markersize=3)
-        axes.set(xlabel="principal components of z", ylabel=name, ylim=(0, None))
+        axes.set(xlabel="principal components of z", ylabel=name)
+        axes.set_ylim(bottom=min(axes.get_ylim()[0], 0) if metric == "episode_return" else 0)
         axes.locator_params("x", integer=True)
     caption = "Adding z's principal components back, one at a time. A line is a run."
     return Findings((Table(title + label, header, lines), Plot("knock-out", caption, plot)))

@@ -4,29 +4,32 @@ from dataclasses import replace
 from typing import Any
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from envs.factors import FACTORS
 from envs.joints import LEGS
-from envs.tasks.walk.environment import CONTACT_FORCE, WalkTask
+from envs.tasks.environment import Environment
+from envs.tasks.walk.environment import CONTACT_FORCE
 from envs.world import Draw, Event, World
+from rma.evaluate.closed_loop import ClosedLoop, Step
 from rma.learn.controller import Controller
 from rma.learn.networks import Params
-from rma.learn.rollout import select
 from rma.learn.sources import TrueLatent
 
-AT, SECONDS = 2.0, 6.0
+AT = 2.0
+SECONDS = 6.0
 CHANGES = {"oil": Event(AT, "friction", 0.1), "load": Event(AT, "payload", 5.0)}
 _ROBOTS = 32
 
 
 def steady(world: World) -> World:
-    """Level ground, and every other factor at the middle of its range, but for no load."""
-    drawn = [n for n in world.factors if not FACTORS[n].ground and n not in ("payload", "push")]
-    middles = {n: float(np.mean(world.bounds[n])) for n in drawn if not FACTORS[n].whole_steps}
-    factors = {name: Draw((middle, middle)) for name, middle in middles.items()}
+    """Level ground, no load and no push. Each other built-in factor is at its range's middle."""
+    left_out = ["payload", "push", *(factor.name for factor in world.task_factors)]
+    factors = {}
+    for name, draw in world.factors.items():
+        if not (name in left_out or world.table[name].ground or world.table[name].whole_steps):
+            middle = float(np.mean(draw.range))
+            factors[name] = Draw((middle, middle))
     command = world.command or (0.5, 0.0, 0.0)
     return replace(world, factors=factors, events=(), redraw_rate=None, command=command)
 
@@ -36,32 +39,37 @@ def scripted(world: World, change: Event) -> World:
 
 
 def trace(
-    task: WalkTask, student: Controller, teacher: TrueLatent, params: Params, seed: int
+    environment: Environment,
+    dt: float,
+    student: Controller,
+    teacher: TrueLatent,
+    params: Params,
+    seed: int,
 ) -> list[dict[str, float]]:
     """A row a step. Torque and gait are of one robot that stayed up longest; z is of all still up.
 
     `followed` is how far the estimate has moved along the true change of z, as a share of it.
     """
+    loop = ClosedLoop(environment, student)
 
-    def step(carry: Any, key: Array) -> tuple[Any, Any]:
-        state, memory, up = carry
-        seen = state.observation
-        control, memory = student.step(params, memory, seen.sensors, seen.command)
-        after, outcome = task.step(key, state, control.targets)
-        latents = control.estimates.latent, teacher.latent(params, seen.truth)
-        row = (*latents, state.sim.torque, seen.truth["foot_force"] > CONTACT_FORCE, up)
-        up = up & ~(outcome.terminated | outcome.diverged)
-        return (select(up, after, state), memory, up), row
+    def record(step: Step) -> Any:
+        truth = step.before.observation.truth
+        return (
+            step.control.estimates.latent,
+            teacher.latent(params, truth),
+            step.before.environment.sim.torque,
+            truth["foot_force"] > CONTACT_FORCE,
+            ~step.before.failed,
+        )
 
     @jax.jit
     def run(keys: Array) -> Any:
-        carry = task.reset(keys[0], _ROBOTS), student.start(_ROBOTS), jnp.ones(_ROBOTS, bool)
-        return jax.lax.scan(step, carry, keys[1:])[1]
+        return loop.run(params, loop.start(keys[0], _ROBOTS), keys[1:], record)[1]
 
-    dt = task.config.control_dt
     keys = jax.random.split(jax.random.PRNGKey(seed), round(SECONDS / dt) + 1)
     estimated, true, torque, contact, up = jax.device_get(run(keys))
-    robot, steps = up.sum(axis=0).argmax(), up.any(axis=1).sum()
+    robot = up.sum(axis=0).argmax()
+    steps = up.any(axis=1).sum()
     z, wanted = (x[:steps].mean(axis=1, where=up[:steps, :, None]) for x in (estimated, true))
     followed = share_followed(z, wanted, round(AT / dt))
     return [

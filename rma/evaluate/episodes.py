@@ -1,5 +1,6 @@
-"""Run whole episodes under the mean action, and total up what happened in each."""
+"""Run whole episodes, and total up what happened in each."""
 
+import math
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Any, NamedTuple
@@ -9,17 +10,13 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from envs.tasks import paper
-from envs.tasks.walk.environment import TaskState, WalkTask
-from envs.world import World
-from rma.learn.controller import Controller, ControllerState
+from envs.tasks.environment import Environment, Metrics, select
+from rma.evaluate.closed_loop import ClosedLoop, LoopState, Step
+from rma.learn.controller import Controller
 from rma.learn.networks import Params
-from rma.learn.rollout import select
 from rma.learn.sources import LatentSource
 
-EPISODE_SECONDS, MAX_COMMAND = 10.0, (1.2, 0.5, 1.2)
-"""Of every evaluation, whatever a run was trained on."""
-_BATCH = 512
+_LARGEST_BATCH = 512
 
 
 class ReadoutSums(NamedTuple):
@@ -38,7 +35,7 @@ class Episodes(NamedTuple):
     inside: Array
     """Every value drawn for its whole length, after a fall too, lay in the training ranges."""
     steps: Array
-    metrics: dict[str, Array]
+    metrics: Metrics
     readout_steps: Array
     """Those with a full window of history, which are the ones that read-outs are scored on."""
     readouts: dict[str, ReadoutSums]
@@ -49,9 +46,9 @@ Player = Callable[[Params, int], Episodes]
 
 
 def player(
-    task: WalkTask,
+    environment: Environment,
     controller: Controller,
-    trained_in: World,
+    trained_in: Any,
     count: int,
     *,
     log_scaled: tuple[str, ...] = (),
@@ -63,52 +60,47 @@ def player(
     With a `reference`, the metric `action_error` is the mean squared difference from the targets
     that the policy would have sent, in the same state, under that source of z.
     """
-    batches = -(-count // _BATCH)
-    size = -(-count // batches)
+    loop = ClosedLoop(environment, controller)
+    batches = math.ceil(count / _LARGEST_BATCH)
+    size = math.ceil(count / batches)
 
-    def step(
-        params: Params, state: TaskState, memory: ControllerState, totals: Episodes, key: Array
-    ) -> tuple[TaskState, ControllerState, Episodes]:
-        seen = state.observation
-        inputs = params, memory, seen.sensors, seen.command, seen.truth
-        control, memory = controller.step(*inputs)
-        after, outcome = task.step(key, state, control.targets)
-        metrics = outcome.metrics | {"reward": outcome.reward}
-        metrics |= paper.table_metrics(paper.Step.between(task.simulator, state.sim, after.sim))
+    def add_step(params: Params, totals: Episodes, step: Step) -> Episodes:
+        metrics = step.outcome.metrics | {"reward": step.outcome.reward}
         if reference:
-            wanted = replace(controller, source=reference).step(*inputs)[0].targets
-            metrics["action_error"] = jnp.mean((control.targets - wanted) ** 2, axis=-1)
-        going = ~(totals.fell | totals.diverged)
-        up = going & ~(outcome.terminated | outcome.diverged)
-        scored = up & (after.sim.steps >= controller.source.history_length)
-        pairs = {k: (v, seen.truth[k]) for k, v in control.estimates.readouts.items()}
-        pairs |= {
-            f"log_{k}": (jnp.log(e), jnp.log(t)) for k, (e, t) in pairs.items() if k in log_scaled
-        }
-        sums = {k: ReadoutSums(t, t**2, (e - t) ** 2) for k, (e, t) in pairs.items()}
-        totals = Episodes(
-            fell=totals.fell | (going & outcome.terminated),
-            diverged=totals.diverged | (going & outcome.diverged),
-            inside=totals.inside & trained_in.covers(task.simulator.factors(state.sim)),
-            steps=totals.steps + up,
-            metrics=_add(totals.metrics, metrics, up),
-            readout_steps=totals.readout_steps + scored,
-            readouts=_add(totals.readouts, sums, scored),
+            other = replace(controller, source=reference)
+            wanted, _ = other.step(params, step.before.controller, *step.before.observation)
+            metrics["action_error"] = jnp.mean((step.control.targets - wanted.targets) ** 2, -1)
+        was_up = ~step.before.failed
+        is_up = ~step.after.failed
+        steps = totals.steps + is_up
+        has_history = is_up & (steps >= controller.source.history_length)
+        return Episodes(
+            fell=totals.fell | (was_up & step.outcome.terminated),
+            diverged=totals.diverged | (was_up & step.outcome.diverged),
+            inside=totals.inside & environment.is_within(trained_in, step.before.environment),
+            steps=steps,
+            metrics=_add(totals.metrics, metrics, is_up),
+            readout_steps=totals.readout_steps + has_history,
+            readouts=_add(totals.readouts, _readout_sums(step, log_scaled), has_history),
         )
-        # A fallen robot is held where it fell, while its factors go on being drawn.
-        physics = select(up, after.sim.physics, state.sim.physics)
-        return after._replace(sim=after.sim._replace(physics=physics)), memory, totals
 
     @jax.jit
     def run_batch(params: Params, key: Array) -> Episodes:
-        keys = jax.random.split(key, task.episode_steps + 1)
-        no, none = jnp.zeros(size, bool), jnp.zeros(size, int)
-        state, memory = task.reset(keys[0], size), controller.start(size)
-        blank = Episodes(no, no, ~no, none, {}, none, {})
-        shapes = jax.eval_shape(step, params, state, memory, blank, key)[2]
-        zeros = jax.tree.map(jnp.zeros_like, shapes)._replace(inside=~no)
-        carry = (state, memory, zeros)
-        return jax.lax.scan(lambda c, key: (step(params, *c, key), None), carry, keys[1:])[0][2]
+        def scan_step(carry: tuple[LoopState, Episodes], key: Array) -> tuple[Any, None]:
+            state, totals = carry
+            step = loop.step(params, state, key)
+            return (step.after, add_step(params, totals, step)), None
+
+        keys = jax.random.split(key, environment.episode_steps + 1)
+        state = loop.start(keys[0], size)
+        # Which metrics and read-outs there are shows only in a step.
+        no = jnp.zeros(size, bool)
+        zero = jnp.zeros(size, int)
+        blank = Episodes(no, no, no, zero, {}, zero, {})
+        (_, shapes), _ = jax.eval_shape(scan_step, (state, blank), key)
+        totals = jax.tree.map(jnp.zeros_like, shapes)._replace(inside=~no)
+        (_, totals), _ = jax.lax.scan(scan_step, (state, totals), keys[1:])
+        return totals
 
     def play(params: Params, seed: int) -> Episodes:
         parts = []
@@ -118,6 +110,19 @@ def player(
         return jax.tree.map(lambda *rows: np.concatenate(rows)[:count], *parts)
 
     return play
+
+
+def _readout_sums(step: Step, log_scaled: tuple[str, ...]) -> dict[str, ReadoutSums]:
+    def sums(estimate: Array, truth: Array) -> ReadoutSums:
+        return ReadoutSums(truth, truth**2, (estimate - truth) ** 2)
+
+    found = {}
+    for name, estimate in step.control.estimates.readouts.items():
+        truth = step.before.observation.truth[name]
+        found[name] = sums(estimate, truth)
+        if name in log_scaled:
+            found[f"log_{name}"] = sums(jnp.log(estimate), jnp.log(truth))
+    return found
 
 
 def _add(totals: dict[str, Any], values: dict[str, Any], where: Array) -> dict[str, Any]:

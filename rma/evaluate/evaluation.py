@@ -1,24 +1,20 @@
-"""Evaluation in simulation."""
+"""Score a run's policy in a simulated world."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import jax
 import numpy as np
 
-from envs.config import CORE_FACTORS
 from envs.engines import resolve_engine
-from envs.errors import InputError
-from envs.recipes import make_task
 from envs.settings import override
+from envs.tasks.environment import Environment
 from envs.tasks.quantities import Quantity
-from envs.tasks.walk.environment import WalkTask
-from envs.world import World
-from envs.worlds import load_world
 from rma.config import EvalConfig
 from rma.evaluate import awr, score_tables
-from rma.evaluate.episodes import EPISODE_SECONDS, MAX_COMMAND, Episodes, player
+from rma.evaluate.episodes import Episodes, player
 from rma.evaluate.score import Evaluation, score, score_readouts, score_subset
 from rma.runs import loading
 from rma.runs.run import Run, open_run
@@ -28,10 +24,12 @@ from rma.terminal import progress
 @dataclass(frozen=True)
 class PolicyEvaluation(Evaluation):
     def __str__(self) -> str:
-        parts = [score_tables.headline([self])]
-        parts += [score_tables.inside_and_outside([self])] if self.outside_training else []
-        parts += [score_tables.readouts(self)] if self.readouts else []
-        return "\n\n".join(map(str, parts))
+        tables = [score_tables.headline([self])]
+        if self.outside_training:
+            tables.append(score_tables.inside_and_outside([self]))
+        if self.readouts:
+            tables.append(score_tables.readouts(self))
+        return "\n\n".join(map(str, tables))
 
 
 @loading.full_precision()
@@ -44,24 +42,28 @@ def evaluate_policy(
     """Score `teacher`, `student` or `no-adapt`. A `world` of None is the run's training world."""
     config = override(config, {}, "eval")
     opened = open_run(run)
-    where = opened.world if world is None else load_world(world).for_mass(opened.robot.mass)
-    world_name = Path(world or opened.config.world).stem
+    task = opened.task
+    scored_in = task.world if world is None else task.load_world(world)
+    world_name = task.world_name(world or opened.config.world)
     with progress(f"{policy} in {world_name}", 0, config.episodes) as advance:
-        episodes = play(opened, policy, where, config, advance)
+        episodes = play(opened, policy, scored_in, config, advance)
 
     readouts = _readouts(opened, policy)
     units = {q.name: q.unit for q in readouts} | {f"log_{q.name}": "" for q in readouts if q.log}
-    inside, dt = np.asarray(episodes.inside), opened.config.task.control_dt
+    dt = opened.config.task.control_dt
+    ranges = task.ranges(scored_in)
+    inside = np.asarray(episodes.inside)
     return PolicyEvaluation(
         **vars(score(episodes, dt)),
         run=opened.name,
         policy=policy,
         world=world_name,
-        engine=resolve_engine(config.engine),
+        engine=task.engine(resolve_engine(config.engine)),
         seed=config.seed,
-        ranges={name: where.extent[name] for name in (*CORE_FACTORS, *where.active)},
-        inside_training=score_subset(episodes, inside, dt),
-        outside_training=score_subset(episodes, ~inside, dt),
+        ranges=ranges,
+        # A task that knows no ranges cannot say which episodes lay within those of training.
+        inside_training=score_subset(episodes, inside, dt) if ranges else None,
+        outside_training=score_subset(episodes, ~inside, dt) if ranges else None,
         readouts=score_readouts(episodes, units),
     )
 
@@ -69,7 +71,7 @@ def evaluate_policy(
 def play(
     run: Run,
     policy: str,
-    world: World,
+    world: Any,
     config: EvalConfig,
     advance: Callable[[int, str], None] = lambda done, status: None,
 ) -> Episodes:
@@ -78,51 +80,44 @@ def play(
     if policy == "awr":
         params = params | {"latent_mean": _searched_latent(run, world, config)}
     readouts = _readouts(run, policy)
-    task = evaluation_task(run, world, config.engine, [quantity.name for quantity in readouts])
-    logs = tuple(quantity.name for quantity in readouts if quantity.log)
     taught = policy == "student" and run.method.has_teacher
-    teacher = loading.network_factory(run).teacher if taught else None
-    return player(
-        task,
+    play_with = player(
+        evaluation_environment(run, world, config.engine, [q.name for q in readouts]),
         controller,
-        run.world,
+        run.task.world,
         config.episodes,
-        log_scaled=logs,
-        reference=teacher,
+        log_scaled=tuple(q.name for q in readouts if q.log),
+        reference=loading.network_factory(run).teacher if taught else None,
         advance=advance,
-    )(params, config.seed)
-
-
-def evaluation_task(run: Run, world: World, engine: str, readouts: Sequence[str] = ()) -> WalkTask:
-    """Every run is scored on the same episodes and commands, whatever it was trained on."""
-    config = replace(
-        run.config.task,
-        episode_seconds=EPISODE_SECONDS,
-        max_command=MAX_COMMAND,
-        standing_share=0.1,
-        command_redraw=run.config.task.control_dt / 4,
     )
-    try:
-        world.physics_steps(config.control_dt, "control_dt")
-    except InputError:  # The run's own step divides its control period.
-        world = replace(world, physics_dt=min(world.physics_dt, run.world.physics_dt))
-    return make_task(run.robot, world, engine, config, (*run.watched, *readouts))
+    return play_with(params, config.seed)
 
 
-def _searched_latent(run: Run, world: World, config: EvalConfig) -> np.ndarray:
+def evaluation_environment(
+    run: Run, world: Any, engine: str, readouts: Sequence[str] = ()
+) -> Environment:
+    """Its truth holds what the run's teacher reads, and the `readouts`."""
+    return run.task.evaluation_environment(world, engine, (*run.watched, *readouts))
+
+
+def _searched_latent(run: Run, world: Any, config: EvalConfig) -> np.ndarray:
     """For the reward that the policy was trained on, over episodes that no score is taken from."""
     controller, params = loading.load_policy(run, "no-adapt")
-    task, key = evaluation_task(run, world, config.engine), jax.random.PRNGKey(0)
-    truth = loading.training_task(run, config.engine).reset(key, 1024).observation.truth
-    spread = np.std(loading.network_factory(run).teacher.latent(params, truth), axis=0)
-    count = max(awr.SAMPLES // (awr.ROUNDS * awr.CANDIDATES * task.episode_steps), 1)
-    try_out, first = player(task, controller, run.world, count), awr.ROUNDS * run.config.seed
+    starts = loading.training_environment(run, config.engine).reset(
+        jax.random.PRNGKey(0), 1024, 1.0
+    )
+    latents = loading.network_factory(run).teacher.latent(params, starts.observation.truth)
+
+    environment = evaluation_environment(run, world, config.engine)
+    count = max(awr.SAMPLES // (awr.ROUNDS * awr.CANDIDATES * environment.episode_steps), 1)
+    try_out = player(environment, controller, run.task.world, count)
+    first_round = awr.ROUNDS * run.config.seed
 
     def gain(latent: np.ndarray, number: int) -> float:
-        seed = -1 - (first + number) % 2**31  # No evaluation's seed is negative.
+        seed = -1 - (first_round + number) % 2**31  # No evaluation's seed is negative.
         return float(try_out(params | {"latent_mean": latent}, seed).metrics["reward"].sum())
 
-    return awr.search(gain, params["latent_mean"], spread, run.config.seed)
+    return awr.search(gain, params["latent_mean"], np.std(latents, axis=0), run.config.seed)
 
 
 def _readouts(run: Run, policy: str) -> tuple[Quantity, ...]:

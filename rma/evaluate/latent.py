@@ -8,7 +8,7 @@ from typing import Any
 import jax
 import numpy as np
 
-from envs.tasks.walk.environment import WalkTask
+from envs.tasks.environment import Environment
 from rma.learn.controller import Controller
 from rma.learn.networks import Params
 from rma.learn.rollout import Rollouts, Transition
@@ -35,11 +35,12 @@ class Meaning:
         return int(np.searchsorted(np.cumsum(self.variances), 0.95 * sum(self.variances))) + 1
 
 
-def sample_walks(
-    task: WalkTask, controller: Controller, params: Params, seed: int
+def sample_latents(
+    environment: Environment, controller: Controller, params: Params, seed: int
 ) -> tuple[Truth, np.ndarray]:
     """The truth and the latent of many robots, once each has had time to fill its history."""
-    rollouts, steps = Rollouts(task, controller, False), controller.source.history_length + 25
+    rollouts = Rollouts(environment, controller, explore=False)
+    steps = controller.source.history_length + 25
 
     def keep(step: Transition) -> Any:
         return step.before.observation.truth, step.control.estimates.latent

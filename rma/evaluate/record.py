@@ -6,15 +6,15 @@ import numpy as np
 
 from envs.errors import InputError
 from envs.settings import override
-from envs.worlds import load_world
 from rma.config import RecordConfig
-from rma.evaluate.evaluation import evaluation_task
+from rma.evaluate.evaluation import evaluation_environment
 from rma.evaluate.walk import Walks
 from rma.logs.inspect import Written, written
 from rma.logs.log import MAX_HOURS, Log, Signal
 from rma.logs.rmalog import require_new
 from rma.runs import loading
-from rma.runs.run import open_run, require_writable
+from rma.runs.guards import require_writable
+from rma.runs.run import open_quadruped_run
 from rma.terminal import progress
 
 
@@ -27,7 +27,8 @@ def record_log(
     config: RecordConfig = RecordConfig(),
 ) -> Written:
     """One robot walks under random commands until time is up, or until it falls."""
-    config, opened = override(config, {}, "record"), open_run(run)
+    config = override(config, {}, "record")
+    opened = open_quadruped_run(run)
     if config.seconds > MAX_HOURS * 3600:
         raise InputError(f"seconds: a log may span {MAX_HOURS} hours at most")
     name = f"{policy}-in-{Path(world).stem}-{config.seed}.rmalog"
@@ -35,15 +36,14 @@ def record_log(
     require_new(path)
     require_writable(path)
     controller, params = loading.load_policy(opened, policy)
-    task, dt = (
-        evaluation_task(opened, load_world(world), config.engine),
-        opened.config.task.control_dt,
-    )
+    environment = evaluation_environment(opened, opened.task.load_world(world), config.engine)
+    dt = opened.config.task.control_dt
     commands = np.full((max(round(config.seconds / dt), 2), 3), np.nan)
 
-    chunks, fallen = [], np.zeros(0, bool)
+    chunks = []
+    fallen = np.zeros(0, bool)
     with progress("recording", 0, len(commands)) as advance:
-        for signals, down in Walks(task, controller, params, 1)(commands, config.seed):
+        for signals, down in Walks(environment, controller, params, 1)(commands, config.seed):
             chunks.append(signals)
             fallen = np.r_[fallen, down[:, 0]]
             advance(len(fallen), "")

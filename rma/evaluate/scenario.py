@@ -1,4 +1,4 @@
-"""One scripted walk: the floor turns slippery, a load lands, and a push sets in."""
+"""The episodes in which a report plots the student's estimates beside the truth."""
 
 from dataclasses import replace
 from typing import Any, NamedTuple
@@ -8,22 +8,24 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from envs.config import TaskConfig
-from envs.recipes import make_task
-from envs.robot import GO2_MASS, Robot, mass_ratio
+from envs.robot import GO2_MASS, mass_ratio
 from envs.tasks.environment import Signals
-from envs.world import Draw, Event, World
+from envs.tasks.walk.environment import WalkState
+from envs.tasks.walk.task import WalkTask
+from envs.world import Draw, Event
+from rma.evaluate.closed_loop import ClosedLoop, Step
 from rma.learn.controller import Controller, Estimates
 from rma.learn.networks import Params
 
 SECONDS = 12.0
 SPEED = 0.7
 EVENTS = {3.0: "friction drops", 6.0: "a load lands", 9.0: "a push sets in"}
+_STANDS_UNTIL = 1.5
 _ROBOTS = 16
 
 
 class Recording(NamedTuple):
-    """Arrays over (time, robot, ...)."""
+    """Arrays of shape (steps, robots, ...), but for the time."""
 
     time: np.ndarray
     sensors: Signals
@@ -33,44 +35,53 @@ class Recording(NamedTuple):
 
 
 def record_scenario(
-    robot: Robot,
-    world: World,
-    engine: str,
-    config: TaskConfig,
-    controller: Controller,
-    params: Params,
+    task: WalkTask, engine: str, controller: Controller, params: Params
 ) -> Recording:
-    """Robots differ only in their start and their sensor noise, which is that of `world`."""
-    (slip_at, load_at, push_at), size = EVENTS, mass_ratio(robot.mass, GO2_MASS)
+    """One scripted walk: the floor turns slippery, a load lands, and a push sets in.
+
+    Robots differ only in their start and their sensor noise, which is the training world's.
+    """
+    slip_at, load_at, push_at = EVENTS
+    size = mass_ratio(task.robot.mass, GO2_MASS)
     events = (
         Event(slip_at, "friction", 0.2),
         Event(load_at, "payload", 6 * size),
         Event(push_at, "push", (0, 15 * size)),
     )
-    scripted = replace(world, factors={"friction": Draw((1, 1))}, events=events)
-    task = make_task(robot, scripted, engine, config)
-
-    def step(carry: Any, moment: tuple[Any, Array]) -> tuple[Any, Any]:
-        (state, memory), (time, key) = carry, moment
-        command = jnp.where(time < 1.5, 0.0, jnp.tile(jnp.array([SPEED, 0, 0]), (_ROBOTS, 1)))
-        seen = state.observation._replace(command=command)
-        control, memory = controller.step(params, memory, seen.sensors, command, seen.truth)
-        state, outcome = task.step(key, state._replace(observation=seen), control.targets)
-        down = outcome.terminated | outcome.diverged
-        return (state, memory), (seen.sensors, seen.truth, control.estimates, down)
+    world = replace(task.world, factors={"friction": Draw((1, 1))}, events=events)
+    loop = ClosedLoop(task.environment_in(world, engine, task.config, watched=()), controller)
+    time = np.arange(round(SECONDS / task.config.control_dt)) * task.config.control_dt
+    commands = np.outer(time >= _STANDS_UNTIL, [SPEED, 0, 0])
 
     @jax.jit
     def run(key: Array) -> Any:
         start_key, step_key = jax.random.split(key)
-        state = task.reset(start_key, _ROBOTS)
-        # All face along x, so that the push is from the same side for each.
-        facing = state.sim.physics.qpos.at[:, 3:7].set(jnp.array([1.0, 0, 0, 0]))
-        state = state._replace(
-            sim=state.sim._replace(physics=state.sim.physics._replace(qpos=facing))
-        )
-        carry = state, controller.start(_ROBOTS)
-        return jax.lax.scan(step, carry, (time, jax.random.split(step_key, len(time))))[1]
+        state = loop.start(start_key, _ROBOTS)
+        # All face the same way, so that the push is from the same side for each.
+        state = state._replace(environment=facing_along_x(state.environment))
+        keys = jax.random.split(step_key, len(time))
+        return loop.run(params, state, keys, _row, jnp.asarray(commands))[1]
 
-    time = np.arange(round(SECONDS / config.control_dt)) * config.control_dt
-    sensors, truth, estimates, down = jax.device_get(run(jax.random.PRNGKey(0)))
-    return Recording(time, sensors, truth, estimates, upright=np.cumsum(down, axis=0) == 0)
+    return Recording(time, *jax.device_get(run(jax.random.PRNGKey(0))))
+
+
+def record_episodes(loop: ClosedLoop, params: Params, count: int) -> Recording:
+    """Ordinary episodes of any task. Time is counted in steps."""
+    steps = loop.environment.episode_steps
+
+    @jax.jit
+    def run(key: Array) -> Any:
+        keys = jax.random.split(key, steps + 1)
+        return loop.run(params, loop.start(keys[0], count), keys[1:], _row)[1]
+
+    return Recording(np.arange(steps), *jax.device_get(run(jax.random.PRNGKey(0))))
+
+
+def facing_along_x(state: WalkState) -> WalkState:
+    qpos = state.sim.physics.qpos.at[:, 3:7].set(jnp.array([1.0, 0, 0, 0]))
+    return state._replace(sim=state.sim._replace(physics=state.sim.physics._replace(qpos=qpos)))
+
+
+def _row(step: Step) -> tuple[Signals, Signals, Estimates, Array]:
+    seen = step.before.observation
+    return seen.sensors, seen.truth, step.control.estimates, ~step.after.failed

@@ -13,7 +13,10 @@ from rma.report.tables import Interval
 
 @dataclass(frozen=True)
 class Score:
-    """Errors and rewards are means over all steps before a fall, and None if there was none."""
+    """Errors and rewards are means over all steps before a fall, and None if there was none.
+
+    The errors and the distance are None too for a task that does not measure them.
+    """
 
     episodes: int
     success_rate: float
@@ -21,11 +24,21 @@ class Score:
     tracking_error: float | None
     tracking_error_interval: Interval | None
     yaw_rate_error: float | None
-    distance: float
+    distance: float | None
     """Metres walked in an episode."""
     reward: float | None
     diverged: int
     """Episodes whose simulation blew up. They count as failures."""
+    episode_return: float
+    """An episode's mean sum of rewards."""
+    episode_return_interval: Interval | None
+    metrics: dict[str, float | None]
+    """Every metric of the task, such as each reward term, as a mean over the same steps."""
+
+    @property
+    def headline(self) -> str:
+        """The field to read beside success, as standing still survives well."""
+        return "tracking_error" if "tracking_error" in self.metrics else "episode_return"
 
 
 @dataclass(frozen=True)
@@ -54,16 +67,23 @@ class Evaluation(Score):
 def score(episodes: Episodes, control_dt: float) -> Score:
     count = len(episodes.fell)
     successes = int(np.sum(~episodes.fell & ~episodes.diverged))
+    means = {name: per_step(episodes, name) for name in episodes.metrics if name != "action_error"}
+    errors = episodes.metrics.get("tracking_error")
+    speeds = episodes.metrics.get("speed")
+    returns = episodes.metrics["reward"]
     return Score(
         episodes=count,
         success_rate=successes / count,
         success_rate_interval=wilson_interval(successes, count),
-        tracking_error=per_step(episodes, "tracking_error"),
-        tracking_error_interval=ratio_interval(episodes.metrics["tracking_error"], episodes.steps),
-        yaw_rate_error=per_step(episodes, "yaw_rate_error"),
-        distance=float(episodes.metrics["speed"].mean() * control_dt),
-        reward=per_step(episodes, "reward"),
+        tracking_error=means.get("tracking_error"),
+        tracking_error_interval=None if errors is None else ratio_interval(errors, episodes.steps),
+        yaw_rate_error=means.get("yaw_rate_error"),
+        distance=None if speeds is None or errors is None else float(speeds.mean() * control_dt),
+        reward=means.pop("reward"),
         diverged=int(episodes.diverged.sum()),
+        episode_return=float(returns.mean()),
+        episode_return_interval=ratio_interval(returns, np.ones(count)),
+        metrics=means,
     )
 
 
@@ -77,7 +97,7 @@ def table_two(episodes: Episodes, control_dt: float, length: int) -> dict[str, f
 
 
 def action_error(episodes: Episodes) -> float | None:
-    """The root mean square, in radians."""
+    """The root mean square, in the unit of the targets: radians for a quadruped."""
     squared = per_step(episodes, "action_error") if "action_error" in episodes.metrics else None
     return squared and squared**0.5
 
@@ -99,7 +119,7 @@ def score_readouts(episodes: Episodes, units: dict[str, str]) -> dict[str, Reado
     scores = {}
     for name in units:
         sums = jax.tree.map(lambda x: np.asarray(x, np.float64), episodes.readouts[name])
-        if name == "velocity":
+        if name == "velocity" and units[name] == "m/s":
             for axis, label in enumerate(("vx", "vy")):
                 part = ReadoutSums(*(x[:, axis : axis + 1] for x in sums))
                 scores[label] = _score_readout(part, steps, units[name])

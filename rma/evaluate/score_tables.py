@@ -3,18 +3,18 @@
 from collections.abc import Sequence
 
 from rma.evaluate.score import Evaluation, Score
-from rma.report.tables import Table, figure
+from rma.report.tables import METRICS, Table, figure
 
 
 def headline(evaluations: Sequence[Evaluation]) -> Table:
-    """Policies side by side, with success and tracking always together."""
+    """Policies side by side, with success and the headline metric always together."""
     policies = list(dict.fromkeys(e.policy for e in evaluations))
     rows = []
     for first in range(0, len(evaluations), len(policies)):
         group = evaluations[first : first + len(policies)]
-        success, tracking = zip(*map(success_and_tracking, group), strict=True)
+        success, headlines = zip(*map(success_and_headline, group), strict=True)
         rows += [[f"{group[0].world}: success", *success]]
-        rows += [[f"{group[0].world}: error, m/s", *tracking]]
+        rows += [[f"{group[0].world}: {METRICS[group[0].headline]}", *headlines]]
     first_one = evaluations[0]
     title = f"In simulation ({first_one.engine}): {first_one.episodes:,} episodes, 95% intervals"
     if diverged := sum(e.diverged for e in evaluations):
@@ -24,7 +24,7 @@ def headline(evaluations: Sequence[Evaluation]) -> Table:
 
 def inside_and_outside(evaluations: Sequence[Evaluation]) -> Table:
     rows = [
-        [e.policy, where, f"{part.episodes:,}", *success_and_tracking(part)]
+        [e.policy, where, f"{part.episodes:,}", *success_and_headline(part)]
         for e in evaluations
         for where, part in (("inside", e.inside_training), ("outside", e.outside_training))
         if part
@@ -45,14 +45,14 @@ def readouts(student: Evaluation) -> Table:
 def record(score: Score) -> dict[str, object]:
     """The columns that every CSV file of scores has."""
     columns: dict[str, object] = {}
-    for name in ("success_rate", "tracking_error"):
+    for name in dict.fromkeys(("success_rate", "tracking_error", score.headline)):
         low, high = getattr(score, f"{name}_interval") or (None, None)
         columns |= {name: getattr(score, name), f"{name}_low": low, f"{name}_high": high}
     return columns | {"episodes": score.episodes, "diverged": score.diverged}
 
 
-def success_and_tracking(score: Score) -> tuple[str, str]:
+def success_and_headline(score: Score) -> tuple[str, str]:
     return (
         figure(score.success_rate, score.success_rate_interval),
-        figure(score.tracking_error, score.tracking_error_interval),
+        figure(getattr(score, score.headline), getattr(score, f"{score.headline}_interval")),
     )

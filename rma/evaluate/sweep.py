@@ -9,10 +9,8 @@ import numpy as np
 
 from envs.engines import resolve_engine
 from envs.errors import InputError, unknown
-from envs.factors import FACTORS
 from envs.settings import override
 from envs.world import World
-from envs.worlds import load_world
 from rma.config import SWEEP_EPISODES, EvalConfig
 from rma.evaluate import score_tables, sweep_page, sweep_worlds
 from rma.evaluate.episodes import Episodes
@@ -73,15 +71,20 @@ def sweep_factor(
     config: EvalConfig = EvalConfig(episodes=SWEEP_EPISODES),
 ) -> Sweep:
     """Score a policy with `factor` held at each value, and the others as `world` draws them."""
-    config, opened = override(config, {}, "sweep"), open_run(run)
-    if factor not in FACTORS:
-        raise unknown("factor", factor, FACTORS)
+    config = override(config, {}, "sweep")
+    opened = open_run(run)
+    task = opened.quadruped
+    if factor not in task.world.table:
+        raise unknown("factor", factor, task.world.table)
     if not all(map(math.isfinite, values)):
         raise InputError("values: each must be a finite number")
-    row, mass, dt = FACTORS[factor], opened.robot.mass, opened.config.task.control_dt
-    usual = [opened.world, *(load_world(name).for_mass(mass) for name in ("test", "harsh"))]
+    row = task.world.table[factor]
+    mass = task.robot.mass
+    dt = task.config.control_dt
+    usual = [opened.world, *(task.load_world(name).for_mass(mass) for name in ("test", "harsh"))]
     values = sorted(set(values)) or sweep_worlds.usual_values(row, usual)
-    worlds = sweep_worlds.holding(base := load_world(world), row, values)
+    base = task.load_world(world)
+    worlds = sweep_worlds.holding(base, row, values)
     if factor.startswith("payload_") and not any(base.extent["payload"]):
         raise InputError(f"{world} has no load to move; choose a --world with a payload")
 
@@ -115,10 +118,13 @@ def rank_effects(
     config: EvalConfig = EvalConfig(episodes=SWEEP_EPISODES),
 ) -> Ranking:
     """Switch on each factor of `world` alone, and rank them by the tracking reward lost."""
-    config, opened = override(config, {}, "sweep"), open_run(run)
-    source, dt = load_world(world).for_mass(opened.robot.mass), opened.config.task.control_dt
-    if opened.config.task.published:
-        raise InputError(f"{opened.path} has the published recipe, which tracks no command")
+    config = override(config, {}, "sweep")
+    opened = open_run(run)
+    task = opened.quadruped
+    source = task.load_world(world).for_mass(task.robot.mass)
+    dt = task.config.control_dt
+    if "command" not in task.signal_sizes:
+        raise InputError(f"{opened.path} has the paper's task, which tracks no command")
     if not source.factors:
         raise InputError(f"{world} draws no factors, so there is nothing to rank; try harsh")
     alone = {
@@ -137,7 +143,7 @@ def rank_effects(
         effect = sweep_worlds.Effect(
             **vars(score(episodes, dt)),
             factor=name,
-            unit=FACTORS[name].unit,
+            unit=task.world.table[name].unit,
             range=source.bounds[name],
             training_range=opened.world.extent[name] if name in opened.world.active else None,
             reward_lost=float(lost.sum() / before.sum()) if before.any() else 0.0,

@@ -10,8 +10,8 @@ from rma.evaluate import score_tables
 from rma.evaluate.score import Interval, Score
 from rma.evaluate.sweep_worlds import Effect, Point
 from rma.report import page
-from rma.report.plots import ALERT, ESTIMATE, METRICS, TRUTH, finish, name_rows, new_axes
-from rma.report.tables import Table, figure
+from rma.report.plots import ALERT, ESTIMATE, TRUTH, finish, name_rows, new_axes
+from rma.report.tables import METRICS, Table, figure
 
 
 def write_sweep_page(
@@ -42,7 +42,7 @@ def sweep_table(factor: str, unit: str, points: Sequence[Point], trained: Interv
         [
             f"{p.value:g}",
             "yes" if trained[0] <= p.value <= trained[1] else "no",
-            *score_tables.success_and_tracking(p),
+            *score_tables.success_and_headline(p),
         ]
         for p in points
     ]
@@ -59,8 +59,8 @@ def ranking_table(world: str, nominal: Score, effects: Sequence[Effect]) -> Tabl
         trained = "{:.3g} to {:.3g}".format(*e.training_range) if e.training_range else "no"
         drawn = f"{e.range[0]:.3g} to {e.range[1]:.3g} {e.unit}".strip()
         lost = figure(100 * e.reward_lost, percent, ".1f")
-        rows.append([e.factor, drawn, trained, lost, *score_tables.success_and_tracking(e)])
-    rows.append(["none", "", "", "", *score_tables.success_and_tracking(nominal)])
+        rows.append([e.factor, drawn, trained, lost, *score_tables.success_and_headline(e)])
+    rows.append(["none", "", "", "", *score_tables.success_and_headline(nominal)])
     title = f"Each effect of {world} alone, in simulation: {nominal.episodes:,} episodes"
     header = ["effect", "range", "trained on", "reward lost, %", "success", "error, m/s"]
     return Table(title, header, rows)
@@ -70,8 +70,8 @@ def _sweep_plots(
     label: str, points: Sequence[Point], trained: Interval, log: bool
 ) -> list[tuple[str, str]]:
     figures = []
-    for metric, title in METRICS.items():
-        axes = new_axes(title, label)
+    for metric in ("success_rate", points[0].headline):
+        axes = new_axes(METRICS[metric], label)
         values, means = [p.value for p in points], [getattr(p, metric) for p in points]
         ends = [getattr(p, f"{metric}_interval") or (np.nan, np.nan) for p in points]
         axes.axvspan(*trained, facecolor="#e4e4e4", edgecolor="#b0b0b0", label="training range")

@@ -1,9 +1,10 @@
-"""The one controller, as a graph from raw sensors to joint targets."""
+"""The one controller, as a graph from a task's raw signals to its targets."""
 
 import json
 import logging
-from collections.abc import Callable
-from dataclasses import asdict
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -12,64 +13,80 @@ from jax import Array
 from jax.flatten_util import ravel_pytree
 
 from envs.errors import import_extra
-from rma.deploy.policy import INPUTS, OUTPUTS, Metadata, Policy
+from envs.tasks.task import Task
+from rma.deploy.policy import open_session
 from rma.learn.controller import Controller
 from rma.learn.networks import Params
 
 CHECKED_STEPS = 1000
 _OPSET = 21
+_CHECK_NOISE = 0.2
 
-Step = Callable[..., tuple[Array, ...]]
+
+class Graph(NamedTuple):
+    step: Callable[..., tuple[Array, ...]]
+    """From the inputs to the outputs, each in its order and without a batch axis."""
+    inputs: dict[str, int]
+    """Sizes by name: the task's signals, and last the controller's flat state."""
+    outputs: tuple[str, ...]
 
 
-def unbatched(controller: Controller, params: Params) -> tuple[Step, int]:
-    """From `INPUTS` and a flat state to `OUTPUTS`; and the size of that state."""
+def build(task: Task, controller: Controller, params: Params) -> Graph:
     zeros, unflatten = ravel_pytree(controller.start(1))
 
     def step(*inputs: Array) -> tuple[Array, ...]:
-        sensors = {name: value[None] for name, value in zip(INPUTS, inputs, strict=False)}
-        control, after = controller.step(params, unflatten(inputs[-1]), sensors, sensors["command"])
+        *values, flat_state = inputs
+        state = unflatten(flat_state)
+        signals = {name: value[None] for name, value in zip(task.signal_sizes, values, strict=True)}
+        seen = task.observe(signals, task.spec.targets(state.previous_action))
+        control, state = controller.step(params, state, seen.sensors, seen.command)
         latent, readouts = control.estimates
-        flat = jnp.concatenate([part.ravel() for part in after])
-        return control.targets[0], flat, latent[0], jnp.hstack([*readouts.values()])[0]
+        flat_state = jnp.concatenate([part.ravel() for part in state])
+        return control.targets[0], flat_state, latent[0], jnp.hstack([*readouts.values()])[0]
 
-    return step, zeros.size
+    # brax calls what is sensed "state", which is the graph's name for the controller's own.
+    inputs = {"obs" if name == "state" else name: n for name, n in task.signal_sizes.items()}
+    outputs = (task.action_name, "next_state", "latent", "estimates")
+    return Graph(step, inputs | {"state": zeros.size}, outputs)
 
 
-def to_onnx(step: Step, state_size: int, metadata: Metadata) -> bytes:
-    sizes = INPUTS | {"state": state_size}
-    like = [jax.ShapeDtypeStruct((size,), jnp.float32) for size in sizes.values()]
+def to_onnx(graph: Graph, metadata: Mapping[str, Any]) -> bytes:
+    like = [jax.ShapeDtypeStruct((size,), jnp.float32) for size in graph.inputs.values()]
     # Traced first, so that the converter meets JAX's primitives and none of our modules.
-    traced = jax.make_jaxpr(step)(*like)
+    traced = jax.make_jaxpr(graph.step)(*like)
     logging.getLogger("onnx_ir").setLevel(logging.ERROR)  # It warns of every untyped constant.
     model = import_extra("jax2onnx", "export").to_onnx(
         lambda *inputs: jax.core.eval_jaxpr(traced.jaxpr, traced.consts, *inputs),
         like,
         model_name="rma",
         opset=_OPSET,
-        input_names=[*sizes],
-        output_names=OUTPUTS,
+        input_names=[*graph.inputs],
+        output_names=graph.outputs,
     )
-    for key, value in asdict(metadata).items():
+    for key, value in metadata.items():
         model.metadata_props.add(key=key, value=json.dumps(value))
     return model.SerializeToString()
 
 
-def largest_difference(step: Step, policy: Policy) -> float:
-    """In radians. Each is fed back its own state. Both see joints that lag behind JAX's targets."""
-    random, step = np.random.default_rng(0), jax.jit(step)
-    angles = ours = np.array(policy.metadata.home)
-    state, their_state, differences = policy.start(), policy.start(), []
-    for row in range(CHECKED_STEPS):
-        if row % 100 == 0:
-            command = random.uniform(-1, 1, 3) * policy.metadata.max_command * (row % 500 > 0)
-        change, quat = 0.5 * (ours - angles), random.normal([1, 0, 0, 0], [0, 0.03, 0.03, 0.5])
-        angles = angles + change + random.normal(0, 0.01, 12)
-        angles = angles.clip(policy.metadata.lowest_angle, policy.metadata.highest_angle)
-        imu = random.normal(0, 0.3, 3), quat / np.linalg.norm(quat)
-        seen = (np.asarray(x, np.float32) for x in (angles, 25 * change, *imu, command, ours))
-        inputs = dict(zip(INPUTS, seen, strict=True))
-        ours, state, *_ = jax.device_get(step(*inputs.values(), state))
-        theirs, their_state, *_ = policy.step(their_state, **inputs).values()
-        differences.append(np.abs(ours - theirs).max())
+def example_signals(task: Task) -> list[np.ndarray]:
+    """(CHECKED_STEPS, size) for each signal: the starts of episodes, with noise on the sensors."""
+    reset = jax.jit(task.environment("mujoco").reset, static_argnums=1)
+    seen = jax.device_get(reset(jax.random.PRNGKey(0), CHECKED_STEPS, 1.0).observation)
+    random = np.random.default_rng(0)
+    signals = {name: random.normal(value, _CHECK_NOISE) for name, value in seen.sensors.items()}
+    signals["command"] = seen.command
+    return [np.asarray(signals[name], np.float32) for name in task.signal_sizes]
+
+
+def largest_difference(graph: Graph, file: Path, signals: list[np.ndarray]) -> float:
+    """Between JAX's targets and the file's, over the same signals. Each keeps its own state."""
+    step = jax.jit(graph.step)
+    session = open_session(file)
+    our_state = their_state = np.zeros(graph.inputs["state"], np.float32)
+    differences = []
+    for row in zip(*signals, strict=True):
+        ours, our_state, *_ = step(*row, our_state)
+        feed = dict(zip(graph.inputs, [*row, their_state], strict=True))
+        theirs, their_state, *_ = session.run(graph.outputs, feed)
+        differences.append(np.abs(np.asarray(ours) - theirs).max())
     return float(np.max(differences))

@@ -9,7 +9,7 @@ import jax.numpy as jnp
 from jax import Array
 from jax.typing import ArrayLike
 
-from envs.tasks.environment import Environment, Metrics, Observation
+from envs.tasks.environment import Environment, Metrics, Observation, select
 from envs.tasks.spec import Spec
 from rma.learn.controller import Control, Controller, ControllerState
 from rma.learn.failures import Failures
@@ -165,12 +165,3 @@ class Rollouts:
 
     def _conditions(self, state: RolloutState) -> Any:
         return self.environment.conditions(state.environment) if self.retry_share else None
-
-
-def select(condition: Array, if_true: Tree, if_false: Tree) -> Tree:
-    """Choose between two pytrees along their leading axes. Unlike a product, it stops NaN."""
-
-    def choose(a: Array, b: Array) -> Array:
-        return jnp.where(jnp.expand_dims(condition, range(condition.ndim, b.ndim)), a, b)
-
-    return jax.tree.map(choose, if_true, if_false)

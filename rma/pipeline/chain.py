@@ -8,20 +8,21 @@ from rma.pipeline.run_report import Report, public_walk, write_report
 from rma.replay.cotrain import cotrain_if_possible
 from rma.runs import loading
 from rma.runs.run import open_run
-from rma.train.student import check_student, train_student
-from rma.train.teacher import sharing_network, train_teacher
+from rma.train.student import resolve_student, train_student
+from rma.train.teacher import plan_run, sharing_network, train_planned
 
 
 def run_all(out: str | Path, preset: Preset = Preset()) -> Report:
     """Teacher, student, co-training on a real walk, and the report. Finished work is not redone."""
     # Now, so that a mistake in a later phase's settings does not wait for the teacher.
     preset = override(preset, {}, "run")
-    check_student(preset.student)
+    planned = plan_run(Path(out), sharing_network(preset.teacher, preset.student))
+    resolve_student(preset.student, planned.task)
 
-    train_teacher(out, sharing_network(preset.teacher, preset.student))
+    train_planned(planned)
     train_student(out, preset.student)
     run = open_run(out)
-    seen = public_walk(run, "walk-a") if preset.real_log else None
+    seen = public_walk(run, "walk-a") if preset.real_log and run.task.reads_logs else None
     if seen is None:
         return write_report(out, config=preset.eval)
     # Named for its parent, so that a student that has trained on is co-trained anew.

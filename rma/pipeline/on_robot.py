@@ -22,7 +22,7 @@ from rma.logs.read import read_log
 from rma.replay.gap import Gap, measure_gap
 from rma.replay.log_evaluation import compare_on_logs
 from rma.runs import loading
-from rma.runs.run import open_run
+from rma.runs.run import open_quadruped_run
 from rma.terminal import say
 
 _SLOWDOWN = 3.0  # A laptop that runs both ends, and more besides, then keeps every deadline.
@@ -50,7 +50,7 @@ def evaluate_on_robot(
 
     The same call goes on with the trials that have no log yet.
     """
-    opened, stage = open_run(run), stage or ("gantry" if interface else "free")
+    opened, stage = open_quadruped_run(run), stage or ("gantry" if interface else "free")
     where = {"interface": interface} if interface else {"slowdown": _SLOWDOWN}
     config = override(
         DeployConfig(), {"stage": stage, "release": release, **where}, "eval-hardware"

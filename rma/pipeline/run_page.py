@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
+from envs.tasks.walk.task import WalkTask
 from rma.evaluate import scenario, score_tables
 from rma.evaluate.score import Evaluation
 from rma.replay.assess import Assessment, columns
@@ -32,32 +33,35 @@ _STUDENT_CURVES = {
 def write_run_page(
     path: Path,
     run: Run,
-    evaluations: list[Evaluation],
+    evaluations: list[list[Evaluation]],
     recording: scenario.Recording,
     on_log: Sequence[tuple[Trace, Assessment]],
     hardware: str,
 ) -> None:
-    """`evaluations` are of any teacher, student and no-adapt in the training world, then test.
+    """`evaluations` are of any teacher, student and no-adapt, by world: training's, then any test.
 
     `on_log` is of the student, then of the co-trained one if there is any.
     """
-    half, student = len(evaluations) // 2, run.student()
-    in_training, in_test = evaluations[:half], evaluations[half:]
+    student = run.student()
+    in_training = evaluations[0]
+    in_test = evaluations[-1]
+    walks = isinstance(run.task, WalkTask)
     page.write(
         path,
         "run.html",
-        **log_section(on_log),
+        **(log_section(on_log) if on_log else {"log": None}),
         run=run,
+        walks=walks,
         hardware=hardware,
         in_test=in_test,
-        headline=score_tables.headline(evaluations),
+        headline=score_tables.headline([each for in_world in evaluations for each in in_world]),
         split=score_tables.inside_and_outside(in_test),
         readouts=score_tables.readouts(in_training[-2]),
         phases={"teacher": run.teacher, "student": student.folder},
         teacher_curves=teacher_curves(run.teacher.curves()),
         student_curves=student_curves(student.curves()),
         scenario=scenario,
-        scenario_plots=_scenario_plots(recording),
+        scenario_plots=_scenario_plots(recording) if walks else _episode_plots(recording),
         upright=recording.upright[-1],
     )
 
@@ -96,6 +100,19 @@ def _scenario_plots(recording: scenario.Recording) -> list[tuple[str, str]]:
     return figures
 
 
+def _episode_plots(recording: scenario.Recording) -> list[tuple[str, str]]:
+    """For the first entry of each read-out, with a colour for each episode."""
+    figures = []
+    for name, estimate in recording.estimates.readouts.items():
+        axes = new_axes(name if estimate.shape[-1] == 1 else f"{name}, first entry", "step")
+        for values, style in ((estimate, "-"), (recording.truth[name], "--")):
+            axes.set_prop_cycle(None)
+            shown = np.where(recording.upright, values[..., 0], np.nan)
+            axes.plot(recording.time, shown, style, linewidth=1)
+        figures.append(finish(axes))
+    return figures
+
+
 def _curves(rows: list[Row], labels: dict[str, str]) -> list[tuple[str, str]]:
     figures = []
     for key, label in labels.items():
@@ -107,6 +124,10 @@ def _curves(rows: list[Row], labels: dict[str, str]) -> list[tuple[str, str]]:
         axes, (steps, values) = new_axes(label, "steps, millions"), np.array(points).T
         axes.plot(steps, values, color=ESTIMATE, linewidth=1)
         # The first few updates are wild, and would flatten the rest.
-        axes.set_ylim(0, 1.15 * values[len(values) // 25 :].max() or 1)
+        settled = values[len(values) // 25 :]
+        if settled.any():
+            axes.set_ylim(1.15 * min(settled.min(), 0), 1.15 * max(settled.max(), 0))
+        else:
+            axes.set_ylim(0, 1)
         figures.append(finish(axes))
     return figures

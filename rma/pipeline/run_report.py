@@ -8,10 +8,12 @@ import numpy as np
 from envs.engines import resolve_engine
 from envs.errors import InputError
 from envs.settings import override
+from envs.tasks.walk.task import WalkTask
 from rma.config import EvalConfig
 from rma.evaluate import score_tables
+from rma.evaluate.closed_loop import ClosedLoop
 from rma.evaluate.evaluation import evaluate_policy
-from rma.evaluate.scenario import Recording, record_scenario
+from rma.evaluate.scenario import Recording, record_episodes, record_scenario
 from rma.evaluate.score import Evaluation
 from rma.files import write_json
 from rma.logs.fetch import fetch_logs
@@ -27,21 +29,27 @@ from rma.runs import loading
 from rma.runs.run import Run, open_run
 from rma.terminal import say
 
+_PLOTTED_EPISODES = 4
+
 
 @dataclass(frozen=True)
 class Report:
     evaluations: list[Evaluation]
-    log: Assessment
+    log: Assessment | None
+    """None for a task whose student cannot read a quadruped's log."""
     cotrained: Assessment | None
     """Of the same log, by the student once co-trained."""
     hardware: str
     report: str
 
     def __str__(self) -> str:
+        scores = score_tables.headline(self.evaluations)
+        if self.log is None:
+            return f"{scores}\n\n{self.report}"
         when = "After co-training: " if self.cotrained else ""
         verdict = f"{when}{log_tables.verdict(self.cotrained or self.log)} {self.hardware}"
         parts = [*log_tables.summary(self.log, self.cotrained), verdict]
-        return "\n\n".join(map(str, [*parts, score_tables.headline(self.evaluations), self.report]))
+        return "\n\n".join(map(str, [*parts, scores, self.report]))
 
 
 @loading.full_precision()
@@ -60,27 +68,38 @@ def write_report(
     """
     config = override(config, {}, "eval")
     opened = open_run(run)
-    loading.require_log_reader(opened)
-    student = loading.load_policy(opened, "student")
-    readers = [opened, *([open_run(cotrained)] if cotrained else [])]
+    task = opened.task
+    if log or cotrained:
+        loading.require_log_reader(opened)
+    controller, params = loading.load_policy(opened, "student")
+    readers = [opened, *([open_run(cotrained)] if cotrained else [])] if task.reads_logs else []
     path = public_walk(opened, "walk-b") if log == "public" else log
-    recording = read_log(path, layout) if path else None
-    on_log = [replay_and_assess(reader, recording) for reader in readers] if recording else []
+    given_log = read_log(path, layout) if path else None
+    on_log = [replay_and_assess(reader, given_log) for reader in readers] if given_log else []
 
-    engine = resolve_engine(config.engine)
+    engine = task.engine(resolve_engine(config.engine))
     say(f"evaluation: {config.episodes:,} episodes for each policy and world, engine {engine}")
+    has_test = task.world_name("test") == "test"
     evaluations = [
-        evaluate_policy(run, policy, world, config)
-        for world in (None, "test")
-        for policy in loading.policies(opened)
+        [evaluate_policy(run, policy, world, config) for policy in loading.policies(opened)]
+        for world in ([None, "test"] if has_test else [None])
     ]
-    scenario = record_scenario(opened.robot, opened.world, engine, opened.config.task, *student)
-    on_log = on_log or [replay_and_assess(r, _simulated_log(opened, scenario)) for r in readers]
+    if isinstance(task, WalkTask):
+        recording = record_scenario(task, engine, controller, params)
+    else:
+        environment = loading.training_environment(opened, engine, opened.student().config.readouts)
+        recording = record_episodes(ClosedLoop(environment, controller), params, _PLOTTED_EPISODES)
+    on_log = on_log or [replay_and_assess(r, _simulated_log(opened, recording)) for r in readers]
 
-    page, status = opened.output_folder / "report.html", hardware_status(opened)
-    write_run_page(page, opened, evaluations, scenario, on_log, status)
+    page = opened.output_folder / "report.html"
+    status = hardware_status(opened)
+    write_run_page(page, opened, evaluations, recording, on_log, status)
     report = Report(
-        evaluations, on_log[0][1], on_log[1][1] if cotrained else None, status, str(page)
+        evaluations=[evaluation for in_world in evaluations for evaluation in in_world],
+        log=on_log[0][1] if on_log else None,
+        cotrained=on_log[1][1] if cotrained else None,
+        hardware=status,
+        report=str(page),
     )
     write_json(page.with_suffix(".json"), asdict(report))
     return report

@@ -22,6 +22,7 @@ from rma.replay import datasets
 from rma.replay.resampling import resample
 from rma.replay.starts import pick_starts
 from rma.runs import loading
+from rma.runs.guards import require_same, require_writable
 from rma.runs.phase import PhaseFolder
 from rma.runs.run import (
     DEFAULT_STUDENT,
@@ -30,9 +31,7 @@ from rma.runs.run import (
     Student,
     create_student,
     is_run,
-    open_run,
-    require_same,
-    require_writable,
+    open_quadruped_run,
 )
 from rma.runs.ship import copy_run
 from rma.terminal import progress, say
@@ -54,7 +53,7 @@ def cotrain(
 ) -> Trained:
     """The same call again resumes."""
     config = override(config, {"engine": resolve_engine(config.engine)}, "cotrain")
-    parent = open_run(run)
+    parent = open_quadruped_run(run)
     out = Path(out)
     require_writable(out)
     devices.require_fit(config.engine, config.distil.environments)
@@ -101,7 +100,8 @@ def cotrain(
         )
     say(f"{upright:.0%} of {count:,} replays stayed up: {len(replayed.ends) // 2:,} windows")
     real = seen if config.labels else []
-    labelled = datasets.labelled(real, own.student, label, [*{*parent.watched, *names}])
+    taught = parent.task.quantities("label", [*parent.watched, *names])
+    labelled = datasets.labelled(real, own.student, label, {q.name: q.size for q in taught})
     if labelled is not None:
         say(f"the logs' own labels gave {len(labelled.ends) // 2:,} windows")
 
@@ -159,7 +159,7 @@ def _student(
 def _require_free_or_same(out: Path, student: Student) -> None:
     if is_free(out):
         return
-    began = (student.folder.path / "student.toml").is_file() and open_run(
+    began = (student.folder.path / "student.toml").is_file() and open_quadruped_run(
         out
     ).student().record.cotraining
     if not began:

@@ -4,7 +4,7 @@ The logged targets drive randomised simulated robots, without feedback, until th
 move much as the real one did, and their velocity, payload and friction are known.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -14,9 +14,10 @@ import numpy as np
 from jax import Array
 
 from envs import geometry
-from envs.factors import FACTORS
+from envs.mirror import mirror_signals
 from envs.robot import GO2_MASS
-from envs.simulator import Signals, Simulator, mirror_signals
+from envs.simulator import Simulator
+from envs.tasks.environment import Signals
 from envs.tasks.walk.environment import has_fallen
 from envs.world import Draw, World
 from rma.learn.config import ReplayConfig
@@ -34,9 +35,11 @@ Labeller = Callable[[Signals], Array]
 
 def replay_world(trained_in: World, mass: float, config: ReplayConfig) -> World:
     """Level ground, no pushes and a part of the other ranges, as nothing catches a stumble."""
+    table = trained_in.table
 
     def narrowed(name: str, draw: Draw) -> Draw:
-        nominal, spread = FACTORS[name].nominal, 1 if FACTORS[name].whole_steps else config.spread
+        nominal = table[name].nominal
+        spread = 1 if table[name].whole_steps else config.spread
         if draw.parts or not draw.range[0] <= nominal <= draw.range[1]:  # It was measured.
             spread = 1
         return replace(draw.moved(lambda end: nominal + spread * (end - nominal)), redraw=0.0)
@@ -44,7 +47,7 @@ def replay_world(trained_in: World, mass: float, config: ReplayConfig) -> World:
     kept = {
         name: narrowed(name, draw)
         for name, draw in trained_in.factors.items()
-        if not (FACTORS[name].ground or FACTORS[name].planar or name == "shove")
+        if not (table[name].ground or table[name].planar or name == "shove")
     }
     own = {"friction": Draw(config.friction), "payload": Draw(config.payload, for_mass=GO2_MASS)}
     gains = {"kp": Draw((1, 1)), "kd": Draw((1, 1))}
@@ -97,18 +100,18 @@ def replayed(
 
 
 def labelled(
-    logs: Sequence[Resampled], student: Controller, label: Labeller, names: Sequence[str]
+    logs: Sequence[Resampled], student: Controller, label: Labeller, sizes: Mapping[str, int]
 ) -> Dataset | None:
-    """The logs' own windows that have any truth among `names`. The rest of a label is NaN."""
+    """The logs' own windows that have any truth named in `sizes`. The rest of a label is NaN."""
     parts, start = [], 0
     for log in logs:
-        known = {name: log.signals[name] for name in names if name in log.signals}
+        known = {name: log.signals[name] for name in sizes if name in log.signals}
         if log.log.derived.get("velocity") == OWN_ODOMETRY:  # That is an estimate too.
             known.pop("velocity", None)
         if not known:
             continue
         rows = len(log.time)
-        blank = {n: np.full((rows, FACTORS[n].size if n in FACTORS else 3), np.nan) for n in names}
+        blank = {name: np.full((rows, size), np.nan) for name, size in sizes.items()}
         sensors = {name: log.signals[name] for name in SENSORS}
         frames, labels = jax.device_get(_with_mirror(student, label, sensors, blank | known))
         ends = log.ends(student.source.history_length)
@@ -125,5 +128,5 @@ def _with_mirror(
 ) -> tuple[Array, Array]:
     """Frames and labels, then those of the left-right mirror image."""
     frames = [student.spec.frame(s) for s in (sensors, mirror_signals(sensors))]
-    labels = [label(t) for t in (truth, mirror_signals(truth))]
+    labels = [label(t) for t in (truth, student.spec.mirror_truth(truth))]
     return jnp.vstack(frames).astype(jnp.float16), jnp.vstack(labels).astype(jnp.float16)

@@ -7,9 +7,8 @@ from pathlib import Path
 from envs.errors import InputError
 from envs.settings import override
 from envs.world import Draw, World
-from envs.worlds import load_world
 from rma.config import GAP_TWINS, EvalConfig
-from rma.evaluate.evaluation import evaluation_task
+from rma.evaluate.evaluation import evaluation_environment
 from rma.evaluate.walk import Walks
 from rma.logs.inspect import doubts
 from rma.logs.log import Log, Outcome, require, sample
@@ -19,7 +18,7 @@ from rma.replay.resampling import Resampled, resample
 from rma.replay.trials import hardware_status, keep_trials, versions
 from rma.replay.twins import Comparison, compare, is_driven_by, run_trial
 from rma.runs import loading
-from rma.runs.run import Run, open_run
+from rma.runs.run import Run, open_quadruped_run
 from rma.terminal import progress
 
 
@@ -54,10 +53,13 @@ def measure_gap(
 ) -> Gap:
     """`declare` says that logs which name no policy are of this one, and `outcome` how those
     without one ended. Each log is simulated `config.episodes` times."""
-    config, opened = override(config, {}, "gap"), open_run(run)
+    config, opened = override(config, {}, "gap"), open_quadruped_run(run)
     loading.require_log_reader(opened)
     student, robot = loading.load_policy(opened, "student"), opened.robot
-    policy, base = loading.policy_hash(student[1]), load_world(world).for_mass(robot.mass)
+    policy, base = (
+        loading.policy_hash(student[1]),
+        opened.task.load_world(world).for_mass(robot.mass),
+    )
     recordings = [read_log(path, layout, rate) for path in logs]
     for log in recordings:
         _require_own(log, policy, declare)
@@ -81,7 +83,7 @@ def measure_gap(
         for key, trial in own.items():
             labelled = _with_labels(base, trial.log)
             if repr(labelled) not in walks:
-                task = evaluation_task(opened, labelled, config.engine)
+                task = evaluation_environment(opened, labelled, config.engine)
                 walks[repr(labelled)] = Walks(task, *student, config.episodes)
             trials[key] = run_trial(
                 trial, walks[repr(labelled)], robot, Path(world).stem, config.seed

@@ -19,7 +19,8 @@ from rma.replay.resampling import resample
 from rma.replay.trace import Trace, replay
 from rma.replay.trials import hardware_status
 from rma.runs import loading
-from rma.runs.run import Run, open_run, require_writable
+from rma.runs.guards import require_writable
+from rma.runs.run import Run, open_quadruped_run
 
 
 @dataclass(frozen=True)
@@ -67,7 +68,7 @@ def evaluate_log(
 
     `payload` is the load in kg that the robot is known to have carried.
     """
-    opened = open_run(run)
+    opened = open_quadruped_run(run)
     return _evaluate(opened, _read(log, layout, rate, _labels(payload)), Path(log), trace)
 
 
@@ -83,7 +84,7 @@ def compare_on_logs(
     """Every run's student on every log. One that is refused does not stop the others."""
     if not runs or not logs:
         raise InputError("a comparison needs a run and a log")
-    opened = [open_run(run) for run in runs]
+    opened = [open_quadruped_run(run) for run in runs]
     labels = _labels(payload)
     for run in opened:
         run.student()

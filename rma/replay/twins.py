@@ -10,7 +10,7 @@ import numpy as np
 from jax import Array
 
 from envs.robot import Robot
-from rma.evaluate.episodes import EPISODE_SECONDS
+from envs.tasks.walk.task import EPISODE_SECONDS
 from rma.evaluate.score import Interval, wilson_interval
 from rma.evaluate.walk import Walks
 from rma.learn.controller import Controller

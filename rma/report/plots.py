@@ -8,7 +8,6 @@ from matplotlib.figure import Figure
 
 # From Okabe and Ito's palette for colour-blind readers. The truth is also dashed.
 ESTIMATE, TRUTH, ALERT = "#0072b2", "#222222", "#d55e00"
-METRICS = {"success_rate": "success", "tracking_error": "error, m/s"}
 LABELS = {
     "vx": "forward velocity, m/s",
     "vy": "sideways velocity, m/s",

@@ -18,6 +18,7 @@ import numpy as np
 import orbax.checkpoint as ocp
 
 from envs.errors import InputError, StorageError
+from rma.runs.migrations import migrate
 
 _CHECKSUM = "checksum"  # Orbax would read a flipped bit in a large array as another number.
 
@@ -60,6 +61,7 @@ def load(path: Path, like: Any) -> Any:
     stored = arrays.pop(_CHECKSUM, None)
     if stored is not None and not np.array_equal(stored, _checksum(arrays)):
         raise DamagedError(f"{path} is damaged (its checksum differs)")
+    arrays = migrate(arrays, _named(like))
     leaves = []
     for name, wanted in _named(like).items():
         # Orbax cannot hold an array without entries, such as a teacher's history.

@@ -13,9 +13,10 @@ from jax import Array
 from jax.typing import ArrayLike
 
 from envs.errors import InputError
+from envs.tasks.task import Task
 from rma.config import StudentConfig, TeacherConfig
-from rma.deploy.policy import INPUTS
-from rma.learn.controller import ControllerState
+from rma.learn.controller import Controller, ControllerState
+from rma.learn.networks import Params
 from rma.runs import loading
 from rma.runs.run import Run, open_run
 
@@ -50,31 +51,34 @@ class LoadedRun:
 
     def policy(self, name: str = "student") -> LoadedPolicy:
         """`student`, `teacher` or `no-adapt`."""
-        controller, params = loading.load_policy(self._run, name)
+        return loaded_policy(self._run.task, *loading.load_policy(self._run, name))
 
-        @loading.full_precision()
-        def step(state: ControllerState, given: Mapping[str, ArrayLike]) -> tuple[Decision, Any]:
-            signals = {key: jnp.asarray(value, float) for key, value in given.items()}
-            with naming_mistakes(signals, len(state.phase)):
-                for key, size in INPUTS.items():
-                    if signals[key].shape != (len(state.phase), size):
-                        raise ValueError(f"{key} takes {size} values for each")
-                control, state = controller.step(
-                    params, state, signals, signals["command"], signals
-                )
-            return Decision(control.targets, *control.estimates), state
 
-        return LoadedPolicy(controller.start, jax.jit(step))
+def loaded_policy(task: Task, controller: Controller, params: Params) -> LoadedPolicy:
+    @loading.full_precision()
+    def step(state: ControllerState, given: Mapping[str, ArrayLike]) -> tuple[Decision, Any]:
+        signals = {name: jnp.asarray(value, float) for name, value in given.items()}
+        count = len(state.phase)
+        with _naming_mistakes(signals, count):
+            seen = task.observe(signals, task.spec.targets(state.previous_action))
+            measured = {**seen.sensors, "command": seen.command}
+            for name, size in task.signal_sizes.items():
+                if measured[name].shape != (count, size):
+                    raise ValueError(f"{name} takes {size} values for each")
+            control, state = controller.step(params, state, *seen)
+        return Decision(control.targets, *control.estimates), state
+
+    return LoadedPolicy(controller.start, jax.jit(step))
 
 
 @contextlib.contextmanager
-def naming_mistakes(signals: Mapping[str, Any], count: int) -> Iterator[None]:
+def _naming_mistakes(signals: Mapping[str, Array], count: int) -> Iterator[None]:
     try:
         yield
     except KeyError as error:
         raise InputError(f"this policy also needs the signal {error}") from None
     except (TypeError, ValueError, FlaxError) as error:
-        shapes = {name: jnp.asarray(value).shape for name, value in signals.items()}
+        shapes = {name: value.shape for name, value in signals.items()}
         raise InputError(f"{shapes} do not fit a batch of {count}: {error}") from error
 
 

@@ -1,4 +1,4 @@
-"""From a run's settings to its task and controllers, and from its folder to their weights."""
+"""From a run's settings to its controllers, and from its folder to their weights."""
 
 import contextlib
 from collections.abc import Iterator, Sequence
@@ -10,12 +10,8 @@ import jax
 import jax.numpy as jnp
 
 from envs.errors import InputError, unknown
-from envs.factors import FACTORS
-from envs.recipes import make_body, make_task
-from envs.robot import GO2_MASS, mass_ratio
-from envs.tasks.quantities import Quantity
-from envs.tasks.walk.environment import WalkTask
-from envs.tasks.walk.observations import Quadruped
+from envs.tasks.environment import Environment
+from envs.tasks.walk.observations import limbs
 from rma.config import PolicyName
 from rma.learn import ood
 from rma.learn.controller import Controller
@@ -36,34 +32,25 @@ def full_precision() -> Iterator[None]:
         yield
 
 
-def quantities(kind: str, names: Sequence[str], mass: float = GO2_MASS) -> tuple[Quantity, ...]:
-    """With the normalisation that suits a robot of this mass."""
-    known = {}
-    for name, f in FACTORS.items():
-        ratio = mass_ratio(mass, GO2_MASS) ** f.mass_power
-        known[name] = Quantity(name, f.size, ratio * f.centre, ratio * f.scale, f.log, f.unit)
-    known["velocity"] = Quantity("velocity", size=3, scale=0.4, unit="m/s")
-    known["highest_ground"] = Quantity("highest_ground", scale=0.03, unit="m")
-    for name in names:
-        if name not in known:
-            raise unknown(kind, name, known)
-    return tuple(known[name] for name in dict.fromkeys(names))
-
-
-def training_task(run: Run, engine: str, readouts: Sequence[str] = ()) -> WalkTask:
-    return make_task(run.robot, run.world, engine, run.config.task, (*run.watched, *readouts))
+def training_environment(run: Run, engine: str, readouts: Sequence[str] = ()) -> Environment:
+    """Its truth holds what the run's teacher reads, and the `readouts`."""
+    return run.task.environment(engine, (*run.watched, *readouts))
 
 
 def network_factory(run: Run) -> NetworkFactory:
-    config, record = run.config, run.record
-    body, backbone = make_body(run.robot, config.task), run.method.backbone
     return NetworkFactory(
-        body, config.networks, config.latent_dim, record.privileged, record.told, backbone
+        run.task.spec,
+        run.config.networks,
+        run.config.latent_dim,
+        run.record.privileged,
+        run.record.told,
+        run.method.backbone,
     )
 
 
 def estimated_latent(run: Run, student: Student) -> EstimatedLatent:
-    odometer = Odometer(Quadruped.limbs, "velocity", outputs=3)
+    # Only co-training, on a log, gives the odometer weights.
+    odometer = Odometer(limbs, "velocity", outputs=3) if run.task.reads_logs else None
     source = network_factory(run).student(student.config.network, student.record.readouts, odometer)
     return replace(source, squashed=not run.method.has_teacher)
 
@@ -78,27 +65,29 @@ def load_policy(run: Run, policy: str) -> tuple[Controller, Params]:
         raise unknown("policy", policy, POLICIES)
     if policy not in policies(run):
         raise InputError(f"{run.path} has no teacher: its method is {run.config.method}")
-    plan = network_factory(run)
+    factory = network_factory(run)
     if policy == "student":
-        return plan.controller(estimated_latent(run, run.student())), student_weights(run)
+        return factory.controller(estimated_latent(run, run.student())), student_weights(run)
     weights = student_weights(run) if run.student_name else teacher_weights(run)
     weights["policy"] = weights.get("untuned_policy", weights["policy"])
-    return plan.controller(plan.teacher if policy == "teacher" else MeanLatent()), weights
+    return factory.controller(factory.teacher if policy == "teacher" else MeanLatent()), weights
 
 
 def load_snapshot(run: Run, path: Path) -> tuple[Controller, Params]:
     """What drove the first phase at that time: the teacher, or the student if there is none."""
-    plan, like = network_factory(run), _teacher_shapes(run)
-    source: LatentSource = plan.teacher
+    factory = network_factory(run)
+    like = _teacher_shapes(run)
+    source: LatentSource = factory.teacher
     if not run.method.has_teacher:
-        source, like = estimated_latent(run, run.student()), student_shapes(run, run.student())
+        source = estimated_latent(run, run.student())
+        like = student_shapes(run, run.student())
     actor = {name: like[name] for name in ("policy", "encoder", "student") if name in like}
-    return plan.controller(source), arrays.load(path, actor)
+    return factory.controller(source), arrays.load(path, actor)
 
 
 def require_log_reader(run: Run) -> None:
-    if run.config.task.published:
-        raise InputError(f"{run.path} has the published recipe, whose foot contacts logs lack")
+    if not run.quadruped.reads_logs:
+        raise InputError(f"{run.path} has the paper's task, whose foot contacts logs lack")
 
 
 def policy_hash(params: Params, policy: str = "student") -> str:
@@ -128,11 +117,12 @@ def teacher_weights(run: Run) -> Params:
 
 def student_weights(run: Run) -> Params:
     student = run.student()
-    like, odometer = student_shapes(run, student), estimated_latent(run, student).odometer
+    like = student_shapes(run, student)
+    odometer = estimated_latent(run, student).odometer
     if run.method.changes_policy:
         like["untuned_policy"] = like["policy"]
     if student.record.cotraining and odometer:
-        history = jnp.zeros((1, student.config.network.history, Quadruped.frame_size))
+        history = jnp.zeros((1, student.config.network.history, run.task.spec.frame_size))
         like["odometer"] = jax.eval_shape(odometer.init, jax.random.PRNGKey(0), history)
         like["familiar_replays"] = like["familiar"]
     weights = student.folder.load_weights(like)
@@ -148,15 +138,16 @@ def student_weights(run: Run) -> Params:
 
 def student_shapes(run: Run, student: Student) -> Params:
     """What regression leaves."""
-    plan, source = network_factory(run), estimated_latent(run, student)
-    summary = jnp.zeros(2 * plan.spec.frame_size)
+    factory = network_factory(run)
+    source = estimated_latent(run, student)
+    summary = jnp.zeros(2 * factory.spec.frame_size)
     return _teacher_shapes(run) | {
-        "student": jax.eval_shape(lambda: plan.initial_student(jax.random.PRNGKey(0), source)),
+        "student": jax.eval_shape(lambda: factory.initial_student(jax.random.PRNGKey(0), source)),
         "familiar": ood.TrainingDistribution(summary, summary, jnp.diag(summary), jnp.zeros(())),
     }
 
 
 def _teacher_shapes(run: Run) -> Params:
-    plan = network_factory(run)
-    networks = jax.eval_shape(plan.initial_teacher, jax.random.PRNGKey(0))
-    return networks | {"latent_mean": jnp.zeros(plan.latent_size)}
+    factory = network_factory(run)
+    networks = jax.eval_shape(factory.initial_teacher, jax.random.PRNGKey(0))
+    return networks | {"latent_mean": jnp.zeros(factory.latent_size)}

@@ -1,8 +1,7 @@
 """A run: a folder that holds all that a later phase needs. docs/reference.md lists its files."""
 
-import json
 import re
-from collections.abc import Iterator
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from importlib import resources
@@ -14,28 +13,20 @@ from pydantic import FiniteFloat
 
 from envs.errors import InputError, unknown
 from envs.robot import Robot
-from envs.robots import load_stored_robot
-from envs.settings import (
-    Positive,
-    merge,
-    parse,
-    read_toml,
-    read_versioned_toml,
-    require_version,
-    to_dict,
-)
+from envs.settings import Positive, parse, plain, read_toml, require_version, to_dict
 from envs.tasks.quantities import Quantity
+from envs.tasks.task import Setup, Task
+from envs.tasks.walk.task import WalkTask
 from envs.world import World
-from envs.worlds import load_world, world_values
 from rma.config import CotrainConfig, StudentConfig, TeacherConfig
 from rma.files import exclusive, is_free, staged, write_text, write_toml
-from rma.learn.methods import METHODS, Method
-from rma.runs.method_file import load_method, method_source
+from rma.learn.methods import Method
+from rma.runs.guards import is_shipped, require_same, require_writable
 from rma.runs.phase import PhaseFolder, Row
+from rma.runs.user_files import METHOD, TASK, load_method, load_task
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 DEFAULT_STUDENT = "default"
-METHOD_COPY = "method.py.txt"
 SHIPPED = Path(str(resources.files("rma.checkpoints"))).resolve()
 _BEGUN = "run.toml.begun"
 """It marks the files beside it as ours, should their writing be cut off."""
@@ -98,8 +89,7 @@ class Run:
     path: Path
     config: TeacherConfig
     record: RunRecord
-    robot: Robot
-    world: World
+    task: Task
     student_name: str | None = None
     """Set when it was named as RUN:name."""
 
@@ -110,6 +100,25 @@ class Run:
     @cached_property
     def method(self) -> Method:
         return load_method(self.config.method)
+
+    @property
+    def task_name(self) -> str:
+        return "paper" if self.config.task.published else Path(self.config.task.name).name
+
+    @property
+    def quadruped(self) -> WalkTask:
+        """Its task, for work that needs legs."""
+        if not isinstance(self.task, WalkTask):
+            raise InputError(f"this is only for quadrupeds, and the run's task is {self.task_name}")
+        return self.task
+
+    @property
+    def robot(self) -> Robot:
+        return self.quadruped.robot
+
+    @property
+    def world(self) -> World:
+        return self.quadruped.world
 
     @property
     def privileged(self) -> tuple[str, ...]:
@@ -159,41 +168,37 @@ class Run:
         return read_student(self.student_folder(name))
 
 
-def open_run(run: str | Path) -> Run:
-    """A run folder or a shipped run's name, with `:name` to pick one of its students."""
-    location, student = str(run), None
-    head, _, tail = location.rpartition(":")
-    if head and _NAME.fullmatch(tail) and not Path(location).exists():
-        location, student = head, tail
-    shipped = {path.parent.name: path.parent for path in sorted(SHIPPED.glob("*/run.toml"))}
-    path = Path(location) if is_run(Path(location)) else shipped.get(location)
-    if path is None:
-        own = sorted(str(file.parent) for file in Path("runs").glob("[!.]*/run.toml"))
-        raise unknown("run", location, [*shipped, *own, "or another folder made by rma teacher"])
+def open_run(run: str | Path, offered: Sequence[str] = ()) -> Run:
+    """A run folder or a shipped run's name, with `:name` to pick one of its students.
+
+    The `offered` files are the user's own, and one may be its task or its method.
+    """
+    path, student = _locate(str(run))
     record = read_toml(path / "run.toml")
     require_version(record.get("format_version"), FORMAT_VERSION, path)
     config = _read(TeacherConfig, path / "config.toml")
-    _require_own_method(path, config.method)
-    return Run(
-        path,
+    config = replace(
         config,
-        record=parse(RunRecord, record, path / "run.toml"),
-        robot=load_stored_robot(path / "robot.xml"),
-        world=load_world(path / "world.toml"),
-        student_name=student,
+        method=METHOD.find(path, config.method, offered),
+        task=replace(config.task, name=TASK.find(path, config.task.name, offered)),
     )
+    task = load_task(Setup(config.task, config.robot, config.world, config.overrides, path))
+    return Run(path, config, parse(RunRecord, record, path / "run.toml"), task, student)
+
+
+def open_quadruped_run(run: str | Path) -> Run:
+    """For a command that needs legs, so that it refuses any other run before it starts."""
+    opened = open_run(run)
+    return replace(opened, task=opened.quadruped)
 
 
 def create_run(run: Run) -> None:
     """Write the folder. If it is there already, it must hold this same run."""
     require_writable(run.path)
+    own_files = {METHOD: run.config.method, TASK: run.config.task.name}
     if is_run(run.path):
-        old = open_run(run.path)
-        ours, theirs = (
-            to_dict(r.config) | {"robot": r.robot.mjcf, "world": to_dict(r.world)}
-            for r in (run, old)
-        )
-        require_same(run.path, ours, theirs, "run folder")
+        old = open_run(run.path, offered=[*own_files.values()])
+        require_same(run.path, _defining_values(run), _defining_values(old), "run folder")
         return
     # The folder itself is never replaced: it may be a mount, or where the user's shell stands.
     if not (is_free(run.path) or (run.path / _BEGUN).exists()):
@@ -203,10 +208,11 @@ def create_run(run: Run) -> None:
             return create_run(run)
         (run.path / _BEGUN).touch()
         write_toml(run.path / "config.toml", to_dict(run.config))
-        write_toml(run.path / "world.toml", world_values(run.world))
-        write_text(run.path / "robot.xml", run.robot.mjcf)
-        if source := method_source(run.config.method):
-            (run.path / METHOD_COPY).write_bytes(source)
+        for name, text in run.task.files().items():
+            write_text(run.path / name, text)
+        for kind, name in own_files.items():
+            if name not in kind.built_in:
+                (run.path / kind.copy_name).write_bytes(kind.source(name))
         write_toml(run.path / _BEGUN, to_dict(run.record))
         (run.path / _BEGUN).rename(run.path / "run.toml")
 
@@ -226,71 +232,28 @@ def is_run(path: Path) -> bool:
     return (path / "run.toml").is_file()
 
 
-def is_shipped(path: Path) -> bool:
-    """Also in a checkout other than the one that is installed."""
-    above = [path.resolve(), *path.resolve().parents]
-    return any(p.name == SHIPPED.name and (p / "__init__.py").exists() for p in above)
+def _locate(location: str) -> tuple[Path, str | None]:
+    """The run's folder, and the name of the student that was asked for, if any."""
+    student = None
+    head, _, tail = location.rpartition(":")
+    if head and _NAME.fullmatch(tail) and not Path(location).exists():
+        location = head
+        student = tail
+    if is_run(Path(location)):
+        return Path(location), student
+    shipped = {path.parent.name: path.parent for path in sorted(SHIPPED.glob("*/run.toml"))}
+    if location not in shipped:
+        own = sorted(str(file.parent) for file in Path("runs").glob("[!.]*/run.toml"))
+        raise unknown("run", location, [*shipped, *own, "or another folder made by rma teacher"])
+    return shipped[location], student
 
 
-def require_writable(path: Path) -> None:
-    if is_shipped(path):
-        raise InputError(
-            f"{path} is among the shipped runs, which are never written to; work under runs/, "
-            "on a copy or with --init-from"
-        )
-
-
-def require_same(folder: Path, ours: dict[str, Any], theirs: dict[str, Any], what: str) -> None:
-    """Only the number of steps may differ from what `folder` was started with."""
-    # Through JSON, so that a tuple equals the list that a file gives back for it.
-    ours, theirs = (json.loads(json.dumps(each | {"steps": 0})) for each in (ours, theirs))
-    differences = list(_differences(ours, theirs))
-    if differences:
-        more = f", and {len(differences) - 4} more" if len(differences) > 4 else ""
-        raise InputError(
-            f"{folder} was started with other settings: {', '.join(differences[:4])}{more}. "
-            f"Choose another {what}, or repeat the settings that are stored in it"
-        )
-
-
-def create_or_resume(
-    file: Path, settings: dict[str, Any], defaults: Any, what: str, taken: str
-) -> None:
-    """For a folder that is no run, and whose settings are in `file`.
-
-    A setting that is newer than the file counts as it is in `defaults`.
-    """
-    require_writable(folder := file.parent)
-    if file.exists():
-        stored = merge(to_dict(defaults), read_versioned_toml(file, FORMAT_VERSION))
-        require_same(folder, settings, stored, what)
-    elif is_free(folder):
-        write_toml(file, {"format_version": FORMAT_VERSION} | settings)
-    else:
-        raise InputError(f"{folder} exists and {taken}")
-
-
-def _require_own_method(path: Path, method: str) -> None:
-    """A run may be a stranger's, so the code in it is never run: only the user's own file is."""
-    if method in METHODS:
-        return
-    file, copy = Path(method), path / METHOD_COPY
-    outside = file.is_absolute() and not file.resolve().is_relative_to(path.resolve())
-    if not (outside and file.is_file() and file.read_bytes() == copy.read_bytes()):
-        raise InputError(
-            f"{path} was trained with the method in {method}, which is not there as it was. Read "
-            f"{copy}, save it outside the run, and give its absolute path as method in config.toml"
-        )
-
-
-def _differences(ours: dict[str, Any], theirs: dict[str, Any], prefix: str = "") -> Iterator[str]:
-    for key in ours | theirs:
-        new, old = ours.get(key), theirs.get(key)
-        if isinstance(new, dict) and isinstance(old, dict):
-            yield from _differences(new, old, f"{prefix}{key}.")
-        elif new != old:
-            shown = f"is {old}, not {new}" if len(f"{old}{new}") < 200 else "differs"
-            yield f"{prefix}{key} {shown}"
+def _defining_values(run: Run) -> dict[str, Any]:
+    """Its settings, with what each file holds in place of where it lies."""
+    values = to_dict(run.config) | plain(run.task.contents())
+    values["method"] = METHOD.identity(run.config.method)
+    values["task"]["name"] = TASK.identity(run.config.task.name)
+    return values
 
 
 def _read(kind: Any, path: Path) -> Any:

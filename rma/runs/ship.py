@@ -8,7 +8,8 @@ from envs.errors import InputError
 from rma.files import staged
 from rma.runs import loading
 from rma.runs.phase import PhaseFolder
-from rma.runs.run import METHOD_COPY, Run, open_run
+from rma.runs.run import Run, open_run
+from rma.runs.user_files import METHOD, TASK
 
 _CURVE_ROWS = 200
 
@@ -38,10 +39,11 @@ def copy_run(source: Run, phases: list[PhaseFolder], folder: Path) -> None:
             copy.add_provenance(start | {"command": _without_folders(start["command"])})
         curves = phase.curves()
         copy.write_curves(curves[:: -(len(curves) // _CURVE_ROWS + 1)][::-1])
-    for name in ("run.toml", "config.toml", "world.toml", "robot.xml"):
+    for name in ("run.toml", "config.toml", *source.task.files()):
         shutil.copy(source.path / name, folder)
-    if (source.path / METHOD_COPY).exists():
-        shutil.copy(source.path / METHOD_COPY, folder)
+    for name in (METHOD.copy_name, TASK.copy_name):
+        if (source.path / name).exists():
+            shutil.copy(source.path / name, folder)
     if source.gap_folder.is_dir():
         shutil.copytree(source.gap_folder, folder / "gap")
 

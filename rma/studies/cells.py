@@ -85,9 +85,11 @@ class CellCache:
     def _train(self, cell: Cell, measure: Measure) -> None:
         path = self.folder / cell.key
         if not self.has_teacher(cell):
-            run, _ = plan_run(None, cell.settings.teacher)
+            run = plan_run(None, cell.settings.teacher)
             if teacher_key(run) != cell.key:
-                raise InputError("its world, robot or init_from was edited while the study ran")
+                raise InputError(
+                    "its task, world, robot or init_from was edited while the study ran"
+                )
             twin = PhaseFolder(self.folder / cell.twin / "teacher")
             if (
                 twin.trained_steps

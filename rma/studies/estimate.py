@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 import jax
 
+from envs.tasks.walk.task import EPISODE_SECONDS
 from rma.config import Jobs
 from rma.evaluate import awr
-from rma.evaluate.evaluation import EPISODE_SECONDS
 from rma.report.tables import Table
 from rma.runs.provenance import usable_cores
 from rma.studies.cells import CellCache
@@ -25,7 +25,7 @@ _GPU_SPEED_UP = 30  # Unmeasured: MuJoCo Playground reports 2 microseconds a ste
 
 
 def forecast(cells: Sequence[Cell], cache: CellCache, jobs: Jobs) -> str:
-    """Work that is on the cache, or that an earlier cell does, costs nothing."""
+    """Work that is in the cache, or that an earlier cell does, costs nothing."""
     on_gpu = jobs.gpus > 0 if jobs.on != "here" else jax.default_backend() != "cpu"
     counted: set[object] = set()
     parts = []
@@ -49,10 +49,10 @@ def forecast(cells: Sequence[Cell], cache: CellCache, jobs: Jobs) -> str:
 
 
 def _work(cell: Cell, cache: CellCache) -> dict[object, float]:
-    """Seconds of one core, for each part that is not on the cache."""
+    """Seconds of one core, for each part that is not in the cache."""
     settings = cell.settings
     method = cell.run.method
-    more = _MORE_ON_UNEVEN_GROUND * ("terrain" in cell.run.world.active)
+    more = _MORE_ON_UNEVEN_GROUND * ("terrain" in cell.run.task.ranges(cell.run.task.world))
     more += _MORE_IN_MJX * (settings.teacher.engine == "mjx")
     first = _TEACHER if not method.one_phase else _CONCURRENT if method.has_teacher else _HISTORY
     work: dict[object, float] = {}

@@ -8,18 +8,17 @@ from typing import Any, NamedTuple
 from envs.engines import resolve_engine
 from envs.errors import InputError
 from envs.settings import override, to_dict
-from envs.world import World, find_factor
-from envs.worlds import load_world
 from rma.config import Selection
-from rma.evaluate.evaluation import evaluation_task
+from rma.evaluate.adaptation import steady
+from rma.evaluate.evaluation import evaluation_environment
 from rma.evaluate.sweep_worlds import holding
 from rma.logs.log import Log
 from rma.runs import arrays, loading
-from rma.runs.method_file import method_source
 from rma.runs.run import DEFAULT_STUDENT, Run, open_run
+from rma.runs.user_files import METHOD, TASK
 from rma.studies.keys import digest, keyed
 from rma.studies.plan import Pick, Scoring, Settings, flat, read_plan
-from rma.train.student import check_student
+from rma.train.student import resolve_student
 from rma.train.teacher import plan_run, sharing_network
 
 
@@ -31,7 +30,8 @@ class Measure(NamedTuple):
     policy: str
     scored_in: str
     """The name of the world, or of the log."""
-    subject: World | Log
+    subject: Any
+    """The task's world, or the log."""
     details: str
     """A hash of all that it depends on, but for the run and its evaluation's settings."""
 
@@ -97,8 +97,9 @@ def read_study(
 
 def teacher_key(run: Run) -> str:
     start = run.config.init_from and loading.teacher_weights(open_run(run.config.init_from))
-    contents = {"robot": run.robot.mjcf, "world": keyed(run.world)}
-    contents["method"] = method_source(run.config.method).hex() or run.config.method
+    task = replace(run.config.task, name=TASK.identity(run.config.task.name))
+    contents = keyed(run.task.contents()) | {"task": keyed(task)}
+    contents["method"] = METHOD.source(run.config.method).hex() or run.config.method
     return digest(keyed(run.config) | contents, arrays.fingerprint(start))
 
 
@@ -108,8 +109,9 @@ def _cell(pick: Pick, file: Path, engine: str, logs: Sequence[Log]) -> Cell:
     paths = ("method", "robot", "world", "init_from")
     names = {key: getattr(given.teacher, key) for key in paths}
     located = {key: _beside(file, name) for key, name in names.items() if name}
+    located["task"] = _beside(file, given.teacher.task.name)
     teacher = override(given.teacher, located, "teacher")
-    run, _ = plan_run(None, sharing_network(teacher, given.student))
+    run = plan_run(None, sharing_network(teacher, given.student))
     has_latent = loading.network_factory(run).latent_size > 0
     total = pick.arm.total_steps
     if total:  # The first phase gets the steps that later ones leave.
@@ -120,14 +122,17 @@ def _cell(pick: Pick, file: Path, engine: str, logs: Sequence[Log]) -> Cell:
         run = replace(run, config=replace(run.config, steps=steps))
 
     start = given.student.init_from and _beside(file, given.student.init_from)
-    taught = check_student(replace(given.student, init_from=start))
+    taught = resolve_student(replace(given.student, init_from=start), run.task)
     settings = Settings(run.config, taught, given.eval)
     student = DEFAULT_STUDENT if run.method.one_phase else digest(keyed(settings.student))
     scoring = pick.arm.score
-    recipe = digest(_asked_for(given), keyed(run.world))
-    worlds = {name: load_world(_beside(file, name)) for name in scoring.worlds}
-    for world in (run.world, *worlds.values()):
-        evaluation_task(run, world, "mujoco")  # Refuses a world that this robot cannot run in.
+    recipe = digest(_asked_for(given), keyed(run.task.world))
+    worlds = {
+        _label(run, name): run.task.load_world(_beside(file, name)) for name in scoring.worlds
+    }
+    for world in (run.task.world, *worlds.values()):
+        # It refuses a world that this robot cannot run in.
+        evaluation_environment(run, world, "mujoco")
     measures = _measures(run, scoring, worlds, logs, has_latent)
     return Cell(pick.labels, settings, scoring, run, teacher_key(run), student, recipe, measures)
 
@@ -143,7 +148,7 @@ def _asked_for(settings: Settings) -> dict[str, Any]:
 
 
 def _measures(
-    run: Run, scoring: Scoring, worlds: dict[str, World], logs: Sequence[Log], has_latent: bool
+    run: Run, scoring: Scoring, worlds: dict[str, Any], logs: Sequence[Log], has_latent: bool
 ) -> tuple[Measure, ...]:
     """Without a latent all policies are the same one, which is scored once, as the teacher."""
     own = list(loading.policies(run))
@@ -157,7 +162,11 @@ def _measures(
     if "budget" in scoring.extras and not run.config.snapshots:
         raise InputError("the extra budget needs teacher.snapshots")
     for name, values in scoring.sweeps.items():
-        holding(run.world, find_factor(name, "score.sweeps"), values)
+        holding(run.world, run.world.factor(name, "score.sweeps"), values)
+    if "adaptation" in scoring.extras:
+        steady(run.world)  # Refuses a task that is no quadruped's.
+    if logs and "student" in policies:
+        loading.require_log_reader(run)
 
     measures = [
         Measure("scores", policy, name, world, digest(keyed(world)))
@@ -165,10 +174,10 @@ def _measures(
         for name, world in worlds.items()
     ]
     first = next(iter(worlds.items()))
-    trained_in = (Path(run.config.world).stem, run.world)
+    trained_in = (Path(run.config.world).stem, run.task.world)
     encoded = has_latent and run.method.has_teacher
     # For each extra: the policies that it measures, and the name of a world with that world.
-    extras: dict[str, tuple[Sequence[str], tuple[str, World]]] = {
+    extras: dict[str, tuple[Sequence[str], tuple[str, Any]]] = {
         "budget": (own[:1], first),
         "sweeps": (policies, trained_in),
         "adaptation": (["student"] if encoded else [], trained_in),
@@ -183,6 +192,11 @@ def _measures(
     if "student" in policies:
         measures += [Measure("logs", "student", log.name, log, _of_log(log)) for log in logs]
     return tuple(measures)
+
+
+def _label(run: Run, world: str) -> str:
+    """A world goes by what the study calls it, unless the task scores another in its place."""
+    return world if Path(world).stem != world else run.task.world_name(world)
 
 
 def _of_log(log: Log) -> str:

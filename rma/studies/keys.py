@@ -6,6 +6,7 @@ import json
 from pathlib import Path
 from typing import Any
 
+from envs.settings import NOT_STORED
 from rma.files import code_digest
 
 ROOT = Path(__file__).parents[2]
@@ -111,7 +112,7 @@ def keyed(settings: Any) -> Any:
     for field in dataclasses.fields(settings):
         value = getattr(settings, field.name)
         left_out = None if field.name in first else _default(field)
-        if value != left_out:
+        if value != left_out and field.metadata != NOT_STORED:
             values[field.name] = keyed(value)
     return values
 

@@ -3,11 +3,12 @@
 from rma.evaluate.ablation_findings import COMPONENTS, knock_out, shares
 from rma.report import seeds
 from rma.report.findings import Findings, Plot, panels
-from rma.report.plots import ESTIMATE, METRICS, TRUTH
+from rma.report.plots import ESTIMATE, TRUTH
 from rma.report.seeds import Row, Rows
-from rma.report.tables import Table, figure
+from rma.report.tables import METRICS, Table, figure
 from rma.studies.overview import INTERVALS, Measured, on_logs, scores
 
+_METRICS = {name: METRICS[name] for name in ("success_rate", "tracking_error")}
 _ENOUGH = 0.03
 _SIZED = "rma"
 _UNENCODED = "no-encoder"
@@ -77,14 +78,14 @@ def size_table(sizes: Sizes, carried: Rows, label: str) -> Table:
         lines.append(
             [
                 size,
-                *(seeds.summary(rows, key, ".3f") for rows in each.values() for key in METRICS),
+                *(seeds.summary(rows, key, ".3f") for rows in each.values() for key in _METRICS),
                 seeds.summary(each["student"], "action_error", ".3f"),
                 *map(seeds.each_seed, each.values()),
                 ", ".join(f"{count:.0f}" for count in used),
             ]
         )
     header = [
-        f"{policy} {title}" for policy in ("teacher", "student") for title in METRICS.values()
+        f"{policy} {title}" for policy in ("teacher", "student") for title in _METRICS.values()
     ]
     by_seed = ["teacher success by seed", "student success by seed", "dimensions used"]
     header = ["z", *header, "action error, rad", *by_seed]
@@ -93,7 +94,7 @@ def size_table(sizes: Sizes, carried: Rows, label: str) -> Table:
 
 def size_plot(sizes: Sizes) -> Plot:
     plot, (grid,) = panels(1, 2, 2.6)
-    for axes, (metric, title) in zip(grid, METRICS.items(), strict=True):
+    for axes, (metric, title) in zip(grid, _METRICS.items(), strict=True):
         for policy, colour, marker in (("teacher", TRUTH, "^"), ("student", ESTIMATE, "o")):
             means = [seeds.mean(each[policy], metric) for each in sizes.values()]
             joined = sum(map(str.isdecimal, sizes))
@@ -117,7 +118,7 @@ def inputs(rows: Rows, label: str) -> Findings:
         for row in (row for row in same if row["method"] != _UNENCODED):
             name = "nothing left out" if row["method"] == _SIZED else row["method"]
             lines.append([name, seed, row["policy"], *_with_intervals(row)])
-    header = ["run", "seed", "policy", *METRICS.values(), "action error, rad"]
+    header = ["run", "seed", "policy", *_METRICS.values(), "action error, rad"]
     title = f"Inputs left out. Intervals are over episodes, and leave out the seed's luck{label}"
     return Findings((Table(title, header, lines),) if lines else ())
 
@@ -135,7 +136,7 @@ def decoding(rows: Rows, label: str) -> Findings:
 
 def _with_intervals(row: Row) -> list[str]:
     cells = []
-    for metric in (*METRICS, "action_error"):
+    for metric in (*_METRICS, "action_error"):
         value, low, high = (seeds.values([row], metric + end) for end in ("", "_low", "_high"))
         cells.append(figure(value[0] if value else None, (low[0], high[0]) if low else None, ".3f"))
     return cells

@@ -3,12 +3,12 @@
 from collections.abc import Callable
 from dataclasses import replace
 
-from envs.factors import FACTORS
+from envs.tasks.walk.task import EPISODE_SECONDS
 from envs.world import World
 from rma.config import EvalConfig
 from rma.evaluate import ablate, adaptation, score_tables
 from rma.evaluate.episodes import Episodes, player
-from rma.evaluate.evaluation import EPISODE_SECONDS, evaluation_task, play
+from rma.evaluate.evaluation import evaluation_environment, play
 from rma.evaluate.score import action_error, score, table_two
 from rma.evaluate.sweep_worlds import holding
 from rma.logs.log import Log
@@ -27,22 +27,27 @@ def take(measure: Measure, cell: Cell, run: Run) -> list[Row]:
 
 
 def _scores(cell: Cell, run: Run, policy: str, world: World) -> list[Row]:
-    episodes, dt = play(run, policy, world, cell.settings.eval), run.config.task.control_dt
+    episodes = play(run, policy, world, cell.settings.eval)
+    dt = run.config.task.control_dt
     later = run.student().folder.trained_steps if policy == "student" else 0
     steps = run.teacher.trained_steps + later * (not run.method.one_phase)
     row = _record(run, episodes) | {"action_error": action_error(episodes), "total_steps": steps}
-    if world.command:  # The paper's metrics are of a walk straight ahead.
+    if (
+        isinstance(world, World) and world.command
+    ):  # The paper's metrics are of a walk straight ahead.
         row |= table_two(episodes, dt, round(EPISODE_SECONDS / dt))
     return [row]
 
 
 def _budget(cell: Cell, run: Run, policy: str, world: World) -> list[Row]:
-    config, rows, play_with = _brief(cell), [], None
-    task = evaluation_task(run, world, config.engine, cell.settings.student.readouts)
+    config = _brief(cell)
+    rows = []
+    play_with = None
+    environment = evaluation_environment(run, world, config.engine, cell.settings.student.readouts)
     last = {run.teacher.trained_steps: run.teacher.weights_path}
     for steps, path in (run.teacher.snapshots | last).items():
         controller, params = loading.load_snapshot(run, path)
-        play_with = play_with or player(task, controller, run.world, config.episodes)
+        play_with = play_with or player(environment, controller, run.task.world, config.episodes)
         rows.append({"total_steps": steps} | _record(run, play_with(params, config.seed)))
     return rows
 
@@ -51,29 +56,30 @@ def _sweeps(cell: Cell, run: Run, policy: str, world: World) -> list[Row]:
     return [
         {"factor": name, "value": value} | _record(run, play(run, policy, held, _brief(cell)))
         for name, values in cell.scoring.sweeps.items()
-        for value, held in zip(values, holding(world, FACTORS[name], values), strict=True)
+        for value, held in zip(values, holding(world, world.table[name], values), strict=True)
     ]
 
 
 def _adaptation(cell: Cell, run: Run, policy: str, world: World) -> list[Row]:
-    (student, params), config = loading.load_policy(run, policy), cell.settings.eval
+    student, params = loading.load_policy(run, policy)
+    teacher = loading.network_factory(run).teacher
+    config = cell.settings.eval
+    dt = run.config.task.control_dt
     rows: list[Row] = []
     for name, change in adaptation.CHANGES.items():
-        task = evaluation_task(run, adaptation.scripted(world, change), config.engine)
-        trace = adaptation.trace(
-            task, student, loading.network_factory(run).teacher, params, config.seed
-        )
+        environment = evaluation_environment(run, adaptation.scripted(world, change), config.engine)
+        trace = adaptation.trace(environment, dt, student, teacher, params, config.seed)
         rows += [{"change": name} | {key: round(x, 3) for key, x in row.items()} for row in trace]
     return rows
 
 
 def _knock_out(cell: Cell, run: Run, policy: str, world: World) -> list[Row]:
-    _, latents = ablate.sample_walks(run, policy, cell.settings.eval)
+    _, latents = ablate.sample_latents(run, policy, cell.settings.eval)
     return ablate.knock_out(run, policy, world, _brief(cell), latents)
 
 
 def _meaning(cell: Cell, run: Run, policy: str, world: World) -> list[Row]:
-    truth, _ = ablate.sample_walks(run, policy, cell.settings.eval)
+    truth, _ = ablate.sample_latents(run, policy, cell.settings.eval)
     return ablate.meaning(run, truth, cell.settings.eval.seed)
 
 

@@ -29,7 +29,7 @@ def describe(study: Study, cell: Cell) -> Row:
         "method": labels.get("method", Path(teacher.method).name),
         "latent_dim": teacher.latent_dim + told,
         "steps": teacher.steps,
-        "engine": teacher.engine,
+        "engine": cell.run.task.engine(teacher.engine),
     }
 
 

@@ -1,21 +1,24 @@
-"""Phase 2, and tuning for a method that has one."""
+"""Phase 2: the student learns z from its history. A method may then tune the policy under it."""
 
 import math
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 import jax
 
 from envs.engines import resolve_engine
 from envs.errors import InputError
 from envs.settings import override, to_dict
-from rma.config import StudentConfig
+from envs.tasks.task import Task
+from rma.config import StudentConfig, TeacherConfig
 from rma.files import write_toml
 from rma.learn.distil import Distillation
 from rma.learn.networks import Params
 from rma.learn.tuning import Tuning
 from rma.runs import arrays, loading
+from rma.runs.guards import require_same, require_writable
 from rma.runs.hosts import leader_first, leads
 from rma.runs.phase import PhaseFolder
 from rma.runs.run import (
@@ -26,14 +29,16 @@ from rma.runs.run import (
     create_student,
     open_run,
     read_student,
-    require_same,
-    require_writable,
 )
 from rma.terminal import say
 from rma.train import devices
 from rma.train.loop import Trained, divergences, train
 
-_ALWAYS_READ = ("friction", "payload", "push", "velocity")
+
+class Budget(NamedTuple):
+    steps: int
+    seed: int
+    engine: str
 
 
 @loading.full_precision()
@@ -41,38 +46,58 @@ def train_student(
     run: str | Path, config: StudentConfig = StudentConfig(), name: str | None = None
 ) -> Trained:
     """Train a student of the run's teacher, or go on with the one of that name."""
-    config = check_student(config)
     opened = open_run(run)
+    config = resolve_student(config, opened.task)
     require_writable(opened.path)
     if name and opened.student_name not in (None, name):
         raise InputError(f"{run} and --name {name} are two names for the student; give one")
     folder = opened.student_folder(name or opened.student_name or DEFAULT_STUDENT)
-    teacher = loading.teacher_weights(opened)
+    weights = loading.teacher_weights(opened)
     if opened.method.one_phase:
         return _already_trained(opened, folder)
-    devices.require_fit(config.engine, config.distil.environments)
+
+    engine = opened.task.engine(config.engine)
+    devices.require_fit(engine, config.distil.environments)
     if opened.method.tuning_share:
-        devices.require_fit(config.engine, opened.config.ppo.environments)
-    readouts = loading.quantities("read-out", config.readouts, opened.robot.mass)
-    record = StudentRecord(arrays.fingerprint(teacher), readouts)
+        devices.require_fit(engine, opened.config.ppo.environments)
+    readouts = opened.task.quantities("read-out", config.readouts)
+    record = StudentRecord(teacher_hash=arrays.fingerprint(weights), readouts=readouts)
+    shapes = loading.student_shapes(opened, Student(folder, config, record))
     if config.init_from and not folder.trained_steps:
         source = open_run(config.init_from).student()
-        like = loading.student_shapes(opened, Student(folder, config, record))
-        teacher |= source.folder.load_weights({"student": like["student"]})
+        weights |= source.folder.load_weights({"student": shapes["student"]})
         record = replace(record, seen_logs=source.record.seen_logs)
+
+    phases = _distil_and_tune if opened.method.tuning_share else _distil
     with folder.locked():
         with leader_first():
             student = _create_or_resume(Student(folder, config, record))
-        if opened.method.tuning_share:
-            steps, start, diverged = _distil_and_tune(opened, student, teacher)
-        else:
-            steps, start, diverged = _distil(opened, student, teacher)
-    return Trained(f"{opened.path}:{folder.path.name}", steps, start, config.engine, diverged)
+        steps, start, diverged = phases(opened, student, weights)
+    return Trained(f"{opened.path}:{folder.path.name}", steps, start, engine, diverged)
+
+
+def resolve_student(config: StudentConfig, task: Task) -> StudentConfig:
+    """Checked, and with its engine and its read-outs as they are for this task."""
+    config = override(config, {}, "student")
+    if config.readouts == StudentConfig.readouts:
+        config = replace(config, readouts=task.readouts)
+    task.quantities("read-out", config.readouts)
+    missing = [name for name in task.required_readouts if name not in config.readouts]
+    if missing:
+        raise InputError(
+            f"readouts must include {', '.join(missing)}; to train on z alone, set "
+            "distil.readout_weight to 0"
+        )
+    return override(config, {"engine": resolve_engine(config.engine)}, "student")
+
+
+def budget_of(run: Run, config: TeacherConfig | StudentConfig) -> Budget:
+    return Budget(config.steps, config.seed, run.task.engine(config.engine))
 
 
 def distillation(run: Run, student: Student) -> Distillation:
     return run.method.second_phase(
-        loading.training_task(run, student.config.engine, student.config.readouts),
+        loading.training_environment(run, student.config.engine, student.config.readouts),
         loading.network_factory(run),
         loading.estimated_latent(run, student),
         student.config.distil,
@@ -81,18 +106,20 @@ def distillation(run: Run, student: Student) -> Distillation:
 
 def joint_student(run: Run, teacher_hash: str = "") -> Student:
     """The one that a method of one phase trains with its policy."""
-    teacher = run.config
     config = StudentConfig(
-        steps=teacher.steps, seed=teacher.seed, engine=teacher.engine, network=teacher.joint.network
+        steps=run.config.steps,
+        seed=run.config.seed,
+        engine=run.config.engine,
+        readouts=run.task.readouts,
+        network=run.config.joint.network,
     )
-    readouts = loading.quantities("read-out", config.readouts, run.robot.mass)
-    record = StudentRecord(teacher_hash, readouts)
+    record = StudentRecord(teacher_hash, run.task.quantities("read-out", config.readouts))
     return Student(run.student_folder(DEFAULT_STUDENT), config, record)
 
 
 @leader_first()
 def store_joint_student(run: Run) -> None:
-    """Where every other method keeps its student."""
+    """Copy it to where every other method keeps its student."""
     teacher_hash = arrays.fingerprint(loading.teacher_weights(run))
     student = _create_or_resume(joint_student(run, teacher_hash))
     if not student.folder.trained_steps:
@@ -102,15 +129,46 @@ def store_joint_student(run: Run) -> None:
         student.folder.save_weights(run.teacher.trained_steps, weights)
 
 
-def check_student(config: StudentConfig) -> StudentConfig:
-    config = override(config, {}, "student")
-    loading.quantities("read-out", config.readouts)
-    if missing := [name for name in _ALWAYS_READ if name not in config.readouts]:
-        raise InputError(
-            f"readouts must include {', '.join(missing)}; to train on z alone, set "
-            "distil.readout_weight to 0"
-        )
-    return replace(config, engine=resolve_engine(config.engine))  # type: ignore[arg-type]
+def _distil(run: Run, student: Student, weights: Params) -> tuple[int, int, int]:
+    learner = distillation(run, student)
+    initial_state = partial(learner.init, jax.random.PRNGKey(student.config.seed), weights)
+    budget = budget_of(run, student.config)
+    config_file = student.folder.path / "config.toml"
+    return train("student", learner, initial_state, student.folder, budget, config_file)
+
+
+def _distil_and_tune(run: Run, student: Student, weights: Params) -> tuple[int, int, int]:
+    """Once phase 2 has ended it stays as it is, and any further steps go to tuning."""
+    config = student.config
+    distilled = student.distilled
+    distilled_from = None
+    if not distilled.trained_steps:
+        share = replace(config, steps=math.ceil((1 - run.method.tuning_share) * config.steps))
+        if leads() and not (distilled.path / "config.toml").exists():
+            write_toml(distilled.path / "config.toml", to_dict(share))
+        _, distilled_from, _ = _distil(run, Student(distilled, share, student.record), weights)
+
+    learner = Tuning(
+        loading.training_environment(run, config.engine),
+        loading.network_factory(run),
+        loading.estimated_latent(run, student),
+        run.config.ppo,
+        distilled.load_weights(loading.student_shapes(run, student)),
+        loading.training_environment(run, config.engine, config.readouts),
+    )
+    key = jax.random.PRNGKey(config.seed)
+    critic_shapes = jax.eval_shape(lambda: learner.critic(learner.init(key, {})))
+    steps, tuned_from, diverged = train(
+        "tuning",
+        learner,
+        partial(learner.init, key, run.teacher.load_weights(critic_shapes)),
+        student.folder,
+        budget_of(run, config),
+        student.folder.path / "config.toml",
+        distilled.trained_steps,
+    )
+    start = tuned_from if distilled_from is None else distilled_from
+    return steps, start, diverged + divergences(distilled.curves())
 
 
 def _already_trained(run: Run, folder: PhaseFolder) -> Trained:
@@ -120,45 +178,8 @@ def _already_trained(run: Run, folder: PhaseFolder) -> Trained:
     say(f"student: nothing to do, as {why}")
     store_joint_student(run)
     steps = folder.trained_steps
-    return Trained(f"{run.path}:{DEFAULT_STUDENT}", steps, steps, run.config.engine, 0)
-
-
-def _distil(run: Run, student: Student, teacher: Params) -> tuple[int, int, int]:
-    learner, (folder, config) = distillation(run, student), (student.folder, student.config)
-    begin = partial(learner.init, jax.random.PRNGKey(config.seed), teacher)
-    return train("student", learner, begin, folder, config, folder.path / "config.toml")
-
-
-def _distil_and_tune(run: Run, student: Student, teacher: Params) -> tuple[int, int, int]:
-    """Once phase 2 has ended it stays as it is, and any further steps go to tuning."""
-    folder, config, distilled = student.folder, student.config, student.distilled
-    resumed = None
-    if not distilled.trained_steps:
-        share = replace(config, steps=math.ceil((1 - run.method.tuning_share) * config.steps))
-        if leads() and not (distilled.path / "config.toml").exists():
-            write_toml(distilled.path / "config.toml", to_dict(share))
-        resumed = _distil(run, Student(distilled, share, student.record), teacher)[1]
-    learner = Tuning(
-        loading.training_task(run, config.engine),
-        loading.network_factory(run),
-        loading.estimated_latent(run, student),
-        run.config.ppo,
-        distilled.load_weights(loading.student_shapes(run, student)),
-        loading.training_task(run, config.engine, config.readouts),
-    )
-    key = jax.random.PRNGKey(config.seed)
-    like = jax.eval_shape(lambda: learner.critic(learner.init(key, {})))
-    begin = partial(learner.init, key, run.teacher.load_weights(like))
-    steps, start, diverged = train(
-        "tuning",
-        learner,
-        begin,
-        folder,
-        config,
-        folder.path / "config.toml",
-        distilled.trained_steps,
-    )
-    return steps, start if resumed is None else resumed, diverged + divergences(distilled.curves())
+    engine = run.task.engine(run.config.engine)
+    return Trained(f"{run.path}:{DEFAULT_STUDENT}", steps, steps, engine, diverged=0)
 
 
 def _create_or_resume(student: Student) -> Student:

@@ -1,132 +1,148 @@
-"""Phase 1."""
+"""Phase 1: PPO trains the policy, and the encoder that makes z of the privileged values."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 import jax
+import jax.numpy as jnp
 
-from envs.config import CORE_FACTORS
 from envs.engines import resolve_engine
 from envs.errors import InputError
 from envs.robot import Robot
-from envs.robots import load_robot_with_notes
 from envs.settings import override
-from envs.worlds import load_world
+from envs.tasks.task import Setup, Task
 from rma.config import StudentConfig, TeacherConfig
 from rma.learn.config import StudentNetwork
 from rma.learn.joint import JointTraining
+from rma.learn.methods import Method
 from rma.learn.networks import Params
 from rma.learn.ppo import PPO
 from rma.runs import loading
 from rma.runs.hosts import leader_first, leads
-from rma.runs.method_file import load_method, locate_method
 from rma.runs.run import Run, RunRecord, create_run, is_run, open_run
+from rma.runs.user_files import METHOD, TASK, blaming, load_method, load_task
 from rma.terminal import say
 from rma.train import devices
 from rma.train.catalogue import summarise_robot
 from rma.train.loop import Trained, train
-from rma.train.student import joint_student, store_joint_student
+from rma.train.student import budget_of, joint_student, store_joint_student
 
 
 def train_teacher(out: str | Path, config: TeacherConfig = TeacherConfig()) -> Trained:
     """Train a teacher into the run folder `out`, or go on with the one that is there."""
-    return train_planned(*plan_run(Path(out), config))
+    return train_planned(plan_run(Path(out), config))
+
+
+def plan_run(out: Path | None, config: TeacherConfig, robot: Robot | None = None) -> Run:
+    """The run that `config` describes, checked and with every setting resolved. Nothing is written.
+
+    A `robot` is an earlier run's copy, for which the file need no longer be there.
+    """
+    config = override(config, {}, "teacher")
+    files = {"method": METHOD.locate(config.method), "task": TASK.locate(config.task.name)}
+    config = override(config, files | {"engine": resolve_engine(config.engine)}, "teacher")
+    method = load_method(config.method)
+    task = load_task(Setup(config.task, robot or config.robot, config.world, config.overrides))
+    config = _fitted(config, method, task)
+
+    earlier_path = out if out and is_run(out) else config.init_from
+    earlier = open_run(earlier_path, offered=[*files.values()]) if earlier_path else None
+    usual = earlier.privileged if earlier and config.init_from else task.privileged
+    privileged = config.privileged or usual
+    told = method.told if method.encodes else (*privileged, *method.told)
+    record = RunRecord(
+        privileged=task.quantities("privileged value", privileged),
+        told=task.quantities("value to tell the policy", told),
+    )
+    # A run keeps the normalisation that its networks started with.
+    if earlier and earlier.watched == (*privileged, *told):
+        record = RunRecord(earlier.record.privileged, earlier.record.told)
+    return Run(out or Path(), replace(config, privileged=privileged), record, task)
 
 
 @loading.full_precision()
-def train_planned(run: Run, notes: Sequence[str] = ()) -> Trained:
-    config, student = run.config, joint_student(run)
-    devices.require_fit(config.engine, config.ppo.environments)
+def train_planned(run: Run) -> Trained:
+    config = run.config
+    budget = budget_of(run, config)
+    _try_one_step(run)
+    devices.require_fit(budget.engine, config.ppo.environments)
+    # Only a method of one phase trains this student, and needs the truth of its read-outs.
+    student = joint_student(run)
+    readouts = student.config.readouts if run.method.one_phase else ()
     learner = run.method.first_phase(
-        loading.training_task(run, config.engine),
+        loading.training_environment(run, config.engine, readouts),
         loading.network_factory(run),
         config.ppo,
         loading.estimated_latent(run, student),
         config.joint.regression,
     )
     under_way = run.teacher.checkpoint_steps or run.teacher.trained_steps
-    borrowed = None if under_way else _borrowed_weights(run, learner)
-    begin = partial(learner.init, jax.random.PRNGKey(config.seed), borrowed)
+    initial_weights = None if under_way else _initial_weights(run, learner)
+    initial_state = partial(learner.init, jax.random.PRNGKey(config.seed), initial_weights)
 
     with leader_first():
         create_run(run)
-    if notes and not under_way:
-        say(str(summarise_robot(config.robot, run.robot, [*notes])))
+    if run.task.notes and not under_way:
+        say(str(summarise_robot(config.robot, run.robot, [*run.task.notes])))
     with run.teacher.locked():
         steps, start, diverged = train(
             "teacher",
             learner,
-            begin,
+            initial_state,
             run.teacher,
-            config,
+            budget,
             run.path / "config.toml",
             watch=partial(_keep_snapshot, run, learner),
         )
         if run.method.one_phase:
             store_joint_student(run)
-    return Trained(str(run.path), steps, start, config.engine, diverged)
-
-
-def plan_run(
-    out: Path | None, config: TeacherConfig, robot: Robot | None = None
-) -> tuple[Run, list[str]]:
-    """The run that `config` describes, checked, and notes on its robot. Nothing is written yet.
-
-    A `robot` is an earlier run's copy, for which the file need no longer be there.
-    """
-    config = override(config, {"method": locate_method(config.method)}, "teacher")
-    method = load_method(config.method)
-    if not (method.has_teacher or config.latent_dim):
-        raise InputError(f"{config.method} needs a latent_dim above 0, to carry its history")
-    if not method.has_teacher and config.joint.network.predicts == "factors":
-        raise InputError(f"{config.method} has no encoder to make z of estimated factors")
-    robot, notes = (robot, []) if robot else load_robot_with_notes(config.robot, config.overrides)
-    world = load_world(config.world).for_mass(robot.mass)
-    # A run keeps the normalisation that its networks started with.
-    earlier = out if out and is_run(out) else config.init_from
-    kept = open_run(earlier) if earlier else None
-    usual = (*CORE_FACTORS, "terrain") if "terrain" in world.active else CORE_FACTORS
-    names = config.privileged or (kept.privileged if kept and config.init_from else usual)
-    privileged = loading.quantities("privileged value", names, robot.mass)
-    told = method.told if method.encodes else (*names, *method.told)
-    record = RunRecord(privileged, loading.quantities("value to tell the policy", told, robot.mass))
-    if kept and kept.watched == (*names, *told):
-        record = kept.record
-    engine = resolve_engine(config.engine)
-    config = replace(config, engine=engine, privileged=names)  # type: ignore[arg-type]
-    if not method.encodes:
-        config = replace(config, latent_dim=0)
-    return Run(out or Path(), config, record, robot, world), notes
+    return Trained(str(run.path), steps, start, budget.engine, diverged)
 
 
 def sharing_network(teacher: TeacherConfig, student: StudentConfig) -> TeacherConfig:
     """Where both are set together, the student's network also holds for a method of one phase."""
-    if (
-        student.network == StudentNetwork()
-        or not load_method(locate_method(teacher.method)).one_phase
-    ):
+    if student.network == StudentNetwork():
+        return teacher
+    if not load_method(METHOD.locate(teacher.method)).one_phase:
         return teacher
     if teacher.joint.network not in (StudentNetwork(), student.network):
         raise InputError("student.network and teacher.joint.network differ; set only the first")
     return replace(teacher, joint=replace(teacher.joint, network=student.network))
 
 
-def _keep_snapshot(run: Run, learner: PPO | JointTraining, steps: int, state: Any) -> None:
-    parts = run.config.snapshots + 1
-    last, now = (at * parts // run.config.steps for at in (steps - learner.steps_per_update, steps))
-    if last < now < parts:
-        actor = devices.gather(learner.actor(state))
-        if leads():
-            run.teacher.save_snapshot(steps, actor)
+def _fitted(config: TeacherConfig, method: Method, task: Task) -> TeacherConfig:
+    """Without what this method or this task cannot have, so that the run says what was done."""
+    if not method.has_teacher and not config.latent_dim:
+        raise InputError(f"{config.method} needs a latent_dim above 0, to carry its history")
+    if not method.has_teacher and config.joint.network.predicts == "factors":
+        raise InputError(f"{config.method} has no encoder to make z of estimated factors")
+    if not method.encodes:
+        config = replace(config, latent_dim=0)
+    if not task.spec.has_mirror:
+        config = replace(config, networks=replace(config.networks, symmetric=False))
+    if not task.has_curriculum:
+        config = replace(config, ppo=replace(config.ppo, curriculum_steps=0, retry_share=0))
+    return config
 
 
-def _borrowed_weights(run: Run, learner: PPO | JointTraining) -> Params | None:
+def _try_one_step(run: Run) -> None:
+    """Trace a user's task, so that a mistake in it is named before a folder is tied to its code."""
+    if run.config.task.name in TASK.built_in:
+        return
+    environment = loading.training_environment(run, run.config.engine)
+    key = jax.random.PRNGKey(0)
+    targets = run.task.spec.targets(jnp.zeros((2, run.task.spec.action_size)))
+    with blaming(run.config.task.name):
+        jax.eval_shape(lambda: environment.step(key, environment.reset(key, 2, 1.0), targets, 1.0))
+
+
+def _initial_weights(run: Run, learner: PPO | JointTraining) -> Params | None:
+    """Those of the run that `init_from` names."""
     if run.config.init_from is None:
         return None
-    source = open_run(run.config.init_from)
+    source = open_run(run.config.init_from, offered=[run.config.method, run.config.task.name])
     if source.record.privileged != run.record.privileged:
         names = " ".join(source.privileged)
         raise InputError(f"{source.path} does not fit: its privileged values are {names}")
@@ -136,9 +152,20 @@ def _borrowed_weights(run: Run, learner: PPO | JointTraining) -> Params | None:
             "only one has a teacher"
         )
     state: Any = jax.eval_shape(learner.init, jax.random.PRNGKey(0))
-    like = jax.eval_shape(learner.weights, state)
+    shapes = jax.eval_shape(learner.weights, state)
     if not source.method.one_phase:
-        like = {
-            name: shapes for name, shapes in like.items() if name not in ("student", "familiar")
+        shapes = {
+            name: like for name, like in shapes.items() if name not in ("student", "familiar")
         }
-    return source.teacher.load_weights(like)
+    return source.teacher.load_weights(shapes)
+
+
+def _keep_snapshot(run: Run, learner: PPO | JointTraining, steps: int, state: Any) -> None:
+    """Training is cut into even parts, and the policy is kept at the end of all but the last."""
+    parts = run.config.snapshots + 1
+    done_before = (steps - learner.steps_per_update) * parts // run.config.steps
+    done_now = steps * parts // run.config.steps
+    if done_before < done_now < parts:
+        actor = devices.gather(learner.actor(state))
+        if leads():
+            run.teacher.save_snapshot(steps, actor)

@@ -13,7 +13,7 @@ from envs.errors import import_extra
 from envs.robot import GO2_MASS, mass_ratio
 from envs.settings import override
 from rma.config import PlayConfig
-from rma.runs.run import Run, open_run
+from rma.runs.run import Run, open_quadruped_run
 from rma.terminal import say
 from rma.view.steered import USUAL_FRICTION, Controls, Sight, Steered, load_box, on_a_floor
 
@@ -111,7 +111,7 @@ class Viewer:
 
 def play(run: str | Path, config: PlayConfig = PlayConfig()) -> Played:
     """Serve the page on this machine alone, until Ctrl-C."""
-    config, opened = override(config, {}, "play"), open_run(run)
+    config, opened = override(config, {}, "play"), open_quadruped_run(run)
     viewer, dt = Viewer(opened, config.port), opened.config.task.control_dt
     try:
         with contextlib.suppress(KeyboardInterrupt):

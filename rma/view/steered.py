@@ -1,6 +1,6 @@
 """Robots whose command, floor, load and policy are set from outside, a step at a time."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import jax
@@ -11,13 +11,14 @@ from jax import Array
 
 from envs.factors import FACTORS
 from envs.geometry import rotate
-from envs.recipes import make_task
 from envs.robot import Robot
-from envs.tasks.walk.environment import TaskState
+from envs.tasks.environment import Signals
 from envs.world import Draw
 from rma.evaluate.adaptation import steady
-from rma.learn.controller import ControllerState
-from rma.learn.rollout import select
+from rma.evaluate.closed_loop import ClosedLoop, LoopState
+from rma.evaluate.scenario import facing_along_x
+from rma.learn.controller import Control, Controller, ControllerState
+from rma.learn.networks import Params
 from rma.runs import loading
 from rma.runs.run import Run
 
@@ -41,9 +42,7 @@ class Controls(NamedTuple):
 
 
 class Scene(NamedTuple):
-    task: TaskState
-    memories: tuple[ControllerState, ...]
-    fallen: Array
+    loop: LoopState
     key: Array
 
 
@@ -55,22 +54,63 @@ class Sight(NamedTuple):
     """The student's, whoever drives. Empty without one."""
 
 
-class Steered:
+@dataclass(frozen=True)
+class Switchboard:
     """Every policy watches every robot, so that any can take over at any step."""
 
+    controllers: tuple[Controller, ...]
+
+    def start(self, count: int) -> tuple[ControllerState, ...]:
+        return tuple(controller.start(count) for controller in self.controllers)
+
+    def step(
+        self,
+        params: tuple[tuple[Params, ...], Array],
+        state: tuple[ControllerState, ...],
+        sensors: Signals,
+        command: Array,
+        truth: Signals,
+    ) -> tuple[Control, tuple[ControllerState, ...]]:
+        """`params` are each policy's weights, and the (batch,) number of the one that drives."""
+        weights, driver = params
+        controls = []
+        states = []
+        for controller, own_weights, own_state in zip(
+            self.controllers, weights, state, strict=True
+        ):
+            control, own_state = controller.step(own_weights, own_state, sensors, command, truth)
+            controls.append(control)
+            states.append(own_state)
+        chosen = driver, jnp.arange(len(driver))
+        action = jnp.stack([control.action for control in controls])[chosen]
+        targets = jnp.stack([control.targets for control in controls])[chosen]
+        # Only the student has read-outs.
+        reader = max(controls, key=lambda control: len(control.estimates.readouts))
+        control = reader._replace(action=action, targets=targets)
+        return control, tuple(each._replace(previous_action=action) for each in states)
+
+
+class Steered:
     def __init__(self, run: Run, highest_friction: float) -> None:
+        task = run.quadruped
         self.policies = [n for n in loading.policies(run) if n != "student" or run.has_student]
-        self.robot, self.dt = run.robot, run.config.task.control_dt
+        self.robot = task.robot
+        self.dt = task.config.control_dt
         loaded = [loading.load_policy(run, name) for name in self.policies]
-        self._controllers, self._weights = zip(*loaded, strict=True)
-        world = steady(run.world)
+        controllers, self._weights = zip(*loaded, strict=True)
+
+        world = steady(task.world)
         # Only the ends matter here: the highest friction decides the cone.
-        free = {"friction": Draw((USUAL_FRICTION, max(highest_friction, USUAL_FRICTION)))}
-        world = replace(
-            world, factors=world.factors | free | dict.fromkeys(("payload", "push"), Draw((0, 0)))
-        )
-        self._task = make_task(run.robot, world, "mujoco", run.config.task, run.watched)
-        self._start, self._step = jax.jit(self._started, static_argnums=1), jax.jit(self._stepped)
+        free = {
+            "friction": Draw((USUAL_FRICTION, max(highest_friction, USUAL_FRICTION))),
+            "payload": Draw((0, 0)),
+            "push": Draw((0, 0)),
+        }
+        world = replace(world, factors=world.factors | free)
+        self._environment = task.environment_in(world, "mujoco", task.config, run.watched)
+        self._loop = ClosedLoop(self._environment, Switchboard(controllers))
+        self._start = jax.jit(self._started, static_argnums=1)
+        self._step = jax.jit(self._stepped)
 
     def start(self, count: int, seed: int) -> Scene:
         """All start alike."""
@@ -82,36 +122,34 @@ class Steered:
         return scene, jax.device_get(sight)
 
     def _started(self, key: Array, count: int) -> Scene:
-        task = jax.tree.map(lambda x: jnp.repeat(x, count, axis=0), self._task.reset(key, 1))
-        qpos = task.sim.physics.qpos.at[:, 3:7].set(jnp.array([1.0, 0, 0, 0]))
-        sim = task.sim._replace(physics=task.sim.physics._replace(qpos=qpos))
-        memories = tuple(controller.start(count) for controller in self._controllers)
-        return Scene(task._replace(sim=sim), memories, jnp.zeros(count, bool), key)
+        one = self._loop.start(key, 1)
+        one = one._replace(environment=facing_along_x(one.environment))
+        return Scene(jax.tree.map(lambda x: jnp.repeat(x, count, axis=0), one), key)
 
     def _stepped(self, weights: tuple, scene: Scene, given: Controls) -> tuple[Scene, Sight]:
-        (sim, seen), simulator = scene.task, self._task.simulator
-        qpos, qvel = sim.physics
+        walk = scene.loop.environment
+        qpos, qvel = walk.sim.physics
         left = rotate(jnp.array([0.0, 1, 0]), qpos[:, 3:7])[:, :2]
-        sim = sim._replace(
-            drawn=sim.drawn | {n: getattr(given, n) for n in ("friction", "payload", "push")},
-            physics=sim.physics._replace(qvel=qvel.at[:, :2].add(given.shove * left)),
+        factors = {"friction": given.friction, "payload": given.payload, "push": given.push}
+        sim = walk.sim._replace(
+            drawn=walk.sim.drawn | factors,
+            physics=walk.sim.physics._replace(qvel=qvel.at[:, :2].add(given.shove * left)),
         )
-        seen = seen._replace(command=given.command, truth=simulator.truth(sim))
-        each = zip(self._controllers, weights, scene.memories, strict=True)
-        controls, memories = zip(*(c.step(w, m, *seen) for c, w, m in each), strict=True)
-        rows = given.policy, jnp.arange(len(qpos))
-        action = jnp.stack([control.action for control in controls])[rows]
-        targets = jnp.stack([control.targets for control in controls])[rows]
+        walk = walk._replace(sim=sim, observation=self._environment.observe(sim, given.command))
+
         key, step_key = jax.random.split(scene.key)
-        after, outcome = self._task.step(step_key, TaskState(sim, seen), targets)
-        # Only its feet collide, so a fallen robot is held where it fell.
-        task = select(scene.fallen, scene.task, after)
-        fallen = scene.fallen | outcome.terminated | outcome.diverged
-        pose = jnp.hstack([task.sim.physics.qpos[:, :7], simulator.joints(task.sim.physics)[0]])
-        estimates = {n: v for control in controls for n, v in control.estimates.readouts.items()}
-        memories = tuple(memory._replace(previous_action=action) for memory in memories)
-        sight: Any = pose, fallen, seen.truth, estimates
-        return Scene(task, memories, fallen, key), Sight(*sight)
+        state = scene.loop._replace(environment=walk)
+        step = self._loop.step((weights, given.policy), state, step_key)
+        physics = step.after.environment.sim.physics
+        angles, _ = self._environment.simulator.joints(physics)
+        pose = jnp.hstack([physics.qpos[:, :7], angles])
+        sight: Any = (
+            pose,
+            step.after.failed,
+            walk.observation.truth,
+            step.control.estimates.readouts,
+        )
+        return Scene(step.after, key), Sight(*sight)
 
 
 def on_a_floor(robot: Robot) -> mujoco.MjSpec:

@@ -17,7 +17,8 @@ from envs.robot import GO2_MASS, Robot, mass_ratio
 from envs.settings import override
 from rma.config import VideoConfig
 from rma.files import staged
-from rma.runs.run import open_run, require_writable
+from rma.runs.guards import require_writable
+from rma.runs.run import open_quadruped_run
 from rma.terminal import progress
 from rma.view.steered import USUAL_FRICTION, Controls, Sight, Steered, load_box, on_a_floor
 
@@ -44,7 +45,7 @@ def write_video(
     run: str | Path, out: str | Path | None = None, config: VideoConfig = VideoConfig()
 ) -> Video:
     """A load lands, a push comes and goes, and the floor turns slippery."""
-    config, opened = override(config, {}, "video"), open_run(run)
+    config, opened = override(config, {}, "video"), open_quadruped_run(run)
     out = Path(out) if out else opened.output_folder / "video.mp4"
     if out.suffix not in (".mp4", ".webp", ".gif"):
         raise InputError(f"{out} must end in .mp4, .webp or .gif")

@@ -98,7 +98,7 @@ def test_the_file_keeps_its_contract(file):
 def test_every_kind_of_student_exports_with_an_odometer_and_a_residual(file, settings):
     network = StudentNetwork(history=12, predicts=settings.get("predicts", "z"))
     config = rma.TeacherConfig(**{k: v for k, v in settings.items() if k != "predicts"})
-    run, _ = plan_run(None, replace(config, joint=replace(config.joint, network=network)))
+    run = plan_run(None, replace(config, joint=replace(config.joint, network=network)))
     plan, source = loading.network_factory(run), loading.estimated_latent(run, joint_student(run))
     like = loading.student_shapes(run, joint_student(run))
     like["odometer"] = jax.eval_shape(
@@ -109,9 +109,9 @@ def test_every_kind_of_student_exports_with_an_odometer_and_a_residual(file, set
     params["residual"] = Residual(
         *jax.tree.map(np.float32, [random.normal(size=(6, 3)), 0.4, 0.01])
     )
-    step, size = graph.unbatched(plan.controller(source), params)
-    Path("p.onnx").write_bytes(graph.to_onnx(step, size, Policy(file).metadata))
-    assert graph.largest_difference(step, Policy("p.onnx")) <= 1e-4
+    built = graph.build(run.task, plan.controller(source), params)
+    Path("p.onnx").write_bytes(graph.to_onnx(built, {}))
+    assert graph.largest_difference(built, Path("p.onnx"), graph.example_signals(run.task)) <= 1e-4
 
 
 def test_a_graph_that_differs_is_not_kept(file, monkeypatch):

@@ -96,7 +96,7 @@ def test_a_message_that_was_overtaken_is_never_obeyed():
     rig = Rig("delay", "jitter", dt=0.005, count=50, hung=True)
     ramp = GO2.home + 0.002 * np.arange(1, 60)[:, None]
     states = rig.course(rig.start(delay=0.005, jitter=0.03), ramp)
-    obeyed = np.array([state.outbox.arrived()[:, 0] for state in states])
+    obeyed = np.array([state.target_buffer.arrived()[:, 0] for state in states])
     assert (np.diff(obeyed, axis=0) >= 0).all() and (np.diff(obeyed, axis=0) > 0.005).any()
 
 

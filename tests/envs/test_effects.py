@@ -13,8 +13,8 @@ import pytest
 from envs.config import TaskConfig
 from envs.factors import FACTORS
 from envs.geometry import mirror_joints
-from envs.simulator import mirror_signals
-from envs.tasks.walk.environment import WalkTask
+from envs.mirror import mirror_signals
+from envs.tasks.walk.environment import WalkEnvironment
 from envs.worlds import load_world
 from tests.conftest import ROOT
 from tests.envs.rigs import GO2, KEY, Rig, stacked
@@ -98,10 +98,15 @@ def test_feet_that_land_at_three_metres_a_second_stay_above_the_ground(engine, g
 
 
 def test_an_effect_that_is_off_leaves_no_trace_in_the_model_or_the_state():
-    task = WalkTask(GO2, load_world("nominal"), "mujoco", TaskConfig())
+    task = WalkEnvironment(GO2, load_world("nominal"), "mujoco", TaskConfig())
     model, sim = task.simulator.model, task.reset(KEY, 2).sim
     assert (model.nv, model.nmocap, model.dof_frictionloss.any()) == (18, 0, False)
-    assert (sim.drawn, sim.memories, sim.trail.size, sim.outbox.wait.shape) == ({}, {}, 0, (2, 1))
+    assert (sim.drawn, sim.memories, sim.sensor_buffer.size, sim.target_buffer.wait.shape) == (
+        {},
+        {},
+        0,
+        (2, 1),
+    )
 
 
 def test_the_documented_way_to_add_a_factor(tmp_path):

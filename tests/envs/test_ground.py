@@ -8,7 +8,7 @@ from scipy.spatial.transform import Rotation
 
 from envs.config import TaskConfig
 from envs.robot import FEET
-from envs.tasks.walk.environment import WalkTask
+from envs.tasks.walk.environment import WalkEnvironment
 from envs.world import Draw, World
 from envs.worlds import load_world
 from tests.envs.rigs import GO2, KEY, QUIET, STIFF, Rig
@@ -77,7 +77,7 @@ def test_a_robot_slides_down_a_slope_only_if_it_is_steeper_than_its_grip():
 
 def test_robots_start_just_clear_of_any_ground_and_height_is_over_it():
     world = World({"terrain": Draw((0.08, 0.12)), "slope": Draw((0, 0.15))}, QUIET)
-    task = WalkTask(STIFF, world, "mujoco", TaskConfig())
+    task = WalkEnvironment(STIFF, world, "mujoco", TaskConfig())
     state, step = jax.jit(task.reset, static_argnums=1)(KEY, 100), jax.jit(task.step)
     assert np.ptp(state.sim.physics.qpos[:, 2]) > 1
     np.testing.assert_allclose(state.observation.truth["foot_height"].min(axis=1), 0.01, atol=2e-3)

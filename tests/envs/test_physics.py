@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 from envs.geometry import mirror_joints
-from envs.simulator import mirror_signals
+from envs.mirror import mirror_signals
 from tests.envs.rigs import COUNT, GO2, rig
 
 both_engines = pytest.mark.parametrize("engine", ["mujoco", "mjx"])

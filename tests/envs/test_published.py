@@ -1,7 +1,5 @@
 """The paper's worlds, and its own task, against values worked out by hand."""
 
-from dataclasses import replace
-
 import jax
 import numpy as np
 import pytest
@@ -10,10 +8,11 @@ from scipy.spatial.transform import Rotation
 
 from envs import geometry
 from envs.config import RobotOverrides, TaskConfig
-from envs.recipes import make_body, make_task
 from envs.robots import load_robot
 from envs.simulator import Simulator
-from envs.tasks import paper
+from envs.tasks.paper import rewards as paper
+from envs.tasks.paper.task import PaperEnvironment, paper_spec
+from envs.tasks.walk.environment import WalkEnvironment
 from envs.world import Draw, World
 from envs.worlds import load_world
 from tests.envs.rigs import KEY, QUIET
@@ -87,13 +86,13 @@ def test_the_policy_sees_the_state_and_the_last_action_and_no_clock_or_command()
         "contact": np.array([[1.0, 0, 0, 1]]),
         "applied_target": A1.home[None] - 0.09,
     }
-    seen = make_body(A1, CONFIG).policy_input(sensors, *[np.nan] * 3)
+    seen = paper_spec(A1, CONFIG).policy_input(sensors, *[np.nan] * 3)
     expected = [*[0.3] * 12, *[0.3] * 12, 1.0, -0.5, 1, 0, 0, 1, *[-0.2] * 12]
     np.testing.assert_allclose(seen, [expected], atol=1e-5)
 
 
 def test_an_episode_ends_at_the_papers_height_roll_and_pitch():
-    task = make_task(A1, World(fall=load_world("paper-test").fall), "mujoco", CONFIG)
+    task = PaperEnvironment(A1, World(fall=load_world("paper-test").fall), "mujoco", CONFIG)
     step = jax.jit(lambda state: task.step(KEY, state, A1.home[None])[1].terminated[0])
     assert not step(posed(task, 0.38, 0.18, 0.5))
     assert step(posed(task, -0.42, 0, 0.5)) and step(posed(task, 0, 0.22, 0.5))
@@ -101,10 +100,10 @@ def test_an_episode_ends_at_the_papers_height_roll_and_pitch():
 
 
 def test_a_step_is_read_from_the_simulator():
-    task = make_task(A1, World(noise=QUIET), "mujoco", CONFIG)
-    before = posed(task, 0.1, -0.05, 1.0).sim
-    after = task.simulator.step(KEY, before, A1.home[None] + 0.02)
-    step = paper.Step.between(task.simulator, before, after)
+    task = PaperEnvironment(A1, World(noise=QUIET), "mujoco", CONFIG)
+    before = posed(task, 0.1, -0.05, 1.0)
+    after = task.simulator.step(KEY, before.sim, A1.home[None] + 0.02)
+    step = paper.Step.of(task.motion(before, after))
     np.testing.assert_allclose(step.torque_change, 55 * 0.02, rtol=1e-4)
     np.testing.assert_allclose(step.action, 0.02, rtol=1e-4)
     np.testing.assert_allclose(step.joint_change, 0.01 * step.joint_vel, atol=1e-6)
@@ -138,7 +137,7 @@ def test_table_one(name, friction, kp, kd, payload, offset, strength, chance):
 
 def test_the_world_commands_a_walk_ahead_and_the_teacher_knows_the_highest_ground():
     world = load_world("paper-train")
-    task = make_task(A1, world, "mujoco", TaskConfig(), ["highest_ground"])
+    task = WalkEnvironment(A1, world, "mujoco", TaskConfig(), ["highest_ground"])
     state = jax.jit(task.reset, static_argnums=1)(KEY, 64)
     np.testing.assert_allclose(state.observation.command, [[0.35, 0, 0]] * 64)
     heights = task.simulator.ground.under(state.sim.readings.foot_pos, state.sim.drawn)[0]
@@ -169,7 +168,7 @@ def test_a_load_ahead_moves_the_centre_of_mass_and_adds_inertia():
 def test_feet_do_not_sink_at_the_papers_highest_friction_in_either_engine():
     world, heights = World({"friction": Draw((0.8, 6))}, QUIET), []
     for engine in ("mujoco", "mjx"):
-        task = make_task(A1, world, engine, replace(CONFIG, published=False))
+        task = WalkEnvironment(A1, world, engine, CONFIG)
         state = task.reset(KEY, 2, conditions={"friction": np.float32([[0.8], [6]])})
         step = jax.jit(task.step)
         for _ in range(100):

@@ -11,15 +11,16 @@ from scipy.spatial.transform import Rotation
 from envs import geometry
 from envs.config import RewardWeights, TaskConfig
 from envs.tasks.walk import rewards
-from envs.tasks.walk.environment import WalkTask
-from envs.tasks.walk.observations import FRAME_CHANNELS, Quadruped
+from envs.tasks.walk.environment import WalkEnvironment
+from envs.tasks.walk.motion import Command, Motion
+from envs.tasks.walk.observations import FRAME_CHANNELS, walk_spec
 from envs.world import Draw, World
 from envs.worlds import load_world
 from tests.envs.rigs import GO2, QUIET, STIFF
 
 KEY = jax.random.PRNGKey(0)
-BODY = Quadruped(GO2.home, TaskConfig())
-TASK = WalkTask(GO2, load_world("train"), "mujoco", TaskConfig())
+BODY = walk_spec(GO2, TaskConfig())
+TASK = WalkEnvironment(GO2, load_world("train"), "mujoco", TaskConfig())
 HOME = jnp.tile(GO2.home, (4, 1))
 step = jax.jit(TASK.step)
 
@@ -115,7 +116,7 @@ def test_an_episode_times_out_after_four_seconds():
 
 def test_a_redrawn_factor_is_seen_on_the_step_that_it_acts():
     world = World({"push": Draw((20, 50), redraw=1.0)}, QUIET)
-    task = WalkTask(GO2, world, "mujoco", TaskConfig())
+    task = WalkEnvironment(GO2, world, "mujoco", TaskConfig())
     advance, state = jax.jit(task.step), task.reset(KEY, 4, 0.0)
     qpos = state.sim.physics.qpos.at[:, 2].set(100)
     state = state._replace(sim=state.sim._replace(physics=state.sim.physics._replace(qpos=qpos)))
@@ -128,12 +129,15 @@ def test_a_redrawn_factor_is_seen_on_the_step_that_it_acts():
 
 
 def perfect_motion(**changes):
-    sizes = {"command": 3, "velocity": 3, "angular_velocity": 3, "joint_offset": 12, "torque": 12}
-    sizes |= {"action_change": 12, "foot_height": 4, "wanted_foot_height": 4}
-    motion = rewards.Motion(
+    sizes = {"velocity": 3, "angular_velocity": 3, "torque": 12, "action_change": 12}
+    sizes |= {"foot_height": 4, "wanted_foot_height": 4}
+    motion = Motion(*[None] * len(Motion._fields))._replace(
         **{name: jnp.zeros((1, size)) for name, size in sizes.items()},
+        robot=GO2,
+        command=Command(*jnp.zeros((3, 1))),
         gravity=jnp.array([[0, 0, -1.0]]),
-        height_error=jnp.zeros(1),
+        height=jnp.array([GO2.height]),
+        joint_pos=GO2.home[None],
         contact=jnp.ones((1, 4), bool),
         foot_vel=jnp.zeros((1, 4, 3)),
     )
@@ -141,9 +145,10 @@ def perfect_motion(**changes):
 
 
 def test_the_reward_by_hand():
-    assert rewards.reward(perfect_motion(), RewardWeights(), 1.0)[0] == pytest.approx(6.25)
-    motion = perfect_motion(velocity=[0.3, 0.4, 0.5], action_change=[1.0] * 12, height_error=0.1)
-    total, terms = rewards.reward(motion, RewardWeights(), 0.5)
+    assert TASK.reward(perfect_motion(), 1.0)[0] == pytest.approx(6.25)
+    too_high = GO2.height + 0.1
+    motion = perfect_motion(velocity=[0.3, 0.4, 0.5], action_change=[1.0] * 12, height=too_high)
+    total, terms = TASK.reward(motion, 0.5)
     assert terms["action_rate"] == pytest.approx(-0.24)
     bonuses, costs = 1.5 * np.exp(-1) + 3 * (1 - 0.4) + 0.75 + 0.4 + 0.6, 0.25 + 0.24 + 0.2
     assert total == pytest.approx(bonuses * np.exp(-0.4 * 0.6 * costs))
@@ -155,7 +160,7 @@ def test_every_term_has_a_weight_and_every_weight_a_term():
 
 
 def test_at_zero_command_standing_earns_the_whole_gait_reward():
-    task = WalkTask(STIFF, World(), "mujoco", TaskConfig(standing_share=1.0))
+    task = WalkEnvironment(STIFF, World(), "mujoco", TaskConfig(standing_share=1.0))
     advance, state = jax.jit(task.step), task.reset(KEY, 4)
     for key in jax.random.split(KEY, 60):
         state, outcome = advance(key, state, HOME)

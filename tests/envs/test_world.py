@@ -8,7 +8,7 @@ from scipy import stats
 
 from envs.config import TaskConfig
 from envs.errors import InputError
-from envs.tasks.walk.environment import WalkTask
+from envs.tasks.walk.environment import WalkEnvironment
 from envs.world import Draw, Event, World
 from envs.worlds import load_world
 from tests.conftest import ROOT
@@ -155,7 +155,7 @@ def test_the_documented_script_plays_out():
 
 def test_a_scripted_load_lands_on_its_step():
     world = World(noise=QUIET, events=(Event(1.5, "payload", 5),))
-    task = WalkTask(STIFF, world, "mujoco", TaskConfig())
+    task = WalkEnvironment(STIFF, world, "mujoco", TaskConfig())
     state, step, truths = task.reset(KEY, 1), jax.jit(task.step), []
     for key in jax.random.split(KEY, 200):
         truths.append(state.observation.truth)

@@ -4,19 +4,20 @@ import jax
 import numpy as np
 import pytest
 
-from envs.config import TaskConfig
-from envs.tasks.walk.observations import FRAME_CHANNELS, Quadruped
+from envs.tasks.task import Setup
+from envs.tasks.walk.observations import FRAME_CHANNELS
+from envs.tasks.walk.task import Walk
 from rma.learn import ppo
 from rma.learn.config import PPOConfig, RegressionConfig, StudentNetwork, TeacherNetworks
 from rma.learn.distil import Regression
 from rma.learn.factory import NetworkFactory
 from rma.learn.networks import Convolutions, patches
 from rma.learn.optimiser import Optimiser
-from rma.runs.loading import quantities
 
 KEY = jax.random.PRNGKey(0)
-FACTORS = quantities("factor", ["payload", "com_left", "motor_strength"])
-PLAN = NetworkFactory(Quadruped(np.zeros(12), TaskConfig()), TeacherNetworks(), 4, FACTORS)
+TASK = Walk().set_up(Setup())
+FACTORS = TASK.quantities("factor", ["payload", "com_left", "motor_strength"])
+PLAN = NetworkFactory(TASK.spec, TeacherNetworks(), 4, FACTORS)
 HISTORY = np.random.default_rng(0).normal(size=(2, 50, 42)).astype(np.float32)
 
 

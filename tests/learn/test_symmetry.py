@@ -24,7 +24,7 @@ def shaken(tree):
 
 @pytest.fixture(scope="module")
 def plan():
-    return loading.network_factory(plan_run(None, rma.TeacherConfig(method="velocity"))[0])
+    return loading.network_factory(plan_run(None, rma.TeacherConfig(method="velocity")))
 
 
 def test_a_mirror_is_read_from_its_function_and_joins_another():
@@ -56,7 +56,8 @@ def test_a_mirrored_teacher_takes_the_mirrored_action(plan, symmetric):
 
 
 def test_a_mirrored_history_turns_over_only_what_points_sideways(plan):
-    readouts = loading.quantities("read-out", ["friction", "com_left", "velocity"])
+    task = plan_run(None, rma.TeacherConfig()).task
+    readouts = task.quantities("read-out", ["friction", "com_left", "velocity"])
     source = plan.student(
         StudentNetwork(history=7, frame_width=6, conv_width=6, head=(10,)), readouts
     )

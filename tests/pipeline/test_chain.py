@@ -19,7 +19,7 @@ from envs.tasks.walk.rewards import BONUSES, COSTS
 from envs.worlds import load_world
 from rma.cli import main
 from rma.config import PRESETS
-from rma.evaluate.evaluation import evaluation_task
+from rma.evaluate.evaluation import evaluation_environment
 from rma.runs import arrays, loading
 from rma.runs.run import create_run, open_run
 from rma.runs.ship import ship_run
@@ -173,15 +173,15 @@ def test_a_published_run_has_the_weights_and_no_training_state(run, tmp_path):
 
 
 def test_a_run_can_be_started_in_the_folder_that_the_user_stands_in():
-    create_run(plan_run(Path(), SMOKE.teacher)[0])
+    create_run(plan_run(Path(), SMOKE.teacher))
     assert open_run(Path.cwd()).config.steps == 1024
 
 
 def test_a_run_with_an_unusual_control_period_can_be_scored_in_test():
     Path("fine.toml").write_text("physics_dt = 0.005")
     task = replace(SMOKE.teacher.task, control_dt=0.025)
-    run, _ = plan_run(None, replace(SMOKE.teacher, world="fine.toml", task=task))
-    assert evaluation_task(run, load_world("test"), "mujoco").world.physics_dt == 0.005
+    run = plan_run(None, replace(SMOKE.teacher, world="fine.toml", task=task))
+    assert evaluation_environment(run, load_world("test"), "mujoco").world.physics_dt == 0.005
 
 
 def test_the_baseline_without_a_latent_trains_and_has_a_student():
@@ -210,7 +210,7 @@ def test_the_page_fits_a_phone_and_asks_nothing_of_the_network(smoke, page):
 
 
 def test_a_run_whose_making_was_cut_off_is_made_again(monkeypatch):
-    planned = plan_run(Path("cut"), SMOKE.teacher)[0]
+    planned = plan_run(Path("cut"), SMOKE.teacher)
     with monkeypatch.context() as patch, pytest.raises(OSError, match="full"):
         patch.setattr("rma.runs.run.write_text", Mock(side_effect=OSError("full")))
         create_run(planned)

@@ -33,7 +33,7 @@ def test_both_phases_train_under_mjx():
 @pytest.mark.parametrize(("engine", "calls_the_host"), [("mjx", False), ("mujoco", True)])
 def test_a_whole_update_has_no_host_call_under_mjx(engine, calls_the_host):
     run, key = open_run("go2"), jax.random.PRNGKey(0)
-    task, plan = loading.training_task(run, engine), loading.network_factory(run)
+    task, plan = loading.training_environment(run, engine), loading.network_factory(run)
     ppo = PPO(task, plan, plan.teacher, SMOKE.teacher.ppo)
     student, weights = loading.load_policy(run, "student")
     distillation = Distillation(task, plan, student.source, SMOKE.student.distil)

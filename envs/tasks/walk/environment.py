@@ -1,7 +1,7 @@
-"""Walking at a commanded velocity: the simulator, with commands, rewards, falls and resets."""
+"""The walk's episodes: the simulator, with starts, commands, rewards and falls."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import jax
@@ -15,43 +15,44 @@ from envs.config import TaskConfig
 from envs.factors.ground import TERRAIN_PERIOD
 from envs.factors.row import Values
 from envs.robot import Robot
-from envs.simulator import Signals, SimState, Simulator
+from envs.simulator import SimState, Simulator
+from envs.tasks.environment import Environment, Metrics, Observation, Outcome, select
 from envs.tasks.walk import rewards
-from envs.tasks.walk.observations import is_moving
+from envs.tasks.walk.gait import Gait, is_moving
+from envs.tasks.walk.motion import Command, Motion
+from envs.tasks.walk.rewards import Reward
 from envs.world import World
 
 FALL_TILT = math.radians(41)
-FALL_HEIGHT = 0.58  # As a share of the standing height.
-_TROT = np.array([0, 0.5, 0.5, 0], np.float32)  # Each leg's place in the cycle.
+FALL_HEIGHT = 0.58
+"""As a share of the standing height."""
 CONTACT_FORCE = 1.0
+"""A foot that carries more than this, in newtons, is down."""
 
 
-class Observation(NamedTuple):
-    sensors: Signals
-    command: Array
-    truth: Signals
-
-
-class TaskState(NamedTuple):
+class WalkState(NamedTuple):
     sim: SimState
     observation: Observation
-
-
-class Outcome(NamedTuple):
-    reward: Array
-    terminated: Array
-    truncated: Array
-    diverged: Array
-    metrics: dict[str, Array]
+    air_time: Array
+    """(batch, feet). Seconds since each foot was last down."""
+    earlier_actions: Array
+    """(batch, 2, joints). The last action, and the one before it."""
 
 
 def has_fallen(gravity: Array, height: Array, standing_height: Array | float) -> Array:
+    """(batch,), from (batch, 3) gravity in the trunk's frame and (batch,) heights."""
     return (-gravity[:, 2] < math.cos(FALL_TILT)) | (height < FALL_HEIGHT * standing_height)
 
 
-class WalkTask:
-    """Pure functions over a batch. `step` never resets: callers select from a fresh `reset`."""
+def tracking_metrics(motion: Motion) -> Metrics:
+    return {
+        "tracking_error": rewards.tracking_error(motion),
+        "yaw_rate_error": rewards.yaw_rate_error(motion),
+        "speed": jnp.linalg.norm(motion.velocity[:, :2], axis=-1),
+    }
 
+
+class WalkEnvironment(Environment):
     def __init__(
         self,
         robot: Robot,
@@ -59,96 +60,164 @@ class WalkTask:
         engine: str,
         config: TaskConfig,
         watched: Sequence[str] = (),
+        *,
+        gait: Gait = Gait(),
+        bonuses: Sequence[Reward] = (),
+        costs: Sequence[Reward] = (),
+        measure: Callable[[Motion], Metrics] = tracking_metrics,
     ) -> None:
+        """The `bonuses` and `costs` come on top of the built-in ones."""
         self.simulator = Simulator(robot, world, engine, config.control_dt, watched=watched)
-        self.robot, self.world, self.config = robot, self.simulator.world, config
-        self.episode_steps = max(round(config.episode_seconds / config.control_dt), 1)
+        self.robot = robot
+        self.world = self.simulator.world
+        self.config = config
+        self._gait = gait
+        self._bonuses = [*rewards.weighted(rewards.BONUSES, config.rewards), *bonuses]
+        self._costs = [*rewards.weighted(rewards.COSTS, config.rewards), *costs]
+        self._measure = measure
+
+    @property
+    def episode_steps(self) -> int:
+        return max(round(self.config.episode_seconds / self.config.control_dt), 1)
 
     def reset(
         self, key: Array, count: int, difficulty: ArrayLike = 1.0, conditions: Values | None = None
-    ) -> TaskState:
+    ) -> WalkState:
         pose_key, factor_key, command_key, noise_key = jax.random.split(key, 4)
-        jitter = jax.random.uniform(pose_key, (count, 17), minval=-1)
-        spread = TERRAIN_PERIOD / 2 if self.simulator.ground.shapes else 0
-        position = jnp.hstack(
-            [spread * jitter[:, 15:], jnp.full((count, 1), 1.03 * self.robot.reach)]
-        )
-        attitude = geometry.yaw_quat(jnp.pi * jitter[:, 12])
-        qpos = jnp.concatenate([position, attitude, self.robot.home + 0.1 * jitter[:, :12]], axis=1)
-        qvel = jnp.zeros((count, 18)).at[:, :2].set(0.2 * difficulty * jitter[:, 13:15])
         drawn = conditions or self.world.draw(factor_key, count, difficulty)
-        at_first = self.world.in_force(drawn, jnp.zeros(count), self.robot)
+        qpos, qvel = self._starting_pose(pose_key, count, difficulty)
+        factors = self.world.in_force(drawn, jnp.zeros(count), self.robot)
         # Leaning with the ground could already be a fall, by a world's own limits.
-        qpos = self.simulator.ground.set_down(qpos, at_first, lean=self.world.fall is None)
+        qpos = self.simulator.ground.set_down(qpos, factors, lean=self.world.fall is None)
         home = jnp.tile(self.robot.home, (count, 1))
         sim = self.simulator.start(noise_key, qpos, qvel, home, drawn)
-        return self._observed(sim, self._draw_command(command_key, count))
+        return WalkState(
+            sim,
+            self.observe(sim, self._draw_command(command_key, count)),
+            air_time=jnp.zeros((count, len(self.robot.feet))),
+            earlier_actions=jnp.zeros((count, 2, len(self.robot.joints))),
+        )
 
     def step(
-        self, key: Array, state: TaskState, targets: Array, difficulty: ArrayLike = 1.0
-    ) -> tuple[TaskState, Outcome]:
+        self, key: Array, state: WalkState, targets: Array, difficulty: ArrayLike = 1.0
+    ) -> tuple[WalkState, Outcome]:
         sim_key, factor_key, chance_key, command_key = jax.random.split(key, 4)
-        sim, count = self.simulator.step(sim_key, state.sim, targets), len(targets)
-        motion = self._motion(state, sim)
-        reward, terms = self._reward(motion, state.sim, sim, difficulty)
-        metrics = {f"reward/{name}": term for name, term in terms.items()} | {
-            "tracking_error": rewards.tracking_error(motion),
-            "yaw_rate_error": rewards.yaw_rate_error(motion),
-            "speed": jnp.linalg.norm(motion.velocity[:, :2], axis=-1),
-        }
+        sim = self.simulator.step(sim_key, state.sim, targets)
+
+        motion = self.motion(state, sim)
+        reward, terms = self.reward(motion, difficulty)
+        metrics = {f"reward/{name}": term for name, term in terms.items()} | self._measure(motion)
         diverged = sim.readings.diverged
-        reward, metrics = jax.tree.map(lambda x: jnp.where(diverged, 0, x), (reward, metrics))
-        fell = self._fallen(motion) & ~diverged
-        outcome = Outcome(reward, fell, sim.steps >= self.episode_steps, diverged, metrics)
+        outcome = Outcome(
+            reward=jnp.where(diverged, 0, reward),
+            terminated=self._has_fallen(motion) & ~diverged,
+            truncated=sim.steps >= self.episode_steps,
+            diverged=diverged,
+            metrics={name: jnp.where(diverged, 0, value) for name, value in metrics.items()},
+        )
 
         # Changes come last, so that the observation tells of what the next step will meet.
         drawn = self.world.redraw(factor_key, sim.drawn, self.config.control_dt, difficulty)
         sim = sim._replace(drawn=drawn)
-        change = jax.random.bernoulli(chance_key, self.config.command_redraw, (count, 1))
-        command = jnp.where(change, self._draw_command(command_key, count), motion.command)
-        return self._observed(sim, command), outcome
+        count = len(targets)
+        redrawn = jax.random.bernoulli(chance_key, self.config.command_redraw, (count, 1))
+        new_command = self._draw_command(command_key, count)
+        command = jnp.where(redrawn, new_command, state.observation.command)
+        state = WalkState(
+            sim,
+            self.observe(sim, command),
+            air_time=jnp.where(motion.contact, 0, motion.air_time),
+            earlier_actions=motion.actions[:, :2],
+        )
+        return state, outcome
 
-    def conditions(self, state: TaskState) -> Values:
+    def observe(self, sim: SimState, command: Array) -> Observation:
+        return Observation(sim.sensors, command, self.simulator.truth(sim))
+
+    def motion(self, before: WalkState, sim: SimState) -> Motion:
+        """Of the control step from `before` to `sim`."""
+        config = self.config
+        command = before.observation.command
+        truth = self.simulator.truth(sim)
+        joint_pos, joint_vel = self.simulator.joints(sim.physics)
+        previous_joint_pos, previous_joint_vel = self.simulator.joints(before.sim.physics)
+
+        targets = sim.target_buffer.last_sent
+        previous_targets = before.sim.target_buffer.last_sent
+        action = (targets - self.robot.home) / config.action_scale
+
+        phase = sim.steps[:, None] * config.control_dt * config.gait_hz
+        contact = truth["foot_force"] > CONTACT_FORCE
+        return Motion(
+            robot=self.robot,
+            dt=config.control_dt,
+            command=Command(*command.T),
+            velocity=truth["velocity"],
+            angular_velocity=sim.physics.qvel[:, 3:6],
+            gravity=geometry.gravity_direction(sim.physics.qpos[:, 3:7]),
+            height=truth["height"][:, 0],
+            joint_pos=joint_pos,
+            joint_vel=joint_vel,
+            torque=sim.torque,
+            targets=targets,
+            previous_joint_pos=previous_joint_pos,
+            previous_joint_vel=previous_joint_vel,
+            previous_torque=before.sim.torque,
+            previous_targets=previous_targets,
+            actions=jnp.concatenate([action[:, None], before.earlier_actions], axis=1),
+            action_change=(targets - previous_targets) / config.action_scale,
+            foot_height=truth["foot_height"],
+            wanted_foot_height=config.swing_height * self._gait.swing(phase) * is_moving(command),
+            foot_vel=sim.readings.foot_vel,
+            foot_force=truth["foot_force"],
+            previous_foot_force=before.sim.readings.foot_force,
+            contact=contact,
+            air_time=before.air_time + jnp.where(contact, 0, config.control_dt),
+        )
+
+    def reward(self, motion: Motion, difficulty: ArrayLike) -> tuple[Array, Metrics]:
+        return rewards.total_reward(motion, self._bonuses, self._costs, difficulty)
+
+    def conditions(self, state: WalkState) -> Values:
         return state.sim.drawn
 
-    def _reward(
-        self, motion: rewards.Motion, before: SimState, after: SimState, difficulty: ArrayLike
-    ) -> tuple[Array, dict[str, Array]]:
-        return rewards.reward(motion, self.config.rewards, difficulty)
+    def hold(self, held: Array, before: WalkState, after: WalkState) -> WalkState:
+        """Only the body is held. Its factors go on being drawn, for `is_within` to see."""
+        physics = select(held, before.sim.physics, after.sim.physics)
+        return after._replace(sim=after.sim._replace(physics=physics))
 
-    def _fallen(self, motion: rewards.Motion) -> Array:
-        height = self.robot.height + motion.height_error
-        if (limits := self.world.fall) is None:
-            return has_fallen(motion.gravity, height, self.robot.height)
-        roll, pitch = jnp.abs(geometry.roll_and_pitch(motion.gravity)).T
-        return (height < limits.height) | (roll > limits.roll) | (pitch > limits.pitch)
+    def is_within(self, world: World, state: WalkState) -> Array:
+        return world.covers(self.simulator.factors(state.sim))
 
-    def _observed(self, sim: SimState, command: Array) -> TaskState:
-        return TaskState(sim, Observation(sim.sensors, command, self.simulator.truth(sim)))
+    def _starting_pose(self, key: Array, count: int, difficulty: ArrayLike) -> tuple[Array, Array]:
+        """`qpos` and `qvel` just above a level floor: near the home pose, and at any heading."""
+        joints = len(self.robot.joints)
+        uniform = jax.random.uniform(key, (count, joints + 5), minval=-1)
+        posture, heading, drift, place = jnp.split(uniform, np.cumsum([joints, 1, 2]), axis=1)
+        spread = TERRAIN_PERIOD / 2 if self.simulator.ground.shapes else 0
+        qpos = jnp.hstack(
+            [
+                spread * place,
+                jnp.full((count, 1), 1.03 * self.robot.reach),
+                geometry.yaw_quat(jnp.pi * heading[:, 0]),
+                self.robot.home + 0.1 * posture,
+            ]
+        )
+        qvel = jnp.zeros((count, 6 + joints)).at[:, :2].set(0.2 * difficulty * drift)
+        return qpos, qvel
 
     def _draw_command(self, key: Array, count: int) -> Array:
+        """(count, 3), in the order of `Command`."""
         if self.world.command:
             return jnp.tile(jnp.array(self.world.command, float), (count, 1))
         uniform = jax.random.uniform(key, (count, 4))
         command = (2 * uniform[:, :3] - 1) * jnp.array(self.config.max_command)
-        return jnp.where(uniform[:, 3:] < self.config.standing_share, 0, command)
+        standing = uniform[:, 3:] < self.config.standing_share
+        return jnp.where(standing, 0, command)
 
-    def _motion(self, before: TaskState, sim: SimState) -> rewards.Motion:
-        config, command, truth = self.config, before.observation.command, self.simulator.truth(sim)
-        phase = sim.steps[:, None] * config.control_dt * config.gait_hz + _TROT
-        lift = config.swing_height * jnp.maximum(jnp.sin(2 * jnp.pi * phase), 0)
-        moved = sim.outbox.last_sent - before.sim.outbox.last_sent
-        return rewards.Motion(
-            command=command,
-            velocity=truth["velocity"],
-            angular_velocity=sim.physics.qvel[:, 3:6],
-            gravity=geometry.gravity_direction(sim.physics.qpos[:, 3:7]),
-            height_error=truth["height"][:, 0] - self.robot.height,
-            joint_offset=self.simulator.joints(sim.physics)[0] - self.robot.home,
-            torque=sim.torque / self.robot.leverage,
-            action_change=moved / config.action_scale,
-            contact=truth["foot_force"] > CONTACT_FORCE,
-            foot_height=truth["foot_height"],
-            foot_vel=sim.readings.foot_vel,
-            wanted_foot_height=lift * is_moving(command),
-        )
+    def _has_fallen(self, motion: Motion) -> Array:
+        limits = self.world.fall
+        if limits is None:
+            return has_fallen(motion.gravity, motion.height, self.robot.height)
+        roll, pitch = jnp.abs(geometry.roll_and_pitch(motion.gravity)).T
+        return (motion.height < limits.height) | (roll > limits.roll) | (pitch > limits.pitch)

@@ -1,44 +1,80 @@
-"""Named reward terms. To add one, write it here, list it below and give it a weight."""
+"""The walk's reward terms. Each maps a `Motion` to one number for each robot, (batch,)."""
 
-from typing import NamedTuple
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 
 import jax.numpy as jnp
 from jax import Array
 from jax.typing import ArrayLike
 
 from envs.config import RewardWeights
+from envs.errors import InputError
+from envs.tasks.environment import Metrics
+from envs.tasks.walk.motion import Motion
 
 
-class Motion(NamedTuple):
-    """What one control step is judged on, free of sensor noise."""
+@dataclass(frozen=True)
+class Reward:
+    """A weighted term. It is logged under its function's name."""
 
-    command: Array
-    velocity: Array
-    angular_velocity: Array
-    gravity: Array
-    height_error: Array
-    joint_offset: Array
-    """From the home pose."""
-    torque: Array
-    """As it would be on a robot of the Go2's weight and height."""
-    action_change: Array
-    contact: Array
-    foot_height: Array
-    foot_vel: Array
-    wanted_foot_height: Array
-    """By the gait clock: zero for a foot that should be down."""
+    term: Callable[[Motion], Array]
+    weight: float
+    """Costs are given as positive numbers too."""
+
+    def __post_init__(self) -> None:
+        if not getattr(self.term, "__name__", "").isidentifier():
+            raise ValueError("a reward term takes its function's name, so write it with def")
+        if not 0 <= self.weight < float("inf"):
+            raise ValueError(
+                f"the weight of {self.name} must be 0 or more; list a penalty among the costs"
+            )
+
+    @property
+    def name(self) -> str:
+        return self.term.__name__
+
+    def __call__(self, motion: Motion) -> Array:
+        value = self.term(motion)
+        if jnp.shape(value) != motion.height.shape:
+            raise InputError(
+                f"the reward term {self.name} must give one number for each robot, of shape "
+                f"{motion.height.shape}, not {jnp.shape(value)}"
+            )
+        return self.weight * value
 
 
-def tracking_error(motion: Motion) -> Array:
-    return jnp.linalg.norm(motion.velocity[:, :2] - motion.command[:, :2], axis=-1)
+def total_reward(
+    motion: Motion, bonuses: Sequence[Reward], costs: Sequence[Reward], difficulty: ArrayLike
+) -> tuple[Array, Metrics]:
+    """The reward, and each weighted term by name.
+
+    Costs shrink the bonuses instead of being subtracted. The reward is then never negative, so
+    falling never pays. They bite harder as the curriculum advances.
+    """
+    gained = {bonus.name: bonus(motion) for bonus in bonuses}
+    paid = {cost.name: cost(motion) for cost in costs}
+    severity = 0.4 * (0.2 + 0.8 * difficulty)
+    total = sum(gained.values()) * jnp.exp(-severity * sum(paid.values()))
+    return total, gained | {name: -cost for name, cost in paid.items()}
 
 
-def yaw_rate_error(motion: Motion) -> Array:
-    return jnp.abs(motion.angular_velocity[:, 2] - motion.command[:, 2])
+def weighted(terms: Sequence[Callable[[Motion], Array]], weights: RewardWeights) -> list[Reward]:
+    """Built-in terms, each with the setting of its own name as its weight."""
+    return [Reward(term, getattr(weights, term.__name__)) for term in terms]
 
 
 def squares(values: Array) -> Array:
+    """(batch, ...) to (batch,): the sum of squares."""
     return jnp.sum(values**2, axis=tuple(range(1, values.ndim)))
+
+
+def tracking_error(motion: Motion) -> Array:
+    wanted = jnp.stack([motion.command.forward, motion.command.sideways], axis=-1)
+    return jnp.linalg.norm(motion.velocity[:, :2] - wanted, axis=-1)
+
+
+def yaw_rate_error(motion: Motion) -> Array:
+    return jnp.abs(motion.angular_velocity[:, 2] - motion.command.yaw_rate)
 
 
 def velocity(motion: Motion) -> Array:
@@ -55,6 +91,7 @@ def yaw_rate(motion: Motion) -> Array:
 
 
 def gait(motion: Motion) -> Array:
+    """The share of feet that are down, or up, when the clock says."""
     return jnp.mean(motion.contact == (motion.wanted_foot_height == 0), axis=-1)
 
 
@@ -75,11 +112,12 @@ def tilt(motion: Motion) -> Array:
 
 
 def height(motion: Motion) -> Array:
-    return motion.height_error**2
+    return (motion.height - motion.robot.height) ** 2
 
 
 def torque(motion: Motion) -> Array:
-    return squares(motion.torque)
+    """As it would be on a robot of the Go2's weight and height, so that one weight suits all."""
+    return squares(motion.torque / motion.robot.leverage)
 
 
 def action_rate(motion: Motion) -> Array:
@@ -91,23 +129,8 @@ def foot_slip(motion: Motion) -> Array:
 
 
 def hip_splay(motion: Motion) -> Array:
-    return squares(motion.joint_offset[:, ::3])
+    return squares((motion.joint_pos - motion.robot.home)[:, ::3])
 
 
 BONUSES = (velocity, velocity_far, yaw_rate, gait, foot_lift)
 COSTS = (bounce, wobble, tilt, height, torque, action_rate, foot_slip, hip_splay)
-
-
-def reward(
-    motion: Motion, weights: RewardWeights, difficulty: ArrayLike
-) -> tuple[Array, dict[str, Array]]:
-    """The reward, and each weighted term by name.
-
-    Costs shrink the bonuses instead of being subtracted. The reward is then never negative, so
-    falling never pays. They bite harder as the curriculum advances.
-    """
-    bonuses = {term.__name__: getattr(weights, term.__name__) * term(motion) for term in BONUSES}
-    costs = {term.__name__: getattr(weights, term.__name__) * term(motion) for term in COSTS}
-    severity = 0.4 * (0.2 + 0.8 * difficulty)
-    total = sum(bonuses.values()) * jnp.exp(-severity * sum(costs.values()))
-    return total, bonuses | {name: -cost for name, cost in costs.items()}

@@ -2,19 +2,13 @@
 
 import contextlib
 import io
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 from jax import Array
 
-from envs.config import TaskConfig
-from envs.recipes import make_body, make_task
-from envs.robots import load_robot
-from envs.settings import override
-from envs.tasks.walk.environment import TaskState
-from envs.worlds import load_world
+from envs.tasks.task import Task
 
 with contextlib.redirect_stdout(io.StringIO()):  # It announces that Warp is not installed.
     from brax.envs.base import Env, State
@@ -23,7 +17,7 @@ with contextlib.redirect_stdout(io.StringIO()):  # It announces that Warp is not
 class _Episode(NamedTuple):
     """A batch of one. All of it is the pipeline state, as brax's auto-reset restores only that."""
 
-    task: TaskState
+    state: Any
     previous_action: Array
 
 
@@ -32,14 +26,14 @@ class WalkEnv(Env):
 
     backend = "mjx"
 
-    def __init__(self, robot: str | Path, world: str | Path, config: TaskConfig) -> None:
-        loaded = load_robot(robot)
-        self._task = make_task(loaded, load_world(world), "mjx", config)
-        self._body, self.dt = make_body(loaded, config), config.control_dt
+    def __init__(self, task: Task, control_dt: float) -> None:
+        self._environment = task.environment("mjx")
+        self._spec = task.spec
+        self.dt = control_dt
 
     @property
     def action_size(self) -> int:
-        return self._body.action_size
+        return self._spec.action_size
 
     @property
     def observation_size(self) -> dict[str, tuple[int, ...]]:
@@ -48,16 +42,18 @@ class WalkEnv(Env):
 
     def reset(self, rng: Array) -> State:
         rng, key = jax.random.split(rng)
-        episode = _Episode(self._task.reset(key, 1), jnp.zeros((1, self.action_size)))
-        like = jax.eval_shape(self._task.step, key, *episode)[1].metrics
-        metrics, zero = {name: jnp.zeros(()) for name in like}, jnp.zeros(())
+        episode = _Episode(self._environment.reset(key, 1, 1.0), jnp.zeros((1, self.action_size)))
+        _, outcome = jax.eval_shape(self._environment.step, key, *episode, 1.0)
+        zero = jnp.zeros(())
+        metrics = dict.fromkeys(outcome.metrics, zero)
         return State(episode, self._obs(episode), zero, zero, metrics, {"rng": rng})
 
     def step(self, state: State, action: Array) -> State:
         rng, key = jax.random.split(state.info["rng"])
         before: Any = state.pipeline_state
-        task, outcome = self._task.step(key, before.task, self._body.targets(action[None]))
-        episode = _Episode(task, action[None])
+        targets = self._spec.targets(action[None])
+        after, outcome = self._environment.step(key, before.state, targets, 1.0)
+        episode = _Episode(after, action[None])
         return state.replace(
             pipeline_state=episode,
             obs=self._obs(episode),
@@ -68,15 +64,8 @@ class WalkEnv(Env):
         )
 
     def _obs(self, episode: _Episode) -> dict[str, Array]:
-        (sim, seen), body = episode.task, self._body
-        phase = sim.steps * body.phase_step % 1
-        sensed = body.policy_input(seen.sensors, seen.command, episode.previous_action, phase)[0]
-        truth = {name: seen.truth[name][0] for name in sorted(seen.truth)}
+        sensors, command, truth = episode.state.observation
+        phase = episode.state.sim.steps * self._spec.phase_step % 1
+        sensed = self._spec.policy_input(sensors, command, episode.previous_action, phase)[0]
+        truth = {name: truth[name][0] for name in sorted(truth)}
         return {"state": sensed, "privileged_state": jnp.hstack([sensed, *truth.values()])} | truth
-
-
-def brax_env(
-    robot: str | Path = "go2", world: str | Path = "train", config: TaskConfig = TaskConfig()
-) -> WalkEnv:
-    """One robot at full difficulty, with no time limit: brax's wrappers add that and the batch."""
-    return WalkEnv(robot, world, override(config, {}, "task"))

@@ -1,0 +1,1 @@
+"""The paper's own task: its state and its rewards, with no command and no gait clock."""

@@ -1,0 +1,86 @@
+"""The paper's rewards, and the metrics of its Table II."""
+
+from typing import NamedTuple
+
+import jax.numpy as jnp
+from jax import Array
+from jax.typing import ArrayLike
+
+from envs import geometry
+from envs.tasks.walk.motion import Motion
+from envs.tasks.walk.rewards import squares
+
+TOP_SPEED = 0.35
+RAMP_UPDATES = 2500
+"""The updates that the curriculum spans, by which the penalties are at 99.8% of their weight."""
+
+
+class Step(NamedTuple):
+    """What the paper judges a control step on."""
+
+    velocity: Array
+    yaw_rate: Array
+    roll_and_pitch: Array
+    action: Array
+    """Joint targets, in radians from the home pose."""
+    joint_change: Array
+    joint_vel: Array
+    torque: Array
+    torque_change: Array
+    force_change: Array
+    slip: Array
+    """The velocities of the feet that are down."""
+
+    @staticmethod
+    def of(motion: Motion) -> "Step":
+        return Step(
+            velocity=motion.velocity,
+            yaw_rate=motion.angular_velocity[:, 2],
+            roll_and_pitch=geometry.roll_and_pitch(motion.gravity),
+            action=motion.targets - motion.robot.home,
+            joint_change=motion.joint_pos - motion.previous_joint_pos,
+            joint_vel=motion.joint_vel,
+            torque=motion.torque,
+            torque_change=motion.torque - motion.previous_torque,
+            force_change=motion.foot_force - motion.previous_foot_force,
+            slip=motion.foot_vel * motion.contact[..., None],
+        )
+
+
+def goals(step: Step) -> dict[str, Array]:
+    return {
+        "forward": 20 * jnp.minimum(step.velocity[:, 0], TOP_SPEED),
+        "lateral": -21 * (step.velocity[:, 1] ** 2 + step.yaw_rate**2),
+    }
+
+
+def penalties(step: Step, dt: float) -> dict[str, Array]:
+    """Impact is of impulses: in newtons it would outweigh the forward term many times over."""
+    return {
+        "work": -0.002 * jnp.abs(jnp.sum(step.torque * step.joint_change, axis=-1)),
+        "impact": -0.02 * squares(step.force_change * dt),
+        "smoothness": -0.001 * squares(step.torque_change),
+        "action": -0.07 * squares(step.action),
+        "joint_speed": -0.002 * squares(step.joint_vel),
+        "orientation": -1.5 * squares(step.roll_and_pitch),
+        "vertical_speed": -2 * step.velocity[:, 2] ** 2,
+        "foot_slip": -0.8 * squares(step.slip),
+    }
+
+
+def reward(step: Step, dt: float, difficulty: ArrayLike) -> tuple[Array, dict[str, Array]]:
+    """The penalties start at k = 0.03 of their weight, and each update raises k to 0.997."""
+    k = 0.03 ** (0.997 ** (RAMP_UPDATES * jnp.asarray(difficulty)))
+    terms = goals(step) | {name: k * term for name, term in penalties(step, dt).items()}
+    return jnp.asarray(sum(terms.values())), terms
+
+
+def table_metrics(step: Step) -> dict[str, Array]:
+    """What Table II's columns are made from, whichever recipe trained the policy."""
+    return {
+        "forward_speed": step.velocity[:, 0],
+        "paper_reward": jnp.asarray(sum(goals(step).values())),
+        "torque": squares(step.torque),
+        "smoothness": squares(step.torque_change),
+        "impact": squares(step.force_change),
+    }

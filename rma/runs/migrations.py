@@ -1,0 +1,38 @@
+"""From the checkpoints of earlier format versions to today's. Weights have never needed any."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+_RENAMED_IN_2 = {
+    "learned": "train",
+    "actors": "rollout",
+    "memory": "replay_buffer",
+    "outbox": "target_buffer",
+    "trail": "sensor_buffer",
+}
+_ADDED_IN_2 = ("air_time", "earlier_actions")
+"""No reward of version 1 reads them, so they can start from zero."""
+
+
+def migrate(arrays: Mapping[str, Any], wanted: Mapping[str, Any]) -> dict[str, Any]:
+    """The stored `arrays` under today's names. Both are by dotted path, and `wanted` has shapes."""
+    if not any("actors" in path.split(".") for path in arrays):
+        return dict(arrays)
+    added = {
+        path: np.zeros(like.shape)
+        for path, like in wanted.items()
+        if path.rpartition(".")[2] in _ADDED_IN_2
+    }
+    return added | {_renamed(path): array for path, array in arrays.items()}
+
+
+def _renamed(path: str) -> str:
+    """Names below `params` are a network's own, and those below `inner` a brax Env's."""
+    parts = path.split(".")
+    for index, part in enumerate(parts):
+        if part in ("params", "inner"):
+            break
+        parts[index] = _RENAMED_IN_2.get(part, part)
+    return ".".join(parts)
