@@ -17,6 +17,10 @@ MISTAKES = {
     "teacher --out r --engine bullet": "bullet.*auto.*mjx.*mujoco",
     "teacher --out r --world moon": "unknown world 'moon'.*harsh.*train, validation",
     "teacher --out r --robot spot": "unknown robot 'spot'.*go2",
+    "teacher --out r --task swim": "unknown task 'swim'.*walk, paper.*py file",
+    "run --out r --task absent.py": "unknown task 'absent.py'",
+    "teacher --out r --task x.py --task.published": "cannot go with x.py",
+    "teacher --out r --task.weights power": "a number after each name",
     "teacher --out r --latent-dim -1": "latent_dim.*greater than or equal to 0",
     "teacher --out r --steps 0": "steps.*greater than 0",
     "teacher --out r --steps many": "--steps",
@@ -104,6 +108,28 @@ def test_flags_override_a_config_file_which_overrides_defaults(tmp_path, monkeyp
     (config,) = given
     assert (config.seed, config.latent_dim, config.steps) == (5, 2, 2_000_000)
     assert (config.ppo.epochs, config.ppo.clip) == (9, 0.2)
+
+
+def test_the_task_flag_sets_the_name_and_keeps_the_tasks_other_settings(tmp_path, monkeypatch):
+    (tmp_path / "mine.toml").write_text(
+        '[task]\nname = "a.py"\ngait_hz = 2\nweights = { power = 0.5 }\n'
+    )
+    tasks = []
+    monkeypatch.setattr("rma.train_teacher", lambda out, config: tasks.append(config.task))
+    monkeypatch.setattr("rma.run_all", lambda out, preset: tasks.append(preset.teacher.task))
+    for command in (
+        "teacher --out r",
+        "teacher --out r --config mine.toml",
+        "teacher --out r --config mine.toml --task b.py --task.weights power 0.1",
+        "run --task paper --teacher.task.gait-hz 3",
+    ):
+        main(command.split())
+    assert [(task.name, task.gait_hz, task.weights) for task in tasks] == [
+        ("walk", 3.5, {}),
+        ("a.py", 2, {"power": 0.5}),
+        ("b.py", 2, {"power": 0.1}),
+        ("paper", 3, {}),
+    ]
 
 
 @pytest.mark.parametrize("name", COMMANDS)

@@ -1,7 +1,7 @@
 """Each command is its flags, and one call. What it calls is imported only then."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Annotated, Any, Literal, NamedTuple
 
@@ -39,6 +39,16 @@ from rma.config import (
     TeacherConfig,
 )
 
+TaskName = Annotated[
+    str | None,
+    arg(metavar="NAME|FILE", help="walk, which is the default; paper; or a file that sets TASK."),
+]
+
+
+def _with_task(config: TeacherConfig, name: str | None) -> TeacherConfig:
+    """The task's other settings stay as a config file and the `--task.*` flags gave them."""
+    return config if name is None else override(config, {"task": {"name": name}}, "--task")
+
 
 @dataclass(frozen=True, kw_only=True)
 class RunAll(Command):
@@ -48,6 +58,7 @@ class RunAll(Command):
     """By default runs/PRESET."""
     preset: str = "quick"
     """quick; smoke, which only proves the install; or gpu."""
+    task: TaskName = None
     engine: EngineName | None = None
     """For every phase."""
     seed: int | None = None
@@ -67,6 +78,7 @@ class RunAll(Command):
         training = engine | ({} if self.seed is None else {"seed": self.seed})
         shared = {"teacher": training, "student": training, "cotrain": training, "eval": engine}
         preset = override(self.settings, shared, "run")
+        preset = replace(preset, teacher=_with_task(preset.teacher, self.task))
         return rma.run_all(self.out or Path("runs", self.preset), preset)
 
 
@@ -75,6 +87,7 @@ class Teacher(Command):
     """Phase 1: train a privileged teacher. The same command again resumes."""
 
     out: Path
+    task: TaskName = None
     config: ConfigFile = None
     settings: Unprefixed[TeacherConfig] = TeacherConfig()
     hosts: Hosts = Hosts()
@@ -85,7 +98,7 @@ class Teacher(Command):
 
     def run(self) -> Any:
         self.hosts.join()
-        return rma.train_teacher(self.out, self.settings)
+        return rma.train_teacher(self.out, _with_task(self.settings, self.task))
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -4,7 +4,7 @@ import argparse
 import dataclasses
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Annotated, Any, Self, TypeVar, get_args
+from typing import Annotated, Any, Self, TypeVar, get_args, get_origin
 
 import tyro
 
@@ -118,4 +118,26 @@ def _integers(
         instance_from_str=_whole_number,
         is_instance=lambda value: isinstance(value, int),
         str_from_instance=lambda value: [str(value)],
+    )
+
+
+def _named_numbers(words: list[str]) -> dict[str, float]:
+    if len(words) % 2:
+        raise ValueError("give a number after each name")
+    return dict(zip(words[::2], map(float, words[1::2]), strict=True))
+
+
+@NUMBERS.primitive_rule
+def _tables(
+    info: tyro.constructors.PrimitiveTypeInfo,
+) -> tyro.constructors.PrimitiveConstructorSpec[dict[str, float]] | None:
+    """Always one flag. tyro would make a flag of each entry that a `--config` file has set."""
+    if get_origin(info.type) is not dict:
+        return None
+    return tyro.constructors.PrimitiveConstructorSpec(
+        nargs="*",
+        metavar="[NAME FLOAT ...]",
+        instance_from_str=_named_numbers,
+        is_instance=lambda value: isinstance(value, dict),
+        str_from_instance=lambda value: [str(word) for pair in value.items() for word in pair],
     )
