@@ -2,6 +2,7 @@
 
 import runpy
 from dataclasses import replace
+from functools import cache
 from pathlib import Path
 
 import jax
@@ -38,8 +39,19 @@ EXAMPLE = Path(__file__).parents[2] / "examples" / "distil_actions.py"
 DISTIL_ACTIONS = runpy.run_path(str(EXAMPLE))["METHOD"]
 
 
+# Each learner is built once, as compiling it takes longer than training with it.
+@cache
 def distillation(environment=toy.Wind()):
     return Distillation(environment, toy.PLAN, toy.ESTIMATE, DISTIL_CONFIG)
+
+
+@cache
+def one_phase(name):
+    """The method's learner, and its compiled `weights`."""
+    learner = METHODS[name].first_phase(
+        toy.Wind(), toy.PLAN, PPO_CONFIG, toy.ESTIMATE, DISTIL_CONFIG
+    )
+    return learner, jax.jit(learner.weights)
 
 
 def same(a, b):
@@ -110,21 +122,17 @@ def test_a_wind_beyond_training_is_unfamiliar(student_weights):
 
 @pytest.mark.parametrize("name", ["concurrent", "robust-history"])
 def test_a_method_of_one_phase_gives_a_student_that_cancels_the_wind(name):
-    learner = METHODS[name].first_phase(
-        toy.Wind(), toy.PLAN, PPO_CONFIG, toy.ESTIMATE, DISTIL_CONFIG
-    )
-    weights = learner.weights(toy.train(learner, learner.init(KEY), 200)[0])
+    learner, weights_of = one_phase(name)
+    weights = weights_of(toy.train(learner, learner.init(KEY), 200)[0])
     control = toy.play(toy.STUDENT, weights, WINDS, steps=6)
     np.testing.assert_allclose(control.targets[:, 0], -WINDS, atol=0.15)
     assert np.corrcoef(control.estimates.readouts["wind"][:, 0], WINDS)[0, 1] > 0.98
 
 
 def test_the_history_baseline_learns_the_same_whatever_its_encoder_would_say():
-    learner = METHODS["robust-history"].first_phase(
-        toy.Wind(), toy.PLAN, PPO_CONFIG, toy.ESTIMATE, DISTIL_CONFIG
-    )
+    learner, weights_of = one_phase("robust-history")
     other = {"encoder": toy.PLAN.initial_teacher(jax.random.PRNGKey(1))["encoder"]}
-    a, b = (learner.weights(toy.train(learner, learner.init(KEY, g), 2)[0]) for g in ({}, other))
+    a, b = (weights_of(toy.train(learner, learner.init(KEY, g), 2)[0]) for g in ({}, other))
     assert not same(a["encoder"], b["encoder"])
     assert same(a["policy"], b["policy"]) and same(a["student"], b["student"])
 
@@ -162,8 +170,7 @@ def test_a_third_phase_learns_at_three_tenths_of_the_first_ones_rate(adam_rate, 
     config = replace(PPO_CONFIG, adam_rate=adam_rate, max_learning_rate=3e-3)
     distilled = {"student": toy.PLAN.initial_student(KEY, toy.ESTIMATE)}
     learner = Tuning(toy.Wind(), toy.PLAN, toy.ESTIMATE, config, distilled, toy.Wind())
-    _, metrics = learner.update(jax.jit(learner.init)(KEY, {}), 0.0)
-    assert metrics["ppo/learning_rate"] == pytest.approx(0.3 * first_rate)
+    assert learner.init(KEY, {}).train.learning_rate == pytest.approx(0.3 * first_rate)
 
 
 def test_the_action_distilling_example_cancels_the_wind_with_its_own_policy(teacher_weights):
@@ -171,7 +178,7 @@ def test_the_action_distilling_example_cancels_the_wind_with_its_own_policy(teac
     start = learner.init(KEY, teacher_weights)
     _, first = learner.update(start, 0.0)
     state, last = toy.train(learner, start, 150)
-    weights = learner.weights(state)
+    weights = state.params
     control = toy.play(toy.STUDENT, weights, WINDS, steps=6)
     np.testing.assert_allclose(control.targets[:, 0], -WINDS, atol=0.1)
     np.testing.assert_allclose(control.estimates.readouts["wind"][:, 0], WINDS, atol=0.05)
