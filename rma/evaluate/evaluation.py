@@ -80,7 +80,8 @@ def play(
     if policy == "awr":
         params = params | {"latent_mean": _searched_latent(run, world, config)}
     readouts = _readouts(run, policy)
-    taught = policy == "student" and run.method.has_teacher
+    # The true z means nothing to a policy that was distilled together with its own z.
+    taught = policy == "student" and run.method.has_teacher and not run.method.trains_policy
     play_with = player(
         evaluation_environment(run, world, config.engine, [q.name for q in readouts]),
         controller,

@@ -271,8 +271,11 @@ class Regression:
             mean, _ = self._controller.action_moments({"policy": policy}, policy_input, latent)
             return mean
 
-        student_policy = trained.get("policy", frozen["policy"])
-        teacher_policy = frozen["untuned_policy" if self.objective.trains_policy else "policy"]
+        if self.objective.trains_policy:
+            student_policy = trained["policy"]
+            teacher_policy = frozen["untuned_policy"]
+        else:
+            student_policy = teacher_policy = frozen["policy"]
         student = Prediction(estimate, act(student_policy, estimate))
         teacher = Prediction(target, act(teacher_policy, target))
         return student, teacher

@@ -99,7 +99,7 @@ class NetworkFactory:
 
     @property
     def _symmetric(self) -> bool:
-        return self.config.symmetric and self.spec.mirror_action is not None
+        return self.config.symmetric and self.spec.has_mirror
 
     def _input_mirror(self) -> Mirror:
         return Mirror.of(self.spec.mirror_input, self.spec.input_size)

@@ -25,8 +25,8 @@ from rma.learn.sources import TrainableSource
 
 with contextlib.redirect_stdout(io.StringIO()):  # brax prints that Warp is not installed.
     from brax.training.acme import running_statistics
+    from brax.training.acme.running_statistics import RunningStatisticsState as Statistics
 
-Statistics = running_statistics.RunningStatisticsState
 _DRAWS_FOR_MEAN_LATENT = 8192
 
 
