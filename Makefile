@@ -15,6 +15,7 @@ OWN_LOGS := $(if $(filter file,$(origin LOGS)),,$(LOGS))
 
 BIN       := .venv/bin
 INSTALLED := .venv/.installed
+PYTEST    := $(BIN)/pytest -n 2 --dist worksteal
 TRAINING  := --run "$(RUN)" --engine $(ENGINE) --seed $(SEED)
 RUN_STUDY  = @$(BIN)/rma study experiments/$(1).toml --scale $(SCALE) $(JOBS) \
 	$(if $(filter-out 0,$(MISSING)),--missing) $(if $(STALE),--stale $(STALE)) \
@@ -23,7 +24,8 @@ RUN_STUDY  = @$(BIN)/rma study experiments/$(1).toml --scale $(SCALE) $(JOBS) \
 	$(if $(LAYOUT),--layout "$(LAYOUT)")
 
 .PHONY: quickstart help install teacher student eval logs eval-logs shipped paper ablate-latent \
-	randomisation methods publish-results real2sim eval-hardware bench bench-logs test check lock
+	randomisation methods publish-results real2sim eval-hardware bench bench-logs test test-all \
+	check lock
 
 quickstart: $(INSTALLED) ## The default: teacher, student, real logs, evaluation and the report
 	@$(BIN)/python experiments/quickstart.py $(TRAINING)
@@ -90,8 +92,11 @@ bench: $(INSTALLED) ## Speed of training and of the MJX task, beside MuJoCo Play
 bench-logs: $(INSTALLED) ## Time and memory of evaluating 6 and 60 minutes of 500 Hz data
 	@$(BIN)/python benchmarks/long_logs.py
 
-test: $(INSTALLED) ## Run the tests
-	$(BIN)/pytest -n 2 --dist loadfile
+test: $(INSTALLED) ## The quick tests
+	$(PYTEST) -m "not slow"
+
+test-all: test ## The quick tests, then whole studies, several hosts, the browser and DDS
+	$(PYTEST) -m slow
 
 check: $(INSTALLED) ## Lint, format check and types
 	$(BIN)/ruff check .

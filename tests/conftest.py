@@ -1,19 +1,70 @@
+import gc
+import json
 import os
 import shutil
 from importlib.metadata import version
 from pathlib import Path
 
 import pytest
+from filelock import FileLock
 
 ROOT = Path(__file__).parents[1]
 
-# Tests spend their time compiling, and this makes that three times faster.
-flags = "--xla_backend_optimization_level=0"
-if version("jaxlib").startswith("0.10."):  # Later ones abort on this flag, and pytest hides why.
-    flags += " --xla_cpu_use_fusion_emitters=false"
+# Most tests spend their time compiling, and these make that three times faster.
+os.environ["JAX_DISABLE_MOST_OPTIMIZATIONS"] = "true"
+flags = "--xla_backend_optimization_level=1"  # For the tests that ask for `optimised`.
+if version("jaxlib").startswith("0.10."):  # Later ones abort on these flags, and pytest hides why.
+    flags += " --xla_cpu_use_fusion_emitters=false --xla_cpu_parallel_codegen_split_count=1"
 os.environ.setdefault("XLA_FLAGS", flags)
-# Nor does any test read or fill the user's cache of compiled programs.
-os.environ["JAX_ENABLE_COMPILATION_CACHE"] = "false"
+
+# All workers and the commands that they start share one cache, which is not the user's own.
+os.environ["JAX_COMPILATION_CACHE_DIR"] = str(ROOT / ".jax_cache")
+os.environ["JAX_COMPILATION_CACHE_MAX_SIZE"] = str(10**9)
+os.environ["JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS"] = "0.2"
+
+# Each worker has about one core, which idle BLAS threads would spin on.
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+# Tracing makes millions of objects, and by default the collector runs after every 700.
+gc.set_threshold(100_000)
+
+
+def pytest_configure():
+    from tests import compiled
+
+    compiled.compiler.compile_or_get_cached = compiled.with_callbacks
+
+
+@pytest.fixture
+def optimised():
+    """For a test that simulates so many steps that slower compilation pays."""
+    import jax
+
+    jax.config.update("jax_disable_most_optimizations", False)
+    yield
+    jax.config.update("jax_disable_most_optimizations", True)
+
+
+@pytest.fixture(scope="session")
+def once(tmp_path_factory, worker_id):
+    """`once(name, make)` calls `make(folder)` in the first worker that asks, for all of them.
+
+    It gives the folder, and what `make` returned, by way of JSON. Copy the folder to change it.
+    """
+    own = tmp_path_factory.getbasetemp()
+    shared = own if worker_id == "master" else own.parent
+
+    def once(name, make):
+        folder = shared / name
+        result = shared / f"{name}.json"
+        with FileLock(shared / f"{name}.lock"):
+            if not result.exists():
+                folder.mkdir()  # If another worker has failed here, this fails at once.
+                with pytest.MonkeyPatch.context() as patch:
+                    isolate(folder, patch)
+                    result.write_text(json.dumps(make(folder)))
+        return folder, json.loads(result.read_text())
+
+    return once
 
 
 @pytest.fixture(scope="session")
@@ -24,11 +75,15 @@ def public_logs():
     return folder.resolve()
 
 
+def isolate(folder, monkeypatch):
+    """No test writes into the checkout, or reaches for the network."""
+    monkeypatch.chdir(folder)
+    monkeypatch.setenv("RMA_LOG_MIRROR", str(folder / "no-mirror"))
+
+
 @pytest.fixture(autouse=True)
 def _isolated(tmp_path, monkeypatch):
-    """No test writes into the checkout, or reaches for the network."""
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.setenv("RMA_LOG_MIRROR", str(tmp_path / "no-mirror"))
+    isolate(tmp_path, monkeypatch)
 
 
 @pytest.fixture(scope="module")

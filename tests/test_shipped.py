@@ -55,6 +55,7 @@ def test_the_other_shipped_students_walk(robot):
     assert score.success_rate > 0.8 and score.tracking_error < 0.3
 
 
+@pytest.mark.usefixtures("optimised")
 def test_adaptation_pays_in_test(capsys):
     results = {}
     for policy in loading.POLICIES:

@@ -45,10 +45,13 @@ NO_SIMULATOR = (
 
 
 @pytest.fixture(scope="module")
-def file(tmp_path_factory):
-    exported = rma.export_policy("go2", tmp_path_factory.mktemp("exported") / "go2.onnx")
-    assert exported.largest_difference <= 1e-4
-    return exported.file
+def file(once):
+    def export(folder):
+        exported = rma.export_policy("go2", folder / "go2.onnx")
+        assert exported.largest_difference <= 1e-4
+        return exported.file
+
+    return once("exported", export)[1]
 
 
 def test_the_file_keeps_its_contract(file):
@@ -218,6 +221,7 @@ def over_dds(file, script, *flags, vendor_name=""):
         return bench, runner.returncode, *runner.communicate()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("inject", "reason"),
     [
@@ -242,11 +246,13 @@ def test_a_fault_over_dds(file, inject, reason):
     assert len(after) > 100 and all(map(mocks.is_damping, {*after}))
 
 
+@pytest.mark.slow
 def test_nothing_is_sent_while_the_vendors_controller_is_on(file):
     bench, code, _, err = over_dds(file, lambda *_: None, vendor_name="normal")
     assert code == 2 and re.search("'normal' is driving.*--release", err) and not bench.sent
 
 
+@pytest.mark.slow
 def test_a_recording_survives_a_kill(file):
     def script(_, runner):
         if Path("t-1.rmalog").exists() and Path("t-1.rmalog").stat().st_size > 8000:
@@ -276,6 +282,7 @@ def test_the_simulated_robot_ignores_a_wrong_crc():
     assert wire.decode("LowCmd", message)["bms_cmd.off"] == 0
 
 
+@pytest.mark.slow
 def test_the_whole_chain_on_the_simulated_robot(monkeypatch, capfd):
     pytest.importorskip("cyclonedds")
     monkeypatch.setattr("rma.pipeline.on_robot._SLOWDOWN", 5.0)

@@ -29,16 +29,18 @@ SMOKE = PRESETS["smoke"]
 
 
 @pytest.fixture(scope="module")
-def smoke(tmp_path_factory):
+def smoke(once):
     """The run's folder, and what the command printed. It asks for a real log, which is absent."""
-    folder = tmp_path_factory.mktemp("chain") / "<b>smoke"
-    out, err = io.StringIO(), io.StringIO()
-    with pytest.MonkeyPatch.context() as patch:
-        patch.chdir(folder.parent)
-        patch.setenv("RMA_LOG_MIRROR", str(folder.parent / "nowhere"))
+
+    def run_chain(folder):
+        out = io.StringIO()
+        err = io.StringIO()
         with contextlib.redirect_stdout(out), contextlib.redirect_stderr(err):
-            main(["run", "--out", str(folder), "--preset", "smoke", "--real-log"])
-    return folder, out.getvalue(), err.getvalue()
+            main(["run", "--out", str(folder / "<b>smoke"), "--preset", "smoke", "--real-log"])
+        return out.getvalue(), err.getvalue()
+
+    folder, printed = once("smoke", run_chain)
+    return folder / "<b>smoke", *printed
 
 
 @pytest.fixture
@@ -201,6 +203,7 @@ def test_a_student_can_start_from_another(run):
         np.testing.assert_allclose(after, before, atol=1e-6)
 
 
+@pytest.mark.slow
 def test_the_page_fits_a_phone_and_asks_nothing_of_the_network(smoke, page):
     page.set_viewport_size({"width": 360, "height": 740})
     page.goto((smoke[0] / "report.html").as_uri())

@@ -8,7 +8,7 @@ import rma
 from rma.train.teacher import train_teacher
 from tests.conftest import ROOT
 
-pytestmark = pytest.mark.timeout(2400)
+pytestmark = pytest.mark.slow
 
 
 def test_every_method_is_scored_and_a_rma_takes_the_teacher_of_rma(tmp_path):

@@ -17,18 +17,20 @@ from tests.logs import samples
 FILE = ROOT / "experiments" / "latent.toml"
 ARMS = ("rma", "no-encoder", "knock-out", "teacher-without-payload", "student-without-imu")
 """One of each kind."""
-pytestmark = pytest.mark.timeout(2400)  # The first test waits for the whole study.
 
 
 @pytest.fixture(scope="module")
-def smoke(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("latent")
-    log = samples.write(folder / "log", samples.streams())
-    result = rma.run_study(FILE, "smoke", out=folder, only=Selection(arms=ARMS), logs=[log])
+def smoke(study_once):
+    def run(folder):
+        log = samples.write(folder / "log", samples.streams())
+        return rma.run_study(FILE, "smoke", out=folder, only=Selection(arms=ARMS), logs=[log])
+
+    _, result = study_once("latent", run)
     assert not result.failed
     return result
 
 
+@pytest.mark.slow
 def test_it_reports_sizes_inputs_knock_outs_meaning_and_logs(smoke):
     assert [(row["method"], row["latent_dim"], row["policy"]) for row in smoke.rows] == [
         ("rma", 0, "teacher"),
@@ -45,6 +47,7 @@ def test_it_reports_sizes_inputs_knock_outs_meaning_and_logs(smoke):
     assert "is enough among 0, 8" in str(smoke) and "NO EVIDENCE" in str(smoke)
 
 
+@pytest.mark.slow
 def test_a_run_without_z_has_nothing_to_ablate(smoke):
     with pytest.raises(rma.InputError, match="latent_dim is 0"):
         ablate_latent(smoke.rows[0]["run"])

@@ -15,16 +15,16 @@ from tests.logs import samples
 
 MODIFIED, PUBLISHED = (ROOT / "experiments" / f"paper{end}.toml" for end in ("", "-published"))
 METHODS = {"robust", "sysid", "awr", "no-adapt", "rma", "expert", "robust-history"}
-pytestmark = pytest.mark.timeout(2400)  # The first test waits for the whole study.
 
 
 @pytest.fixture(scope="module")
-def smoke(tmp_path_factory):
-    result = rma.run_study(MODIFIED, "smoke", out=tmp_path_factory.mktemp("paper"))
+def smoke(study_once):
+    _, result = study_once("paper", lambda folder: rma.run_study(MODIFIED, "smoke", out=folder))
     assert not result.failed
     return result
 
 
+@pytest.mark.slow
 def test_every_method_gets_a_row_of_seven_metrics_beside_the_papers(smoke):
     rows = {row["method"]: row for row in smoke.rows}
     assert rows.keys() == METHODS and len(smoke.rows) == 7
@@ -41,6 +41,7 @@ def test_every_method_gets_a_row_of_seven_metrics_beside_the_papers(smoke):
     assert "0.735" in str(smoke) and "modified recipe, scale smoke: NO EVIDENCE" in str(smoke)
 
 
+@pytest.mark.slow
 def test_it_writes_tables_and_figures_for_a_paper(smoke):
     folder = Path(smoke.report).parent
     figures = {file.stem: file.read_bytes() for file in folder.glob("figures/*.pdf")}
@@ -56,11 +57,13 @@ def test_it_writes_tables_and_figures_for_a_paper(smoke):
     ]
 
 
+@pytest.mark.slow
 def test_a_second_start_has_nothing_left_to_do(smoke, capsys):
     again = rma.run_study(MODIFIED, "smoke", out=Path(smoke.report).parents[2])
     assert again.rows == smoke.rows and capsys.readouterr().err.count("done, or shared") == 7
 
 
+@pytest.mark.slow
 def test_the_published_recipe_runs_and_its_student_refuses_a_log(tmp_path):
     result = rma.run_study(PUBLISHED, "smoke", only=Selection(arms=("rma",)))
     assert not result.failed and "published recipe" in str(result)

@@ -40,9 +40,11 @@ def rows(path):
 
 
 @pytest.fixture(scope="module")
-def first(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("study")
-    return folder, rma.run_study(write(folder), out=folder / "runs" / "studies")
+def first(study_once):
+    def run(folder):
+        return rma.run_study(write(folder), out=folder / "runs" / "studies")
+
+    return study_once("study", run)
 
 
 @pytest.fixture

@@ -76,7 +76,7 @@ def alone(tmp_path_factory):
     return open_run(folder)
 
 
-@pytest.mark.parametrize("what", ["devices", "hosts"])
+@pytest.mark.parametrize("what", ["devices", pytest.param("hosts", marks=pytest.mark.slow)])
 def test_one_update_is_that_of_one_device_and_opens_here(what, alone):
     assert "on 2 cpu devices" in on_two(what, [*ONE_UPDATE.split(), "run"])[0]
     run = open_run("run")
@@ -96,7 +96,7 @@ def test_one_update_is_that_of_one_device_and_opens_here(what, alone):
                 np.testing.assert_allclose(a, b, atol=1e-5, err_msg=str(path))
 
 
-@pytest.mark.parametrize("what", ["devices", "hosts"])
+@pytest.mark.parametrize("what", ["devices", pytest.param("hosts", marks=pytest.mark.slow)])
 def test_it_learns(what):
     on_two(what, ["-c", LEARN_THE_TOY])
 
@@ -107,6 +107,7 @@ def test_robots_that_cannot_be_shared_out_are_refused(tmp_path):
     assert not any(tmp_path.iterdir())
 
 
+@pytest.mark.slow
 def test_a_mistake_that_the_first_host_meets_stops_both(tmp_path):
     (tmp_path / "notes.txt").touch()
     first, second = on_two("hosts", [*ONE_UPDATE.split(), tmp_path], status=2)

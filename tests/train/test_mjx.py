@@ -42,6 +42,7 @@ def test_a_whole_update_has_no_host_call_under_mjx(engine, calls_the_host):
         assert ("callback" in str(program)) == calls_the_host
 
 
+@pytest.mark.usefixtures("optimised")
 def test_a_walking_student_scores_the_same_under_both_engines():
     """More robots than MJX steps at once, and not a whole number of its chunks."""
     mjx, c = (

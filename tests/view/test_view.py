@@ -77,6 +77,7 @@ def test_a_shove_throws_it_to_its_left_and_a_fall_is_counted_once(viewer):
     assert viewer.falls == falls + 1
 
 
+@pytest.mark.slow
 def test_in_a_browser_a_slider_changes_the_robot_and_the_estimate(viewer, page):
     stop, sights = threading.Event(), []
 
