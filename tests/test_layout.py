@@ -2,6 +2,7 @@
 
 import ast
 import configparser
+import re
 import subprocess
 import sys
 
@@ -11,27 +12,31 @@ from tests.conftest import ROOT
 
 PLAIN = {"envs.errors", "envs.settings", "rma.files", "rma.terminal"}
 SETTINGS = {"envs.config", "rma.config", "rma.learn.config"}
+BASE = PLAIN | SETTINGS
+RUNS = BASE | {"envs", "rma.learn", "rma.runs", "rma.report"}
+INTERFACE = {f"envs.tasks.{name}" for name in ("environment", "spec", "quantities")}
 MAY_IMPORT = {
     "envs": set(),
-    "rma.learn": set(),
-    "rma.evaluate": {"envs", "rma.learn"},
+    "rma.learn": INTERFACE | {"envs.errors", "envs.settings"},
+    "rma.report": PLAIN,
     "rma.logs": PLAIN | {"envs.joints"},
-    "rma.calibrate": {"envs", "rma.learn", "rma.evaluate", "rma.logs"},
-    "rma.deploy": {"envs", "rma.logs.append"} | PLAIN | SETTINGS,
-    "rma.export": {"envs", "rma.learn", "rma.deploy.policy", "rma.deploy.safety"},
-    "rma.runs": {"envs", "rma.learn"} | PLAIN | SETTINGS,
-    "rma.report": {"rma.evaluate", "rma.calibrate", "rma.runs", "envs.joints"} | PLAIN,
-    "rma.phases": {"envs", "rma.learn", "rma.evaluate", "rma.logs", "rma.calibrate"}
-    | {"rma.runs", "rma.report", "rma.export", "rma.deploy"}
-    | PLAIN
-    | SETTINGS,
-    "rma.studies": {"envs", "rma.evaluate", "rma.logs", "rma.runs", "rma.report", "rma.phases"}
-    | PLAIN
-    | SETTINGS,
-    "rma.bench": {"envs", "rma.learn", "rma.runs", "rma.report", "rma.phases"} | PLAIN | SETTINGS,
-    "rma.view": {"envs", "rma.learn", "rma.evaluate", "rma.runs", "rma.phases"} | PLAIN | SETTINGS,
-    "rma.cli": {"rma.logs", "rma.deploy", "rma.phases", "rma.bench", "rma.view"} | PLAIN | SETTINGS,
+    "rma.runs": BASE | {"envs", "rma.learn"},
+    "rma.train": RUNS | {"rma.evaluate"},
+    "rma.evaluate": RUNS | {"rma.logs", "rma.replay.trials"},
+    "rma.replay": RUNS | {"rma.evaluate", "rma.logs", "rma.train"},
+    "rma.calibrate": RUNS | {"rma.evaluate", "rma.logs", "rma.train", "rma.replay"},
+    "rma.deploy": BASE | {"envs", "rma.logs.append"},
+    "rma.export": RUNS | {"rma.deploy.policy", "rma.deploy.safety"},
+    "rma.studies": RUNS | {"rma.evaluate", "rma.logs", "rma.train", "rma.replay"},
+    "rma.pipeline": RUNS
+    | {"rma.evaluate", "rma.logs", "rma.train", "rma.replay", "rma.export", "rma.deploy"},
+    "rma.bench": RUNS | {"rma.train"},
+    "rma.view": RUNS | {"rma.evaluate"},
+    "rma.cli": BASE
+    | {"rma.train", "rma.evaluate", "rma.logs", "rma.replay", "rma.calibrate", "rma.export"}
+    | {"rma.deploy", "rma.pipeline", "rma.bench", "rma.view"},
     "experiments": set(),
+    "examples": set(),
 }
 
 
@@ -50,7 +55,7 @@ def test_a_package_imports_only_what_it_may(package):
     allowed = tuple(f"{name}." for name in MAY_IMPORT[package] | {package})
     ours = {name for name in imports(package) if name.split(".")[0] in ("rma", "envs")}
     assert ours
-    public_api = {"rma"} if package in ("rma.cli", "experiments") else set()
+    public_api = {"rma"} if package in ("rma.cli", "experiments", "examples") else set()
     assert not {name for name in ours - public_api if not f"{name}.".startswith(allowed)}
 
 
@@ -64,6 +69,19 @@ def test_a_package_imports_only_what_it_may(package):
 def test_logs_and_help_need_neither_jax_nor_mujoco(code):
     check = "; import sys; assert not {'jax', 'mujoco'} & sys.modules.keys()"
     subprocess.run([sys.executable, "-c", code + check], cwd=ROOT, check=True, capture_output=True)
+
+
+def test_the_core_is_an_afternoons_reading():
+    page = (ROOT / "docs" / "architecture.md").read_text("utf-8")
+    core = re.findall(r"\]\(\.\./(\S+\.py)\)", page.partition("## Where a change goes")[0])
+    assert {"envs/simulator.py", "rma/learn/ppo.py", "rma/train/student.py"} < set(core)
+    assert sum(len((ROOT / file).read_text("utf-8").splitlines()) for file in core) < 4000
+
+
+def test_every_path_on_the_architecture_page_exists():
+    page = (ROOT / "docs" / "architecture.md").read_text("utf-8")
+    paths = re.findall(r"`((?:rma|envs|tests)/[\w/.]*)`", page)
+    assert len(paths) > 40 and not [path for path in paths if not (ROOT / path).exists()]
 
 
 def test_every_public_name_resolves():

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import jax.numpy as jnp
 from jax import Array
 
+from envs.joints import JOINTS
 from envs.tasks.environment import Signals
 
 
@@ -45,3 +46,11 @@ def unpack(quantities: Sequence[Quantity], packed: Array) -> dict[str, Array]:
         values[quantity.name] = quantity.denormalise(packed[..., : quantity.size])
         packed = packed[..., quantity.size :]
     return values
+
+
+def entry_names(name: str, size: int) -> list[str]:
+    """A name for each entry of a vector, as in a trace and in an exported policy."""
+    if name == "velocity" and size <= 3:
+        return ["vx", "vy", "vz"][:size]
+    ends = {1: [""], 2: ["_x", "_y"], 3: ["_x", "_y", "_z"], 12: [f"_{j}" for j in JOINTS]}
+    return [name + end for end in ends.get(size, [f"_{index}" for index in range(size)])]

@@ -5,11 +5,11 @@ from pathlib import Path
 
 from envs.errors import InputError
 from envs.robot import read_robot
+from envs.tasks.quantities import entry_names
 from rma.deploy.policy import FORMAT_VERSION, Policy
 from rma.export import graph
 from rma.export import preflight as flight
 from rma.files import staged
-from rma.replay.assess import entry_names
 from rma.report.tables import Table
 from rma.runs import loading
 from rma.runs.guards import require_writable

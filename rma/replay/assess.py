@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from envs.joints import JOINTS
+from envs.tasks.quantities import entry_names
 from envs.tasks.walk.observations import FRAME_CHANNELS
 from rma.logs.log import Log
 from rma.replay.odometry import BLENDED, LEGS_ALONE
@@ -85,14 +85,6 @@ def columns(vectors: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
         labels = entry_names(name, vectors[name].shape[-1])
         flat |= dict(zip(labels, np.moveaxis(vectors[name], -1, 0), strict=True))
     return flat
-
-
-def entry_names(name: str, size: int) -> list[str]:
-    """As in a trace, and in an exported policy."""
-    if name == "velocity":
-        return ["vx", "vy", "vz"][:size]
-    ends = {1: [""], 2: ["_x", "_y"], 3: ["_x", "_y", "_z"], 12: [f"_{j}" for j in JOINTS]}
-    return [name + end for end in ends.get(size, [f"_{index}" for index in range(size)])]
 
 
 def best_odometry(trace: Trace) -> dict[str, np.ndarray]:

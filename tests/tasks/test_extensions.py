@@ -1,5 +1,7 @@
 """A user's own reward terms, factors and gaits on top of the walk."""
 
+import re
+from functools import partial
 from pathlib import Path
 
 import jax
@@ -162,3 +164,17 @@ def test_a_tasks_name_and_its_settings_can_be_given_apart_in_either_order():
     both = {"task": {"name": "pace.py", "gait_hz": 2}}
     assert merge({"task": "pace.py"}, {"task": {"gait_hz": 2}}) == both
     assert merge({"task": {"gait_hz": 2}}, {"task": "pace.py"}) == both
+
+
+def test_the_manuals_task_files_step():
+    page = (ROOT / "docs" / "extending.md").read_text("utf-8")
+    files = [code for code in re.findall(r"```python\n(.*?)```", page, re.S) if "TASK" in code]
+    seen = set()
+    for source in files:
+        Path("mine.py").write_text(source, "utf-8")
+        run = planned("mine.py")
+        environment = run.task.environment("mujoco", run.watched)
+        state = jax.eval_shape(partial(environment.reset, KEY, 2))
+        _, outcome = jax.eval_shape(environment.step, KEY, state, np.zeros((2, 12)))
+        seen |= {*outcome.metrics, *run.privileged}
+    assert seen > {"reward/long_swings", "mud"}
