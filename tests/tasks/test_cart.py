@@ -102,7 +102,7 @@ def test_the_exported_graph_acts_as_the_loaded_policy(run, capsys):
         outputs = ["action", "next_state", "estimates"]
         action, their_state, estimates = session.run(outputs, {"obs": sensed, "state": their_state})
         np.testing.assert_allclose(action, decision.action[0], atol=1e-4)
-    assert estimates[0] == pytest.approx(decision.readouts["mass"][0, 0], abs=1e-3)
+    assert estimates[0] == pytest.approx(decision.readouts["mass"].item(), abs=1e-3)
     assert "only for a quadruped's walk" in refusal(["preflight", "cart.onnx"], capsys)
 
 
@@ -120,7 +120,7 @@ def test_a_study_finds_the_task_beside_it_and_compares_returns(tmp_path):
     "words",
     [
         "sweep RUN --factor friction",
-        "sweep RUN --all",
+        "sweep RUN",
         "record RUN",
         "play RUN",
         "video RUN",
