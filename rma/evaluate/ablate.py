@@ -81,6 +81,8 @@ def knock_out(
 ) -> list[Row]:
     """All on the same episodes. The last row lets every component through, so it is intact."""
     controller, params = loading.load_policy(run, policy)
+    if policy == "student" and run.method.trains_policy:  # Its z is not the teacher's.
+        params = params | {"latent_mean": latents.mean(axis=0)}
     play = player(
         evaluation_environment(run, world, config.engine),
         replace(controller, source=ProjectedLatent(controller.source)),
