@@ -86,6 +86,7 @@ class RobotOverrides:
 
     def __post_init__(self) -> None:
         for name in ("home", "max_torque", "max_speed", "armature", "damping", "joint_friction"):
-            values, counts = getattr(self, name), (3, 12) if name == "home" else (1, 3, 12)
+            values = getattr(self, name)
+            counts = (3, 12) if name == "home" else (1, 3, 12)
             if values is not None and len(values) not in counts:
                 raise ValueError(f"{name} takes {' or '.join(map(str, counts))} values")

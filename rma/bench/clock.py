@@ -57,7 +57,8 @@ def compile_seconds(work: Work) -> float:
 
 
 def steps_per_second(work: Work, seconds: float) -> float:
-    began, steps = time.perf_counter(), work()
+    began = time.perf_counter()
+    steps = work()
     while time.perf_counter() - began < seconds:
         steps += work()
     return steps / (time.perf_counter() - began)

@@ -29,7 +29,8 @@ Key = tuple[str, int]
 @full_precision()
 def benchmark(config: BenchConfig = BenchConfig()) -> Benchmark:
     """Of the default recipe on a CPU, and of the gpu preset on anything else."""
-    config, on_cpu = override(config, {}, "bench"), jax.default_backend() == "cpu"
+    config = override(config, {}, "bench")
+    on_cpu = jax.default_backend() == "cpu"
     if not on_cpu and jax.device_count() > 1:
         raise InputError("the benchmark is of one device; choose it with CUDA_VISIBLE_DEVICES")
     teacher = PRESETS["quick" if on_cpu else "gpu"].teacher
@@ -41,7 +42,8 @@ def benchmark(config: BenchConfig = BenchConfig()) -> Benchmark:
 
     def add(what: str, count: int, work: Work) -> None:
         say(f"compiling: {what}, {count} environments")
-        works[what, count], compiling[what, count] = work, compile_seconds(work)
+        works[what, count] = work
+        compiling[what, count] = compile_seconds(work)
 
     with tempfile.TemporaryDirectory() as scratch, _uncached(), contextlib.ExitStack() as stack:
         for count in dict.fromkeys((usual, *counts)):
@@ -49,7 +51,8 @@ def benchmark(config: BenchConfig = BenchConfig()) -> Benchmark:
             stack.callback(training.close)
             add("training", count, training.whole)
             if count == usual:
-                solvers["training"], memory = training.solver, _peak_memory("training")
+                solvers["training"] = training.solver
+                memory = _peak_memory("training")
                 add("bare physics", count, training.bare_physics())
                 add("bare learner", count, training.bare_learner())
         if not peer.is_installed():
@@ -64,7 +67,9 @@ def benchmark(config: BenchConfig = BenchConfig()) -> Benchmark:
 
     limit = 1 / (1 / speeds["bare physics", usual] + 1 / speeds["bare learner", usual])
     speeds["limit", usual] = limit
-    train, task, other = speeds["training", usual], _best(speeds, "MJX task"), None
+    train = speeds["training", usual]
+    task = _best(speeds, "MJX task")
+    other = None
     ratios = {"training / limit": train / limit}
     if peer.is_installed():
         other = _best(speeds, "peer")

@@ -32,7 +32,9 @@ class Training:
         ppo = replace(config.ppo, environments=count)
         task = run.quadruped.environment(run.config.engine, run.watched)
         plan = loading.network_factory(run)
-        self._simulator, self.engine, self._count = task.simulator, run.config.engine, count
+        self._simulator = task.simulator
+        self.engine = run.config.engine
+        self._count = count
         self.solver = Solver.of(task.simulator.engine.options, config.task.control_dt)
         self._ppo = PPO(task, plan, plan.teacher, replace(ppo, curriculum_steps=0))
         self._state = jax.jit(self._ppo.init)(jax.random.PRNGKey(0))
@@ -49,7 +51,8 @@ class Training:
 
     def bare_learner(self) -> Work:
         """On one rollout, again and again."""
-        ppo, (state, rollout, key, _) = self._ppo, self._ppo.collect(self._state)
+        ppo = self._ppo
+        state, rollout, key, _ = self._ppo.collect(self._state)
 
         def work() -> int:
             jax.block_until_ready(ppo.learn(state.train, rollout, key, 0.0))
@@ -59,7 +62,8 @@ class Training:
 
     def bare_physics(self) -> Work:
         """The engine alone, from the states that training has reached."""
-        engine, substeps = self._simulator.engine, self.solver.physics_steps
+        engine = self._simulator.engine
+        substeps = self.solver.physics_steps
         if isinstance(engine, ThreadedEngine):
             batch, _ = next(iter(engine.scratch.values()))
             start = {name: batch.bind(name).copy() for name in ("qpos", "qvel", "qfrc_applied")}
@@ -70,7 +74,8 @@ class Training:
                 batch.step()
 
         else:
-            sim, compiled = self._state.rollout.environment.sim, jax.jit(engine.step)
+            sim = self._state.rollout.environment.sim
+            compiled = jax.jit(engine.step)
             torque = jnp.zeros_like(sim.physics.qvel).at[:, 6:].set(sim.torque)
             forces = Forces(torque, jnp.zeros((self._count, 3)), None)
 
@@ -88,7 +93,8 @@ class Training:
 def mjx_stepping(config: TeacherConfig, count: int) -> tuple[Work, Solver]:
     """With the training world's randomisation, rewards and resets."""
     run = plan_run(None, config)
-    task, body = run.quadruped.environment("mjx", run.watched), loading.network_factory(run).spec
+    task = run.quadruped.environment("mjx", run.watched)
+    body = loading.network_factory(run).spec
 
     def step(key: Array, state: WalkState, action: Array) -> tuple[WalkState, Array]:
         step_key, reset_key = jax.random.split(key)

@@ -8,7 +8,9 @@ from envs.robot import Robot
 DT = 0.02
 SWEEPS = 3
 """So that a fit which leaves out the last third has still met every frequency."""
-_LOWEST_HZ, _FADE_SECONDS, _MARGIN = 0.3, 0.4, 0.15
+_LOWEST_HZ = 0.3
+_FADE_SECONDS = 0.4
+_MARGIN = 0.15
 # Hips mirror each other and diagonal legs swing together, so the trunk is hardly shaken.
 _SIGNS = np.array([[1, 1, 1], [-1, -1, -1], [1, -1, -1], [-1, 1, 1]]).ravel()
 

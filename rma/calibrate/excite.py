@@ -43,7 +43,9 @@ def write_chirp(
     config: ChirpConfig = ChirpConfig(),
 ) -> Chirp:
     """A CSV file of targets. With a `stand_in` world, the log of a robot that plays them there."""
-    config, out, body = override(config, {}, "excite"), Path(out), load_robot(robot)
+    config = override(config, {}, "excite")
+    out = Path(out)
+    body = load_robot(robot)
     require_writable(out)
     targets = chirp.chirp(body, **vars(config))
     if stand_in:

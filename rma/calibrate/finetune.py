@@ -78,17 +78,17 @@ def finetune(
     config: FinetuneConfig = FinetuneConfig(),
 ) -> Finetuned:
     """One round on new `logs`, or all rounds on a simulated `stand_in`. The same call resumes."""
-    config, parent, out = override(config, {}, "finetune"), open_quadruped_run(run), Path(out)
+    config = override(config, {}, "finetune")
+    parent = open_quadruped_run(run)
+    out = Path(out)
     loading.require_log_reader(parent)
     require_writable(out)
     if bool(logs) == bool(stand_in):
         raise InputError("give either --logs of this policy's trials, or a --stand-in world")
     controller, weights = loading.load_policy(parent, "student")
     first = Proposal(loading.policy_hash(weights), parent.student().record.residual)
-    world, new = (
-        parent.task.load_world(stand_in) if stand_in else None,
-        [read_log(path) for path in logs],
-    )
+    world = parent.task.load_world(stand_in) if stand_in else None
+    new = [read_log(path) for path in logs]
     state = _resumed(out, _State(world_text(world) if world else None, config, (first,)))
     for log in new:
         _require_trial(log, parent, state)
@@ -101,13 +101,12 @@ def finetune(
             state = _advance(parent, weights, _keep(out, new), state)
         else:
             task = evaluation_environment(parent, world, "auto")
-            walks, dt = (
-                Walks(task, controller, weights, config.trials_per_round),
-                parent.config.task.control_dt,
-            )
+            walks = Walks(task, controller, weights, config.trials_per_round)
+            dt = parent.config.task.control_dt
             commands = standin.scripts(config.trials_per_round, dt, config.seed)
             while (number := len(state.versions) - 1) <= config.rounds:
-                latest, gains = state.versions[-1], (parent.robot.kp, parent.robot.kd)
+                latest = state.versions[-1]
+                gains = (parent.robot.kp, parent.robot.kd)
                 like = Log(f"round-{number}", {}, True, gains, latest.policy)
                 # Zero gains change nothing, and spare a second compilation.
                 own = loading.with_residual(parent, weights, latest.residual or _zero(config))
@@ -133,7 +132,9 @@ def finetune(
 
 def _advance(run: Run, weights: Params, logs: list[Log], state: _State) -> _State:
     """Judge the candidate on its trials, which its fit never saw. Then fit the next to all."""
-    robot, dt, latest = run.robot, run.config.task.control_dt, state.versions[-1]
+    robot = run.robot
+    dt = run.config.task.control_dt
+    latest = state.versions[-1]
 
     def trials_of(version: Proposal) -> list[Resampled]:
         own = [log for log in logs if log.policy == version.policy]
@@ -148,7 +149,8 @@ def _advance(run: Run, weights: Params, logs: list[Log], state: _State) -> _Stat
             )
             return state
         state = replace(state, versions=(*state.versions[:-1], replace(latest, verdict=verdict)))
-    controller, seen = loading.load_policy(run, "student")[0], []
+    controller = loading.load_policy(run, "student")[0]
+    seen = []
     for version in state.versions:
         own = loading.with_residual(run, weights, version.residual)
         seen += residuals.experiences(robot, controller, own, trials_of(version))

@@ -49,11 +49,14 @@ def trial_cost(error: np.ndarray, steps: int) -> np.ndarray:
 
 def believe(simulated: np.ndarray, trials: Sequence[tuple[int, float]]) -> Belief:
     """`simulated` is (candidates, robots) costs, and each trial a candidate and its cost."""
-    logs, count = np.log(simulated), len(simulated)
-    mean, covariance = logs.mean(axis=1), np.cov(logs) + _SHARED**2 + _OWN**2 * np.eye(count)
+    logs = np.log(simulated)
+    count = len(simulated)
+    mean = logs.mean(axis=1)
+    covariance = np.cov(logs) + _SHARED**2 + _OWN**2 * np.eye(count)
     if not trials:
         return Belief(mean, covariance, _NOISE**2)
-    tried, seen = np.array([t[0] for t in trials]), np.log([t[1] for t in trials])
+    tried = np.array([t[0] for t in trials])
+    seen = np.log([t[1] for t in trials])
     repeats = [seen[tried == each] for each in np.unique(tried)]
     scatter = sum(len(own) * own.var() for own in repeats) + _NOISE_TRIALS * _NOISE**2
     noise = scatter / (len(seen) - len(repeats) + _NOISE_TRIALS)

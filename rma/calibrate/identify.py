@@ -35,7 +35,9 @@ UNKNOWNS = (
     Unknown("delay", "s", 0.008, LONGEST_DELAY),
     Unknown("added_mass", "kg", 4, 25, -2),
 )
-_STRENGTH, _DELAY, _MASS = 9, 10, 11
+_STRENGTH = 9
+_DELAY = 10
+_MASS = 11
 # Shares of a value by which a replay can be off however long the log, as measured on stand-ins.
 _IN_AIR_ERROR = np.array([0.03] * 3 + [0.01] * 7 + [0.02])
 _WALKING_ERROR = np.array([1.0] * 9 + [0, 0.3])
@@ -67,14 +69,18 @@ def identify(
     advance: Callable[[], None] = lambda: None,
 ) -> tuple[Parameters, dict[str, Estimate]]:
     """Joints come from the air if they can, where no contact blurs them. Mass needs the ground."""
-    start, size = _flat(nominal(robot)), np.ones(len(UNKNOWNS))
-    size[:_STRENGTH], size[_MASS] = robot.leverage, robot.mass / GO2_MASS
+    start = _flat(nominal(robot))
+    size = np.ones(len(UNKNOWNS))
+    size[:_STRENGTH] = robot.leverage
+    size[_MASS] = robot.mass / GO2_MASS
     usual, most, least = np.array([unknown[2:] for unknown in UNKNOWNS]).T * size
     least[_MASS] = UNKNOWNS[_MASS].least * min(size[_MASS], 1)
     on_feet = [_MASS] if in_air else [*range(_STRENGTH), _DELAY, _MASS]
     stages = [(in_air, range(_MASS)), (walking, on_feet)]
 
-    values, margin, beyond = start.copy(), np.full(len(start), np.inf), np.zeros(len(start))
+    values = start.copy()
+    margin = np.full(len(start), np.inf)
+    beyond = np.zeros(len(start))
     for evidence, free in stages:
         if evidence:
             rows = np.array(free)
@@ -100,7 +106,8 @@ def identify(
         reasons[_DELAY] = "the rows are too far apart to say when a target was sent"
     if not walking:
         reasons[_MASS] = "it needs a log of walking"
-    low, high = np.maximum(values - margin, least), np.minimum(values + margin, most)
+    low = np.maximum(values - margin, least)
+    high = np.minimum(values + margin, most)
     numbers = zip(*(x.tolist() for x in (start, values, low, high)), strict=True)
     return from_flat(values), {
         unknown.name: Estimate(unknown.unit, before, value, (lowest, highest), reason)
@@ -120,7 +127,8 @@ def _fit(
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The free values, their intervals' half-widths, and how far past a bound they would go."""
     playback, logged = evidence
-    (low, high), count = (bound / usual for bound in bounds), len(logged.qpos)
+    low, high = (bound / usual for bound in bounds)
+    count = len(logged.qpos)
     starts = _Starts(np.zeros((count, len(_UNSEEN))), np.zeros(0))
 
     def parameters(x: np.ndarray) -> Parameters:
@@ -169,7 +177,9 @@ class _Starts(NamedTuple):
     """(windows, errors, 4)."""
 
     def of(self, windows: Windows) -> Windows:
-        qpos, qvel, shifts = windows.qpos.copy(), windows.qvel.copy(), self.shifts * _UNSEEN
+        qpos = windows.qpos.copy()
+        qvel = windows.qvel.copy()
+        shifts = self.shifts * _UNSEEN
         qpos[:, 2] += shifts[:, 0]
         qvel[:, :3] += shifts[:, 1:]
         return windows._replace(qpos=qpos, qvel=qvel)
@@ -203,7 +213,8 @@ def _jackknife(jacobian: np.ndarray, errors: np.ndarray) -> tuple[np.ndarray, np
     Errors within a window are far from independent, so the textbook covariance is much too small.
     """
     count, _, size = jacobian.shape
-    curvature, slope = jacobian.mT @ jacobian, np.einsum("wrp,wr->wp", jacobian, errors)
+    curvature = jacobian.mT @ jacobian
+    slope = np.einsum("wrp,wr->wp", jacobian, errors)
     total = curvature.sum(axis=0) + 1e-9 * np.eye(size)
     steps = -np.linalg.solve(total - curvature, (slope.sum(axis=0) - slope)[..., None])[..., 0]
     # What has no effect at all does not move when a window is left out, yet is not known.

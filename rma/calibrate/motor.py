@@ -13,7 +13,9 @@ from envs.actuator import SAMPLES, ActuatorNetwork, beyond_pd
 from rma.replay.resampling import Gains, Resampled
 
 SPACING = 0.02
-_HIDDEN, _UPDATES, _BATCH = (16, 16), 3000, 64
+_HIDDEN = (16, 16)
+_UPDATES = 3000
+_BATCH = 64
 
 
 class Samples(NamedTuple):
@@ -28,7 +30,8 @@ class Samples(NamedTuple):
 
 
 def samples(log: Resampled, held_out: float) -> Samples:
-    signals, rows = log.signals, log.ends(SAMPLES)
+    signals = log.signals
+    rows = log.ends(SAMPLES)
     rows = rows[np.isfinite(signals["torque"][rows]).all(axis=1)]
     now = np.stack([signals["applied_target"] - signals["joint_pos"], signals["joint_vel"]], -1)
     recent = now[rows[:, None] - np.arange(SAMPLES)].swapaxes(1, 2)
@@ -36,7 +39,8 @@ def samples(log: Resampled, held_out: float) -> Samples:
 
 
 def fitted_gains(found: Samples) -> Gains:
-    now, torque = found.recent[~found.held_out, :, 0], found.torque[~found.held_out]
+    now = found.recent[~found.held_out, :, 0]
+    torque = found.torque[~found.held_out]
     kp, kd = np.linalg.lstsq(now.reshape(-1, 2) * [1, -1], torque.ravel())[0]
     return float(kp), float(kd)
 
@@ -47,7 +51,8 @@ def train_network(found: Samples, gains: Gains, seed: int) -> ActuatorNetwork:
     optimiser = optax.adamw(optax.cosine_decay_schedule(1e-2, _UPDATES), weight_decay=0.05)
 
     def update(state: tuple[list[Array], optax.OptState], key: Array) -> tuple[object, None]:
-        (layers, moments), rows = state, jax.random.randint(key, (_BATCH,), 0, len(recent))
+        layers, moments = state
+        rows = jax.random.randint(key, (_BATCH,), 0, len(recent))
         gradient = jax.grad(
             lambda own: optax.huber_loss(beyond_pd(own, recent[rows]), wanted[rows]).mean()
         )(layers)

@@ -69,13 +69,15 @@ class Playback:
     """Compiled once, for any windows and parameters."""
 
     def __init__(self, robot: Robot, in_air: bool, network: ActuatorNetwork | None = None) -> None:
-        self._own, self._steps = nominal(robot), (IN_AIR if in_air else WALKING).steps
+        self._own = nominal(robot)
+        self._steps = (IN_AIR if in_air else WALKING).steps
         self.in_air = in_air
         self._gains = np.array([[network.kp if network else robot.kp], [1.0]])
         factors = {name: Draw((FACTORS[name].nominal,) * 2) for name in _SET}
         world = World(factors, Noise(0, 0, 0, 0, 0), STEP, actuator=network)
         driven = replace(robot, kp=float(self._gains[0, 0]), kd=1.0)
-        simulator, key = Simulator(driven, world, "mujoco", STEP, hung=in_air), jax.random.key(0)
+        simulator = Simulator(driven, world, "mujoco", STEP, hung=in_air)
+        key = jax.random.key(0)
 
         def step(state: Any, targets: Array) -> tuple[Any, Array]:
             state = simulator.step(key, state, targets)._replace(sensors={})
@@ -93,7 +95,8 @@ class Playback:
             lambda *rows: np.concatenate(rows, dtype=np.float32),
             *(self._inputs(windows, trial) for trial in trials),
         )
-        count, parts = len(inputs[0]), []
+        count = len(inputs[0])
+        parts = []
         for first in range(0, count, _BATCH):
             rows = np.arange(first, first + _BATCH) % count
             parts.append(self._run(*jax.tree.map(lambda x, rows=rows: x[rows], inputs)))
@@ -102,7 +105,8 @@ class Playback:
         return np.array([between(own, windows.moments) for own in courses]) - windows.angles
 
     def _inputs(self, windows: Windows, trial: Parameters) -> tuple[Any, ...]:
-        count, kd = len(windows.qpos), trial.motor_strength * windows.gains[:, 1]
+        count = len(windows.qpos)
+        kd = trial.motor_strength * windows.gains[:, 1]
         drawn = {
             name: np.tile(np.resize(value, FACTORS[name].size), (count, 1))
             for name, value in as_factors(trial, self._own).items()

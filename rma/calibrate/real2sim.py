@@ -84,7 +84,9 @@ def close_loop(
     config: LoopConfig = LoopConfig(),
 ) -> Loop:
     """A round on any new `logs`, or all rounds on each stand-in. The same call resumes."""
-    config, parent, out = override(config, {}, "real2sim"), open_quadruped_run(run), Path(out)
+    config = override(config, {}, "real2sim")
+    parent = open_quadruped_run(run)
+    out = Path(out)
     if bool(logs) == bool(stand_ins):
         raise InputError("give either --logs of a robot, or --stand-ins to simulate")
     loading.require_log_reader(parent)
@@ -111,7 +113,9 @@ def _rounds(
             raise InputError(f"{kept} is another stand-in than this {name}; rename one")
         write_text(kept, text)
 
-    runs, points, advice = {}, list[Point](), list[str]()
+    runs = {}
+    points = list[Point]()
+    advice = list[str]()
     if given:
         runs["the robot"], points, advice = _on_logs(run, out / "robot", given, config)
     for world in stand_ins:
@@ -129,7 +133,9 @@ def _rounds(
 def _on_stand_in(
     run: str, out: Path, world: str | Path, config: LoopConfig
 ) -> tuple[str, list[Point]]:
-    folder, control, points = out / Path(world).stem, run, []
+    folder = out / Path(world).stem
+    control = run
+    points = []
     for number in range(config.rounds + 1):
         if number:
             run = _round(run, folder, number, config)
@@ -150,7 +156,8 @@ def _on_logs(
     run: str, folder: Path, logs: list[Log], config: LoopConfig
 ) -> tuple[str, list[Point], list[str]]:
     known = {path.stem.rpartition("-")[2] for path in folder.glob("round-*/trials/*.rmalog")}
-    count, points = len([*folder.glob("round-*/trials")]), []
+    count = len([*folder.glob("round-*/trials")])
+    points = []
     if new := [log for log in logs if log.fingerprint not in known]:
         _store(folder / f"round-{count}" / "trials", new)
     for number in range(count + bool(new)):
@@ -189,7 +196,8 @@ def _identified(run: str, folder: Path, number: int) -> dict[str, Any]:
 def _round(run: str, folder: Path, number: int, config: LoopConfig) -> str:
     """From the trials of all earlier rounds to a new policy."""
     say(f"{folder.name}, round {number}")
-    own, kinds = folder / f"round-{number}", _identified(run, folder, number)["logs"]
+    own = folder / f"round-{number}"
+    kinds = _identified(run, folder, number)["logs"]
     retrained = _retrain(run, own / "calibrated.toml", own / "retrained", config)
     walks = [
         path
@@ -230,7 +238,8 @@ def _record(run: str, world: str | Path, folder: Path, number: int, config: Loop
         return
     opened = open_quadruped_run(run)
     hidden = opened.task.load_world(world)
-    robot, dt = opened.robot, opened.config.task.control_dt
+    robot = opened.robot
+    dt = opened.config.task.control_dt
     controller, params = loading.load_policy(opened, "student")
     walks = Walks(
         evaluation_environment(opened, hidden, config.engine),
@@ -238,10 +247,8 @@ def _record(run: str, world: str | Path, folder: Path, number: int, config: Loop
         params,
         config.trials_per_round,
     )
-    commands, seed = (
-        standin.scripts(config.trials_per_round, dt, config.seed),
-        100 * config.seed + number,
-    )
+    commands = standin.scripts(config.trials_per_round, dt, config.seed)
+    seed = 100 * config.seed + number
     like = Log("walk", {}, True, (robot.kp, robot.kd), _hash(run))
     logs = standin.walk_logs(walks, params, commands, seed, dt, like)
     if not number:

@@ -70,7 +70,8 @@ def measure(robot: Robot, log: Resampled) -> Walk:
     velocity = [*odometry.odometry(robot, log).values()][-1]
     measured = np.column_stack([velocity[:, :2], log.signals["gyro"][:, 2]])
     labels = log.log.label("payload"), log.log.label("friction"), log.log.floor
-    command, fell = np.nan_to_num(log.signals["command"]), log.log.outcome == "fall"
+    command = np.nan_to_num(log.signals["command"])
+    fell = log.log.outcome == "fall"
     return Walk(command[rows], measured[rows], fell, labels)
 
 
@@ -78,7 +79,8 @@ def experiences(
     robot: Robot, controller: Controller, params: Params, logs: Sequence[Resampled]
 ) -> list[Experience]:
     """`params` are those that drove them. Each trial is taken to have begun with its log."""
-    length, found = controller.source.history_length, []
+    length = controller.source.history_length
+    found = []
 
     @jax.jit
     def estimate(frames: Array) -> Array:
@@ -86,7 +88,8 @@ def experiences(
         return controller.source(params, history, {}).readouts["velocity"][:, :2]
 
     for log in logs:
-        walk, rows = measure(robot, log), _first_stretch(log)
+        walk = measure(robot, log)
+        rows = _first_stretch(log)
         own = controller.spec.frame({n: log.signals[n][rows] for n in SENSORS})
         frames = np.pad(own, ((length - 1, _CHUNK), (0, 0)))
         chunks = [frames[at : at + _CHUNK + length - 1] for at in range(0, len(rows), _CHUNK)]
@@ -120,7 +123,8 @@ def improved(start: Residual, seen: Sequence[Experience], dt: float) -> Residual
 
         return jax.lax.scan(step, jnp.zeros(len(response)), (commands, sway, fresh))[1].mean()
 
-    gradient, shape = jax.jit(jax.value_and_grad(loss)), start.gains.shape
+    gradient = jax.jit(jax.value_and_grad(loss))
+    shape = start.gains.shape
     best = optimize.minimize(
         lambda x: jax.tree.map(lambda y: np.float64(y).ravel(), gradient(x.reshape(shape))),
         np.ravel(start.gains),
@@ -134,7 +138,8 @@ def improved(start: Residual, seen: Sequence[Experience], dt: float) -> Residual
 
 def judge(before: Sequence[Walk], after: Sequence[Walk]) -> Verdict | None:
     """Old against new, trial by trial, each with the mean of its repeats. None if too few match."""
-    pairs, left = [], sorted([*before, *after], key=lambda walk: -len(walk.command))
+    pairs = []
+    left = sorted([*before, *after], key=lambda walk: -len(walk.command))
     while left:
         alike = {id(w) for w in left if w.labels == left[0].labels and same_commands(w, left[0])}
         whole = {id(w) for w in left if id(w) in alike and is_whole(w, left[0])}
@@ -145,7 +150,8 @@ def judge(before: Sequence[Walk], after: Sequence[Walk]) -> Verdict | None:
         return None
     costs, fallen = np.transpose(pairs)
     better = stats.ttest_rel(costs[1], costs[0], alternative="less").pvalue < 1 - _CONFIDENCE
-    (first, second), (old, new) = costs.mean(axis=1).tolist(), fallen.sum(axis=1).tolist()
+    first, second = costs.mean(axis=1).tolist()
+    old, new = fallen.sum(axis=1).tolist()
     return Verdict(len(pairs), first, second, old, new, bool(better and new <= old))
 
 

@@ -65,17 +65,17 @@ def select_policy(
     config: EvalConfig = EvalConfig(episodes=SELECTION_ROBOTS),
 ) -> Choice:
     """All trials follow the same commands, and so do `config.episodes` robots of `world`."""
-    config, opened, where = (
-        override(config, {}, "select"),
-        [*map(open_quadruped_run, runs)],
-        load_world(world),
-    )
+    config = override(config, {}, "select")
+    opened = [*map(open_quadruped_run, runs)]
+    where = load_world(world)
     hashes = [loading.student_hash(run) for run in opened]
     if len(set(hashes)) < max(len(hashes), 2) or config.episodes < 2:
         raise InputError("give two candidates or more, each a policy of its own, and two episodes")
     if len(periods := {run.config.task.control_dt for run in opened}) > 1:
         raise InputError("the candidates must share one control period")
-    dt, robot, trials = periods.pop(), opened[0].robot, []
+    dt = periods.pop()
+    robot = opened[0].robot
+    trials = []
     for log in {log.fingerprint: log for log in map(read_log, logs)}.values():
         if log.policy not in hashes:
             raise InputError(f"{log.name} does not carry the hash of any of these candidates")
@@ -92,7 +92,8 @@ def select_policy(
             simulated.append(_remembered(run, where, commands, config))
             advance(len(simulated), "")
     belief = gaussian_process.believe(np.array(simulated), [*zip(tried, costs, strict=True)])
-    before, margins = np.exp(np.log(simulated).mean(axis=1)), _Z * np.diag(belief.covariance) ** 0.5
+    before = np.exp(np.log(simulated).mean(axis=1))
+    margins = _Z * np.diag(belief.covariance) ** 0.5
     rows = zip(runs, before, np.exp(belief.mean), np.exp(margins), belief.chances(), strict=True)
     candidates = [
         Candidate(
@@ -106,10 +107,8 @@ def select_policy(
 
 def simulated_costs(run: Run, world: World, commands: np.ndarray, config: EvalConfig) -> np.ndarray:
     """Equal seeds give every candidate the same robots."""
-    task, student = (
-        evaluation_environment(run, world, config.engine),
-        loading.load_policy(run, "student"),
-    )
+    task = evaluation_environment(run, world, config.engine)
+    student = loading.load_policy(run, "student")
     signals, down = Walks(task, *student, config.episodes).whole(commands, config.seed)
     error = np.linalg.norm((signals["velocity"] - signals["command"])[..., :2], axis=-1)
     return gaussian_process.trial_cost(np.where(down, np.nan, error), len(commands))
@@ -126,7 +125,8 @@ def _remembered(run: Run, world: World, commands: np.ndarray, config: EvalConfig
 
 
 def _whole(trials: list[Resampled], run: Run) -> list[Resampled]:
-    walks, kept = [response_model.measure(run.robot, trial) for trial in trials], []
+    walks = [response_model.measure(run.robot, trial) for trial in trials]
+    kept = []
     for trial, walk in zip(trials, walks, strict=True):
         if response_model.is_whole(walk, max(walks, key=lambda own: len(own.command))):
             kept.append(trial)
@@ -144,7 +144,8 @@ def _costs(trials: list[Resampled], run: Run, dt: float) -> tuple[np.ndarray, li
     steps = len(longest.command)
     if longest.fell:
         steps = max(steps, round(EPISODE_SECONDS / dt))
-    referenced, costs = all("velocity" in trial.signals for trial in trials), []
+    referenced = all("velocity" in trial.signals for trial in trials)
+    costs = []
     for trial, walk in zip(trials, walks, strict=True):
         if not response_model.same_commands(walk, longest):
             raise InputError(

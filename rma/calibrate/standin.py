@@ -52,7 +52,8 @@ def chirp_log(robot: Robot, world: World, targets: np.ndarray, seed: int) -> Log
 
     @jax.jit
     def run(keys: jax.Array, sent: jax.Array) -> Signals:
-        qpos, drawn = jnp.r_[0, 0, 0, 1, 0, 0, 0, sent[0, 0]], simulator.world.draw(keys[0], 1)
+        qpos = jnp.r_[0, 0, 0, 1, 0, 0, 0, sent[0, 0]]
+        drawn = simulator.world.draw(keys[0], 1)
         state = simulator.start(keys[1], qpos[None], jnp.zeros((1, 18)), sent[0], drawn)
         return jax.lax.scan(
             lambda state, now: (simulator.step(now[0], state, now[1]), state.sensors),

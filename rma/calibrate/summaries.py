@@ -150,7 +150,8 @@ def gap_by_round(points: Sequence[Any]) -> Findings:
             ),
         ):
             if name == "calibrated" or len(line) > 1:
-                gaps, label = [abs(p.gap) for p in line], f"{robot}, {name}".replace("$", r"\$")
+                gaps = [abs(p.gap) for p in line]
+                label = f"{robot}, {name}".replace("$", r"\$")
                 grid[0, 0].plot([p.round for p in line], gaps, marker=marker, label=label, **style)
                 grid[0, 1].plot([p.robot_minutes for p in line], gaps, marker=marker, **style)
     grid[0, 0].set(xlabel="round", ylabel="gap in tracking error, m/s", ylim=(0, None))

@@ -30,7 +30,8 @@ from rma.runs.guards import require_writable
 from rma.runs.run import open_quadruped_run
 from rma.terminal import progress, say
 
-IN_AIR, WALKING = "in the air", "walking"
+IN_AIR = "in the air"
+WALKING = "walking"
 _MOST_WINDOWS = {IN_AIR: 40, WALKING: 96}
 _FEWEST_WINDOWS = {IN_AIR: 4, WALKING: 20}
 
@@ -155,7 +156,8 @@ def read_for_fit(
 
 def usable(logs: Sequence[Log], robot: Robot) -> list[Log]:
     """One trial that is of no use does not spoil the others."""
-    kept, refusals = {}, []
+    kept = {}
+    refusals = []
     for log in logs:
         try:
             windows.is_in_air(own := windows.replayable(log, robot), robot)
@@ -171,7 +173,8 @@ def usable(logs: Sequence[Log], robot: Robot) -> list[Log]:
 
 def fit_logs(logs: Sequence[Log], robot: Robot, held_out: float) -> Fit:
     kinds = [IN_AIR if windows.is_in_air(log, robot) else WALKING for log in logs]
-    fitted, scored = dict[str, Evidence](), dict[str, Evidence]()
+    fitted = dict[str, Evidence]()
+    scored = dict[str, Evidence]()
     for kind in dict.fromkeys(kinds):
         own = [log for log, each in zip(logs, kinds, strict=True) if each == kind]
         if not (parts := _windows(own, robot, kind, held_out)):

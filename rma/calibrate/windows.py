@@ -36,7 +36,8 @@ class Shape(NamedTuple):
         return round((self.lead_in + self.scored) / STEP)
 
 
-IN_AIR, WALKING = Shape(0.2, 0.8), Shape(0.02, 0.18)
+IN_AIR = Shape(0.2, 0.8)
+WALKING = Shape(0.02, 0.18)
 """With no feedback, a walking robot soon leaves its log."""
 
 
@@ -134,9 +135,11 @@ def is_in_air(log: Log, robot: Robot) -> bool:
 
 def cut(log: Log, robot: Robot, in_air: bool, held_out: float) -> Windows | None:
     """`held_out` is the share at the log's end that no fit may see."""
-    shape, (stamps, angles) = IN_AIR if in_air else WALKING, log.signals["joint_pos"]
+    shape = IN_AIR if in_air else WALKING
+    stamps, angles = log.signals["joint_pos"]
     seen = None if in_air else resample(log, _SLOWEST, log.gains or (robot.kp, robot.kd))
-    split, length = stamps[-1] - held_out * np.ptp(stamps), shape.lead_in + shape.scored
+    split = stamps[-1] - held_out * np.ptp(stamps)
+    length = shape.lead_in + shape.scored
     spans = [(stamps[0] + LONGEST_DELAY + 2 * _SLOWEST, split), (split, stamps[-1])]
     starts = np.concatenate([np.arange(a, b - length, shape.scored) for a, b in spans])
     starts = starts[:: len(starts) // 2000 + 1]  # More than any fit uses.
@@ -147,7 +150,8 @@ def cut(log: Log, robot: Robot, in_air: bool, held_out: float) -> Windows | None
     whole = [(row, window) for row in rows if (window := _window(log, clock[row], shape))]
     if not whole:
         return None
-    rows, windows = np.array([row for row, _ in whole]), [window for _, window in whole]
+    rows = np.array([row for row, _ in whole])
+    windows = [window for _, window in whole]
     gains, impulse, scored = map(np.array, zip(*windows, strict=True))
     qpos, qvel = _hung(log, rows) if seen is None else states(seen, rows, robot)
     friction, load = (
@@ -155,13 +159,15 @@ def cut(log: Log, robot: Robot, in_air: bool, held_out: float) -> Windows | None
         for name in ("friction", "payload")
     )
     moments = (stamps[scored] - clock[rows, None]) / STEP
-    labels, held = (friction, np.nan_to_num(load)), clock[rows] >= split
+    labels = (friction, np.nan_to_num(load))
+    held = clock[rows] >= split
     return Windows(qpos, qvel, gains, *labels, impulse, moments, angles[scored], held)
 
 
 def _on_feet(log: Resampled, robot: Robot) -> np.ndarray:
     """For each row, whether the legs carry the robot over the second around it."""
-    load, carried = odometry.load_on_feet(robot, log), np.zeros(len(log.time), bool)
+    load = odometry.load_on_feet(robot, log)
+    carried = np.zeros(len(log.time), bool)
     mean = ndimage.uniform_filter1d(load, round(1 / log.dt))
     carried[log.ends(1)] = mean > 0.35 * robot.mass * GRAVITY
     return carried
@@ -169,7 +175,8 @@ def _on_feet(log: Resampled, robot: Robot) -> np.ndarray:
 
 def _window(log: Log, start: float, shape: Shape) -> tuple[np.ndarray, ...] | None:
     """Its gains, its targets' integral and its scored rows. None if it has a gap, or gains vary."""
-    end, stamps = start + shape.lead_in + shape.scored, log.signals["joint_pos"].time
+    end = start + shape.lead_in + shape.scored
+    stamps = log.signals["joint_pos"].time
     count = round((shape.steps * STEP + LONGEST_DELAY + STEP) / _FINE)
     moments = start - LONGEST_DELAY - STEP + _FINE * (np.arange(count) + 0.5)
     wanted = np.linspace(start + shape.lead_in, end, round(shape.scored / STEP), endpoint=False)
@@ -214,7 +221,8 @@ def _hung(log: Log, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     speed = log.signals["joint_vel"]
     smooth = ndimage.uniform_filter1d(speed.values, max(round(0.01 / speed.period), 1) | 1, axis=0)
     calm = log.having(joint_vel=speed._replace(values=smooth))
-    qpos, qvel = np.zeros((len(rows), 19)), np.zeros((len(rows), 18))
+    qpos = np.zeros((len(rows), 19))
+    qvel = np.zeros((len(rows), 18))
     qpos[:, 7:] = angles[rows]
     qvel[:, 6:] = np.nan_to_num(sample(calm, "joint_vel", stamps[rows], _SLOWEST))
     quat = sample(log, "quat", stamps[rows], _SLOWEST) if log.has("quat") else np.nan

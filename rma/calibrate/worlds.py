@@ -29,7 +29,8 @@ def calibrated(base: World, found: Estimates, more_load: float = 0.0) -> World:
     """What the logs could not tell keeps any range that it has in `base`, widened to its fit."""
     ranges = []
     for unknown, estimate in zip(UNKNOWNS, found.values(), strict=True):
-        value, (low, high) = estimate.value, estimate.interval
+        value = estimate.value
+        low, high = estimate.interval
         if estimate.undetermined:  # Its interval may span all that was searched.
             near = sorted([value, estimate.nominal])
             reach = max(estimate.nominal, unknown.usual) / 2
@@ -39,7 +40,8 @@ def calibrated(base: World, found: Estimates, more_load: float = 0.0) -> World:
             ranges.append((value - reach, value + reach))
     dt = STEP if base.physics_dt > STEP else base.physics_dt
     unknown_factors = {_FACTOR_OF[name] for name, e in found.items() if e.undetermined}
-    beyond, measured = _outside(base, found), {}
+    beyond = _outside(base, found)
+    measured = {}
     for name, draw in _draws(np.array(ranges), found, dt).items():
         if name == "payload":
             draw = Draw((draw.range[0], round(draw.range[1] + more_load, 4)))
@@ -79,7 +81,8 @@ def _outside(world: World, found: Estimates) -> list[str]:
         from_flat(np.array([getattr(e, name) for e in found.values()]))
         for name in ("nominal", "value")
     )
-    as_drawn, names = np.concatenate([*as_factors(values, own).values()]), []
+    as_drawn = np.concatenate([*as_factors(values, own).values()])
+    names = []
     for (name, estimate), value in zip(found.items(), as_drawn, strict=True):
         factor = _FACTOR_OF[name]
         parts = world.factors[factor].parts if factor in world.factors else {}

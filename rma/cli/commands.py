@@ -250,11 +250,13 @@ class Worlds(Command):
     """Shipped worlds or TOML files. By default, all that are shipped."""
     robot: str = "go2"
     """Loads and pushes scale with its mass."""
+    task: str = "walk"
+    """A task's file, if the worlds are to have its factors."""
 
     def run(self) -> Any:
         from rma.train.catalogue import describe_worlds
 
-        return describe_worlds(self.names, self.robot)
+        return describe_worlds(self.names, self.robot, self.task)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -4,7 +4,8 @@ from collections.abc import Callable
 
 import numpy as np
 
-ROUNDS, CANDIDATES = 5, 8
+ROUNDS = 5
+CANDIDATES = 8
 SAMPLES = 40_000
 """Control steps in all, as in the paper."""
 

@@ -63,7 +63,8 @@ def principal_components(latents: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 def projections(latents: np.ndarray) -> dict[tuple[str, int], np.ndarray]:
     """What to let through of z: all but one dimension, or only the first so many components."""
-    size, directions = latents.shape[1], principal_components(latents)[1]
+    size = latents.shape[1]
+    directions = principal_components(latents)[1]
     held = {("held", index): np.diag(np.arange(size) != index) for index in range(size)}
     kept = {("components", n): directions[:n].T @ directions[:n] for n in range(size + 1)}
     return {name: matrix.astype(np.float32) for name, matrix in (held | kept).items()}

@@ -93,7 +93,8 @@ def sweep_factor(
         sweep_worlds.Point(**vars(score(episodes, dt)), value=value)
         for value, episodes in zip(values, played, strict=True)
     ]
-    name, trained = Path(world).stem, opened.world.extent[factor]
+    name = Path(world).stem
+    trained = opened.world.extent[factor]
     table, report = _files(opened, f"{policy}-{factor}-in-{name}")
     result = Sweep(
         opened.name, policy, name, resolve_engine(config.engine), factor, row.unit, trained,

@@ -31,7 +31,8 @@ def write_sweep_page(
 def write_ranking_page(
     path: Path, world: str, nominal: Score, effects: list[Effect], **words: Any
 ) -> None:
-    summary, plot = ranking_table(world, nominal, effects), _ranking_plot(effects)
+    summary = ranking_table(world, nominal, effects)
+    plot = _ranking_plot(effects)
     page.write(
         path, "ranking.html", **words, world=world, effects=effects, summary=summary, figure=plot
     )
@@ -72,7 +73,8 @@ def _sweep_plots(
     figures = []
     for metric in ("success_rate", points[0].headline):
         axes = new_axes(METRICS[metric], label)
-        values, means = [p.value for p in points], [getattr(p, metric) for p in points]
+        values = [p.value for p in points]
+        means = [getattr(p, metric) for p in points]
         ends = [getattr(p, f"{metric}_interval") or (np.nan, np.nan) for p in points]
         axes.axvspan(*trained, facecolor="#e4e4e4", edgecolor="#b0b0b0", label="training range")
         axes.plot(values, np.array(means, float), "o-", color=ESTIMATE, markersize=4, label="score")
@@ -91,7 +93,8 @@ def _ranking_plot(effects: Sequence[Effect]) -> tuple[str, str]:
     )
     lost = np.array([100 * effect.reward_lost for effect in effects])
     trained = np.array([effect.training_range is not None for effect in effects])
-    new, known = np.flatnonzero(~trained), np.flatnonzero(trained)
+    new = np.flatnonzero(~trained)
+    known = np.flatnonzero(trained)
     if len(new):
         axes.barh(new, lost[new], color=ALERT, label="not trained on")
     if len(known):

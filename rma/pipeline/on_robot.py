@@ -50,7 +50,8 @@ def evaluate_on_robot(
 
     The same call goes on with the trials that have no log yet.
     """
-    opened, stage = open_quadruped_run(run), stage or ("gantry" if interface else "free")
+    opened = open_quadruped_run(run)
+    stage = stage or ("gantry" if interface else "free")
     where = {"interface": interface} if interface else {"slowdown": _SLOWDOWN}
     config = override(
         DeployConfig(), {"stage": stage, "release": release, **where}, "eval-hardware"
@@ -58,7 +59,9 @@ def evaluate_on_robot(
     policy = loading.student_hash(opened)
     place = "real" if interface else f"simulated-{Path(world).stem}"
     out = opened.output_folder / "robot" / policy / f"{place}-{stage}"
-    left, file, failed = pending_trials(trials, out), out.parent / "policy.onnx", []
+    left = pending_trials(trials, out)
+    file = out.parent / "policy.onnx"
+    failed = []
     link.require_interface(interface) if interface else load_world(world)
 
     if left:

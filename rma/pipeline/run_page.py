@@ -121,7 +121,8 @@ def _curves(rows: list[Row], labels: dict[str, str]) -> list[tuple[str, str]]:
         ]
         if not points:  # Not every method, or every phase of one, has every curve.
             continue
-        axes, (steps, values) = new_axes(label, "steps, millions"), np.array(points).T
+        axes = new_axes(label, "steps, millions")
+        steps, values = np.array(points).T
         axes.plot(steps, values, color=ESTIMATE, linewidth=1)
         # The first few updates are wild, and would flatten the rest.
         settled = values[len(values) // 25 :]

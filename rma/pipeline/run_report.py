@@ -64,11 +64,14 @@ def write_report(
 
     The log `public` is a walk of a real Go2, fetched if need be. Without a log, or if that one
     cannot be had or used, a simulated recording takes its place, marked as such. The student of
-    the run `cotrained` is shown beside this one on that log.
+    the run `cotrained` is shown beside this one on that log. A task that cannot read a
+    quadruped's log has none in its report.
     """
     config = override(config, {}, "eval")
     opened = open_run(run)
     task = opened.task
+    if log == "public" and not task.reads_logs:
+        log = None
     if log or cotrained:
         loading.require_log_reader(opened)
     controller, params = loading.load_policy(opened, "student")

@@ -46,7 +46,8 @@ class Assessment:
 
 
 def assess(run: str, log: Log, trace: Trace, cotrained_on_it: bool = False) -> Assessment:
-    estimates, truth = columns(trace.readouts), columns(trace.truth)
+    estimates = columns(trace.readouts)
+    truth = columns(trace.truth)
     truth = {name: values for name, values in truth.items() if np.isfinite(values).any()}
     flagged = trace.novelty > 1
     deviation = trace.deviations[flagged if flagged.any() else slice(None)].mean(axis=0)

@@ -63,18 +63,22 @@ def replayed(
     advance: Callable[[int, str], None] = lambda done, status: None,
 ) -> tuple[Dataset, float]:
     """The windows before any fall with their mirror images, and the share that stayed up."""
-    robot, (count, rows, _) = simulator.robot, starts.targets.shape
+    robot = simulator.robot
+    count, rows, _ = starts.targets.shape
     size = min(count, _BATCH)
 
     @jax.jit
     def run(key: Array, qpos: Array, qvel: Array, targets: Array, gains: Array) -> Any:
         draw_key, *keys = jax.random.split(key, rows + 1)
-        kp, kd, drawn = gains[:, :1], gains[:, 1:], simulator.world.draw(draw_key, size)
+        kp = gains[:, :1]
+        kd = gains[:, 1:]
+        drawn = simulator.world.draw(draw_key, size)
         drawn |= {"kp": drawn["kp"] * kp / robot.kp, "kd": drawn["kd"] * kd / max(robot.kd, 1e-9)}
 
         def step(state: Any, moment: tuple[Array, Array]) -> tuple[Any, Any]:
             state = simulator.step(moment[0], state, moment[1])
-            sensors, truth = state.sensors, simulator.truth(state)
+            sensors = state.sensors
+            truth = simulator.truth(state)
             same_torque = targets_for(pd_torque(sensors, kp, kd), sensors, (robot.kp, robot.kd))
             gravity = geometry.gravity_direction(state.physics.qpos[:, 3:7])
             # A crouch that the task would count as a fall may be the log's own posture.
@@ -103,7 +107,8 @@ def labelled(
     logs: Sequence[Resampled], student: Controller, label: Labeller, sizes: Mapping[str, int]
 ) -> Dataset | None:
     """The logs' own windows that have any truth named in `sizes`. The rest of a label is NaN."""
-    parts, start = [], 0
+    parts = []
+    start = 0
     for log in logs:
         known = {name: log.signals[name] for name in sizes if name in log.signals}
         if log.log.derived.get("velocity") == OWN_ODOMETRY:  # That is an estimate too.

@@ -53,13 +53,13 @@ def measure_gap(
 ) -> Gap:
     """`declare` says that logs which name no policy are of this one, and `outcome` how those
     without one ended. Each log is simulated `config.episodes` times."""
-    config, opened = override(config, {}, "gap"), open_quadruped_run(run)
+    config = override(config, {}, "gap")
+    opened = open_quadruped_run(run)
     loading.require_log_reader(opened)
-    student, robot = loading.load_policy(opened, "student"), opened.robot
-    policy, base = (
-        loading.policy_hash(student[1]),
-        opened.task.load_world(world).for_mass(robot.mass),
-    )
+    student = loading.load_policy(opened, "student")
+    robot = opened.robot
+    policy = loading.policy_hash(student[1])
+    base = opened.task.load_world(world).for_mass(robot.mass)
     recordings = [read_log(path, layout, rate) for path in logs]
     for log in recordings:
         _require_own(log, policy, declare)
@@ -78,7 +78,8 @@ def measure_gap(
         "for other targets. Its figures compare two controllers, and it is not kept as a trial"
         for key in foreign
     ]
-    trials, walks = {}, {}
+    trials = {}
+    walks = {}
     with progress("simulating the trials", 0, len(own)) as advance:
         for key, trial in own.items():
             labelled = _with_labels(base, trial.log)
@@ -92,7 +93,8 @@ def measure_gap(
     if kept := {key: trial for key, trial in trials.items() if key not in foreign}:
         keep_trials(opened, policy, kept)
 
-    simulated, report = kinds.pop(), opened.output_folder / "gap.html"
+    simulated = kinds.pop()
+    report = opened.output_folder / "gap.html"
     result = Gap(
         **vars(compare([*trials.values()])),
         run=opened.name,
@@ -120,7 +122,9 @@ def _distinct_trials(
     earlier = {
         k: t.outcome for v in versions(run) if v.policy == policy for k, t in v.trials.items()
     }
-    dt, trials, said = run.config.task.control_dt, dict[str, Resampled](), []
+    dt = run.config.task.control_dt
+    trials = dict[str, Resampled]()
+    said = []
     for log in logs:
         require(log, ["command", "applied_target"], dt, "measuring a gap")
         if (key := log.fingerprint) in trials:

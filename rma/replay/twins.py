@@ -21,7 +21,9 @@ from rma.replay.resampling import Resampled
 from rma.replay.trace import sensors_of, step_at
 
 KPIS = {"success_rate": ""} | {n: unit for n, unit in figures.UNITS.items() if n != "joint_error"}
-_STRETCH, _STRETCHES, _PHASES = 25, 16, 24
+_STRETCH = 25
+_STRETCHES = 16
+_PHASES = 24
 _LARGEST_MISS = 0.5
 
 
@@ -54,7 +56,8 @@ class Comparison:
 
 
 def run_trial(log: Resampled, walks: Walks, robot: Robot, world: str, seed: int) -> Twinned:
-    rows, commands = len(log.time), np.nan_to_num(log.signals["command"])
+    rows = len(log.time)
+    commands = np.nan_to_num(log.signals["command"])
     if log.log.outcome == "fall":  # Or the twins would only have to last until that fall.
         commands = np.pad(
             commands, ((0, max(round(EPISODE_SECONDS / log.dt) - rows, 0)), (0, 0)), "edge"
@@ -70,7 +73,8 @@ def run_trial(log: Resampled, walks: Walks, robot: Robot, world: str, seed: int)
         twins = figures.add(twins, figures.sums(upright, log.dt, robot.mass))
         rows -= len(down)
     logged = figures.sums(own, log.dt, robot.mass)
-    facts, figured = log.log, (logged, twins, float(1 - down[-1].mean()))
+    facts = log.log
+    figured = (logged, twins, float(1 - down[-1].mean()))
     return Twinned(
         facts.name, facts.simulated, facts.outcome, world, *figured, facts.note, facts.stage
     )
@@ -81,7 +85,8 @@ def compare(trials: Sequence[Twinned]) -> Comparison:
         figures.figures(reduce(figures.add, sums, {}))
         for sums in ([t.logged for t in trials], [t.twins for t in trials])
     )
-    judged, interval = [trial for trial in trials if trial.outcome], None
+    judged = [trial for trial in trials if trial.outcome]
+    interval = None
     if judged:
         successes = sum(trial.outcome == "success" for trial in judged)
         interval = wilson_interval(successes, len(judged))
@@ -103,13 +108,16 @@ def is_driven_by(controller: Controller, params: Params, log: Resampled) -> bool
 
     Its gait clock is not logged, so each short stretch gets the phase that suits it best.
     """
-    body, length = controller.spec, controller.source.history_length
+    body = controller.spec
+    length = controller.source.history_length
     if log.unbroken.max() <= length + _STRETCH:
         length = 1  # A trial that ended at once. Its history is then a poor one.
     ends = log.ends(length + _STRETCH + 1)
     rows = ends[:: len(ends) // _STRETCHES + 1, None] + np.arange(-_STRETCH, 0)
-    sensors, commands = sensors_of(log), jnp.nan_to_num(log.signals["command"])
-    targets, home = sensors["applied_target"], body.targets(jnp.zeros(body.action_size))
+    sensors = sensors_of(log)
+    commands = jnp.nan_to_num(log.signals["command"])
+    targets = sensors["applied_target"]
+    home = body.targets(jnp.zeros(body.action_size))
     actions = (targets - home) / (body.targets(jnp.ones(body.action_size)) - home)
 
     def miss(row: Array, start: Array) -> Array:

@@ -160,7 +160,8 @@ class Run:
 
     def student(self) -> Student:
         """The student that it was opened with."""
-        name, names = self.student_name or DEFAULT_STUDENT, self.student_names
+        name = self.student_name or DEFAULT_STUDENT
+        names = self.student_names
         if not names:
             raise InputError(f"{self.path} has no student yet; train one: rma student {self.path}")
         if name not in names:

@@ -16,7 +16,8 @@ _CURVE_ROWS = 200
 
 def ship_run(run: str | Path, out: str | Path) -> Path:
     """This alone may write under `checkpoints/`. It never replaces what is there."""
-    source, out = open_run(run), Path(out)
+    source = open_run(run)
+    out = Path(out)
     if out.exists():
         raise InputError(f"{out} exists; remove it first, or choose another folder")
     if source.student_name:

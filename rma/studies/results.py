@@ -79,7 +79,8 @@ def reference(study: Study) -> Tables:
 
 
 def is_published(study: Study, cell: Cell, published: Tables) -> bool:
-    keys, ours = [*study.varied, "seed", "policy", "recipe"], describe(study, cell)
+    keys = [*study.varied, "seed", "policy", "recipe"]
+    ours = describe(study, cell)
     return all(
         identity(ours | {"policy": measure.policy, "recipe": cell.recipe_of(measure)}, keys)
         in {identity(row, keys) for row in published.get(measure.table, [])}

@@ -7,15 +7,18 @@ from typing import Any
 
 import numpy as np
 
-from envs.config import RobotOverrides
-from envs.factors import FACTORS
+from envs.config import RobotOverrides, TaskConfig
+from envs.errors import InputError
 from envs.joints import LEGS
 from envs.robot import Robot
-from envs.robots import load_robot, load_robot_with_notes
+from envs.robots import load_robot_with_notes
 from envs.settings import override, to_dict
+from envs.tasks.task import Setup
+from envs.tasks.walk.task import WalkTask
 from envs.world import World
-from envs.worlds import WORLDS, load_world
+from envs.worlds import WORLDS
 from rma.report.tables import Table
+from rma.runs.user_files import TASK, load_task
 
 
 @dataclass(frozen=True)
@@ -29,12 +32,14 @@ class WorldSummary:
 class Worlds:
     robot: str
     worlds: dict[str, WorldSummary]
+    factors: dict[str, tuple[str, str]]
+    """The unit of each, and what it is."""
 
     def __str__(self) -> str:
         parts: list[object] = []
         for name, world in self.worlds.items():
             rows = [
-                [factor, f"{low:.4g}", f"{high:.4g}", FACTORS[factor].unit, FACTORS[factor].about]
+                [factor, f"{low:.4g}", f"{high:.4g}", *self.factors[factor]]
                 for factor, (low, high) in world.ranges.items()
             ]
             title = f"{name}, for {self.robot}: physics steps of {1000 * world.physics_dt:g} ms"
@@ -71,11 +76,19 @@ class RobotSummary:
         return "\n".join([str(Table(title, header, rows)), *self.notes])
 
 
-def describe_worlds(worlds: Sequence[str | Path] = (), robot: str | Path = "go2") -> Worlds:
+def describe_worlds(
+    worlds: Sequence[str | Path] = (), robot: str | Path = "go2", task: str = "walk"
+) -> Worlds:
     """The ranges that this robot meets in these worlds, or in all that are shipped."""
-    mass = load_robot(robot).mass
+    walk = load_task(Setup(TaskConfig(name=TASK.locate(task)), str(robot)))
+    if not isinstance(walk, WalkTask):
+        raise InputError(f"this is only for quadrupeds, and the task is {task}")
     names = [str(world) for world in worlds] or sorted(p.stem for p in WORLDS.glob("*.toml"))
-    return Worlds(str(robot), {name: _summary(load_world(name).for_mass(mass)) for name in names})
+    summaries = {name: _summary(walk.load_world(name).for_mass(walk.robot.mass)) for name in names}
+    table = walk.world.table.values()
+    return Worlds(
+        str(robot), summaries, {factor.name: (factor.unit, factor.about) for factor in table}
+    )
 
 
 def describe_robot(robot: str | Path, overrides: RobotOverrides = RobotOverrides()) -> RobotSummary:

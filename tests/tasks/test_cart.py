@@ -65,7 +65,7 @@ def run(tmp_path_factory):
 
 
 def test_the_report_shows_a_student_that_has_learnt_to_adapt(run):
-    report = rma.write_report(run, config=FEW)
+    report = rma.write_report(run, "public", config=FEW)
     returns = {(each.world, each.policy): each.episode_return for each in report.evaluations}
     assert len(returns) == 6 and max(returns.values()) < 200, "an episode earns 200 at most"
     assert returns["train", "student"] > returns["train", "no-adapt"] + 20

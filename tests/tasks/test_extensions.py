@@ -12,6 +12,7 @@ import rma
 from envs.geometry import swap_sides
 from envs.settings import merge, override
 from envs.world import Event
+from rma.cli import main
 from rma.train.teacher import plan_run
 from tests.conftest import ROOT
 
@@ -83,12 +84,14 @@ def test_a_locked_joint_stays_put_and_is_told_to_the_teacher():
     np.testing.assert_array_equal(image[:, [3, 4, 5, 0, 1, 2]], locked[:, :6])
 
 
-def test_a_world_file_can_name_the_tasks_factor_or_go_without_it():
+def test_a_world_file_can_name_the_tasks_factor_or_go_without_it(capsys):
     task = planned(EXAMPLES / "locked_joint.py").task
     Path("without.toml").write_text('extends = "train"\nwithout = ["locked"]')
     Path("event.toml").write_text('[[events]]\nat = 2\nfactor = "locked"\nvalue = 1')
     assert "locked" not in task.load_world("without.toml").active
     assert task.load_world("event.toml").events == (Event(2, "locked", 1),)
+    main(["worlds", "test", "--task", str(EXAMPLES / "locked_joint.py")])
+    assert "a joint that cannot move" in capsys.readouterr().out
     with pytest.raises(rma.InputError, match="unknown factor 'locked'"):
         planned("walk", world="event.toml")
 
