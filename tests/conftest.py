@@ -76,9 +76,11 @@ def public_logs():
 
 
 def isolate(folder, monkeypatch):
-    """No test writes into the checkout, or reaches for the network."""
+    """No test writes into the checkout, or reaches for the network, or slows the next one."""
     monkeypatch.chdir(folder)
     monkeypatch.setenv("RMA_LOG_MIRROR", str(folder / "no-mirror"))
+    # A study calls this after each cell to save memory, and later tests would trace all anew.
+    monkeypatch.setattr("jax.clear_caches", lambda: None)
 
 
 @pytest.fixture(autouse=True)

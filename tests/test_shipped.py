@@ -50,12 +50,14 @@ def test_its_teacher_was_trained_in_mjx(run):
 
 
 @pytest.mark.parametrize("robot", ["a1", "go1"])
+@pytest.mark.slow
 def test_the_other_shipped_students_walk(robot):
     score = rma.evaluate_policy(robot, "student", "train", rma.EvalConfig(episodes=48))
     assert score.success_rate > 0.8 and score.tracking_error < 0.3
 
 
 @pytest.mark.usefixtures("optimised")
+@pytest.mark.slow
 def test_adaptation_pays_in_test(capsys):
     results = {}
     for policy in loading.POLICIES:
@@ -119,7 +121,8 @@ def test_its_estimates_follow_a_drop_in_friction_and_a_load(scenario):
 
 
 def test_the_student_never_reads_the_truth_and_the_true_latent_gives_the_teacher(run, student):
-    seen = loading.training_environment(run, "mujoco").reset(KEY, 4).observation
+    reset = jax.jit(loading.training_environment(run, "mujoco").reset, static_argnums=1)
+    seen = reset(KEY, 4).observation
     (controller, params), teacher = student, loading.load_policy(run, "teacher")
 
     def targets(controller, params, truth):
@@ -144,7 +147,9 @@ def test_an_episodes_end_leaves_nothing_behind(run, student):
     step = jax.jit(
         lambda actors, key: rollouts.run(student[1], actors, key[None], 1.0, lambda _: 0)
     )
-    actors, starts, marker = rollouts.start(KEY, 2, 1.0), [], 7
+    actors = jax.jit(rollouts.start, static_argnums=1)(KEY, 2, 1.0)
+    starts = []
+    marker = 7
     for key in jax.random.split(KEY, 3):
         marked = jax.tree.map(lambda x: x.at[0].set(x.dtype.type(marker)), actors)._replace(
             cut=jnp.array([1, 999])

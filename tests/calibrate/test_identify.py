@@ -90,12 +90,14 @@ def test_known_parameters_are_found_and_become_a_world(short_chirp, capsys):
     assert "SIMULATED" in Path(result["report"]).read_text(encoding="utf-8")
 
 
+@pytest.mark.slow
 def test_the_real_chirp(public_logs):
     result = identify_robot([public_logs / "dls-go2" / "traj_0.pt"], layout="dls")
     assert result.heldout_rmse["fitted"] <= 0.013 < 0.024 < result.heldout_rmse["nominal"]
     assert {"armature_hip", "delay"} <= {*result.undetermined} and not result.simulated
 
 
+@pytest.mark.slow
 def test_a_load_is_weighed_from_walking():
     Path("load.toml").write_text("physics_dt = 0.0025\n[factors]\npayload = 5")
     log = record_log("go2", "walk.rmalog", "load.toml", config=RecordConfig(10)).log
@@ -192,6 +194,8 @@ def test_an_uncertain_value_outside_training_is_named_and_trained_on():
     assert world.factors["motor_strength"] == base.factors["motor_strength"]
 
 
+@pytest.mark.slow
+@pytest.mark.usefixtures("optimised")
 def test_a_network_has_the_real_motors_torque_better_than_pd(public_logs):
     result = train_actuator([public_logs / "orl-go2" / "walk-b"], "motors.toml")
     torque = result.heldout_torque_rmse

@@ -28,7 +28,7 @@ RANDOM = np.random.default_rng(0)
 ZERO = Residual(np.zeros((6, 3), np.float32), np.float32(0.4), np.float32(0.3))
 
 
-@pytest.mark.parametrize("engine", ["mujoco", "mjx"])
+@pytest.mark.parametrize("engine", ["mujoco", pytest.param("mjx", marks=pytest.mark.slow)])
 def test_a_network_drives_the_motors_from_their_past(engine):
     first = np.zeros((6, 1))
     first[4] = 0.2  # The oldest error, which is scaled by 5.
@@ -105,6 +105,7 @@ def test_an_update_is_kept_only_if_new_trials_are_better_with_no_more_falls():
     assert response_model.judge(before, broken_off) is None
 
 
+@pytest.mark.slow
 def test_rounds_on_a_stand_in_and_on_its_logs_agree_and_can_be_chosen_between(monkeypatch):
     monkeypatch.setattr(standin, "MAX_COMMAND", np.array([0.7, 0.3, 0.5]))  # So none falls.
     Path("slow.toml").write_text("[factors]\ndamping = 10\nmotor_strength = 0.8")
@@ -156,6 +157,7 @@ def test_trials_overrule_simulation_and_are_not_spent_on_the_hopeless():
     assert belief.best == 1 and belief.chances()[1] > 0.95 and (2, 3.0) not in trials
 
 
+@pytest.mark.slow
 def test_a_round_on_logs_retrains_in_their_world_once_and_says_what_is_missing(monkeypatch):
     asked = []
     monkeypatch.setattr(real2sim, "_retrain", lambda run, world, *_: asked.append(world) or run)

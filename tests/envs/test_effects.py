@@ -72,6 +72,7 @@ def test_harsh_has_every_effect_on():
 
 
 @pytest.mark.parametrize("name", HARSH.active)
+@pytest.mark.slow
 def test_the_engines_agree_on_what_an_effect_does(name):
     on, off = signals("mujoco"), signals("mujoco", on=False)
     assert distance(on, signals("mjx"), name) < 0.2 * distance(on, off, name)
@@ -88,7 +89,7 @@ def test_an_effects_mirror_gives_the_mirrored_motion(name):
     assert distance(expected, right, name) < 0.5 * distance(expected, wrong, name)
 
 
-@pytest.mark.parametrize("engine", ["mujoco", "mjx"])
+@pytest.mark.parametrize("engine", ["mujoco", pytest.param("mjx", marks=pytest.mark.slow)])
 @pytest.mark.parametrize("ground", [{"terrain": 0.12}, {"slope": [[0.1, 0.1]]}], ids=str)
 def test_feet_that_land_at_three_metres_a_second_stay_above_the_ground(engine, ground):
     rig = all_on(engine)
@@ -109,6 +110,7 @@ def test_an_effect_that_is_off_leaves_no_trace_in_the_model_or_the_state():
     )
 
 
+@pytest.mark.slow
 def test_the_documented_way_to_add_a_factor(tmp_path):
     page = (ROOT / "docs" / "worlds.md").read_text(encoding="utf-8")
     section = page.partition("## Adding a factor")[2]

@@ -165,6 +165,7 @@ def test_a_load_ahead_moves_the_centre_of_mass_and_adds_inertia():
     np.testing.assert_allclose(np.diag(axes.T * grown @ axes), [0, 0.045, 0.045], atol=1e-4)
 
 
+@pytest.mark.slow
 def test_feet_do_not_sink_at_the_papers_highest_friction_in_either_engine():
     world, heights = World({"friction": Draw((0.8, 6))}, QUIET), []
     for engine in ("mujoco", "mjx"):

@@ -57,6 +57,7 @@ def test_a_shipped_robot_has_the_vendors_figures_and_stands_at_its_height(name):
 
 
 @pytest.mark.parametrize("name", ["a1", "go1", "vendor"])
+@pytest.mark.slow
 def test_the_engines_agree_on_each_robot_and_stay_finite(name, load):
     robot = load(vendor.mjcf()) if name == "vendor" else load_robot(name)
     c, mjx = (Rig(robot=robot, engine=engine) for engine in ("mujoco", "mjx"))

@@ -22,6 +22,7 @@ KEY = jax.random.PRNGKey(0)
 BODY = walk_spec(GO2, TaskConfig())
 TASK = WalkEnvironment(GO2, load_world("train"), "mujoco", TaskConfig())
 HOME = jnp.tile(GO2.home, (4, 1))
+reset = jax.jit(TASK.reset, static_argnums=1)
 step = jax.jit(TASK.step)
 
 
@@ -64,14 +65,14 @@ def test_each_channel_of_a_frame_is_what_its_name_says():
 
 
 def test_commands_fill_their_ranges_and_a_tenth_stand():
-    command = np.array(TASK.reset(KEY, 5000).observation.command)
+    command = np.array(reset(KEY, 5000).observation.command)
     np.testing.assert_allclose(command.max(axis=0), [1.2, 0.5, 1.2], rtol=0.01)
     np.testing.assert_allclose(command.min(axis=0), [-1.2, -0.5, -1.2], rtol=0.01)
     assert np.mean(~command.any(axis=1)) == pytest.approx(0.1, abs=0.015)
 
 
 def test_sensor_noise_has_the_worlds_spread():
-    state = TASK.reset(KEY, 5000)
+    state = reset(KEY, 5000)
     sensors, physics = state.observation.sensors, state.sim.physics
     errors = {
         "joint_pos": sensors["joint_pos"] - physics.qpos[:, 7:],

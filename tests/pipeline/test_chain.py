@@ -24,6 +24,7 @@ from rma.runs import arrays, loading
 from rma.runs.run import create_run, open_run
 from rma.runs.ship import ship_run
 from rma.train.teacher import plan_run
+from tests.conftest import ROOT
 
 SMOKE = PRESETS["smoke"]
 
@@ -187,11 +188,12 @@ def test_a_run_with_an_unusual_control_period_can_be_scored_in_test():
 
 
 def test_the_baseline_without_a_latent_trains_and_has_a_student():
-    rma.train_teacher("blind", replace(SMOKE.teacher, latent_dim=0, steps=1))
+    cart = rma.TaskConfig(name=str(ROOT / "examples" / "cart.py"))
+    rma.train_teacher("blind", replace(SMOKE.teacher, task=cart, latent_dim=0, steps=1))
     rma.train_student("blind", replace(SMOKE.student, steps=1), name="tiny")
     student = rma.evaluate_policy("blind:tiny", "student", "train", rma.EvalConfig(episodes=4))
     teacher = rma.evaluate_policy("blind", "teacher", "train", rma.EvalConfig(episodes=4))
-    assert student.tracking_error == pytest.approx(teacher.tracking_error, rel=0.02)
+    assert student.episode_return == pytest.approx(teacher.episode_return, rel=0.02)
 
 
 def test_a_student_can_start_from_another(run):

@@ -78,6 +78,7 @@ def test_finished_cells_are_skipped(first, moved):
     assert not again.failed and str(again).split("\n\n")[0] == str(first[1]).split("\n\n")[0]
 
 
+@pytest.mark.slow
 def test_local_jobs_give_the_rows_of_one_process_and_a_failed_job_spares_the_rest(first, tmp_path):
     """The first cell is trained in a job. The second finds its run's folder taken."""
     file = write(tmp_path, STUDY.replace("[3]", "[3, 4]").replace("[2, 3]", "[2]"))

@@ -56,11 +56,13 @@ def refusal(words, capsys):
 
 
 @pytest.fixture(scope="module")
-def run(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("cart")
-    shutil.copy(ROOT / "examples" / "cart.py", folder / "mine.py")
-    rma.train_teacher(folder / "run", teacher(folder / "mine.py"))
-    rma.train_student(folder / "run", STUDENT)
+def run(once):
+    def train(folder):
+        shutil.copy(ROOT / "examples" / "cart.py", folder / "mine.py")
+        rma.train_teacher(folder / "run", teacher(folder / "mine.py"))
+        rma.train_student(folder / "run", STUDENT)
+
+    folder, _ = once("cart", train)
     return str(folder / "run")
 
 

@@ -68,7 +68,7 @@ def test_a_locked_joint_stays_put_and_is_told_to_the_teacher():
     assert not run.task.load_world("nominal").factors
 
     environment = run.task.environment("mujoco", run.watched)
-    state = environment.reset(KEY, 256)
+    state = jax.jit(environment.reset, static_argnums=1)(KEY, 256)
     locked = np.asarray(state.observation.truth["locked"]) > 0
     assert locked.sum(axis=1).max() == 1
     assert locked.sum() / 256 == pytest.approx(1 - 0.95**12, abs=0.1)

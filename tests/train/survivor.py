@@ -1,4 +1,7 @@
-"""Every phase, small and with many checkpoints, for test_survival.py to kill. It works in `.`."""
+"""Every phase, small and with many checkpoints, for test_survival.py to kill. It works in `.`.
+
+By default it trains only a teacher of the cart, which starts quickly.
+"""
 
 import resource
 import sys
@@ -12,6 +15,7 @@ from rma.learn.config import ReplayConfig
 from rma.train import loop
 
 SMOKE = PRESETS["smoke"]
+CART = Path(__file__).parents[2] / "examples" / "cart.py"
 STUDY = """
 [teacher]
 steps = 2048
@@ -27,7 +31,9 @@ policies = ["teacher"]
 def main(whole: bool = False, largest_file: int = resource.RLIM_INFINITY) -> None:
     resource.setrlimit(resource.RLIMIT_FSIZE, (largest_file, largest_file))
     loop._steps_in_a_minute = lambda engine: 512
-    rma.train_teacher("run", replace(SMOKE.teacher, method="a-rma", steps=2048, snapshots=3))
+    task = rma.TaskConfig(name="walk" if whole else str(CART))
+    teacher = replace(SMOKE.teacher, task=task, method="a-rma", steps=2048, snapshots=3)
+    rma.train_teacher("run", teacher)
     if whole:
         rma.train_student("run", replace(SMOKE.student, steps=4096))
         if not Path("walk.rmalog").exists():

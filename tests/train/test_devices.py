@@ -70,13 +70,13 @@ def on_two(what, arguments, status=0):
 
 
 @pytest.fixture(scope="module")
-def alone(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("alone") / "run"
-    finish(start([*ONE_UPDATE.split(), folder]))
-    return open_run(folder)
+def alone(once):
+    folder, _ = once("one-device", lambda _: finish(start([*ONE_UPDATE.split(), "run"])))
+    return open_run(folder / "run")
 
 
-@pytest.mark.parametrize("what", ["devices", pytest.param("hosts", marks=pytest.mark.slow)])
+@pytest.mark.slow
+@pytest.mark.parametrize("what", ["devices", "hosts"])
 def test_one_update_is_that_of_one_device_and_opens_here(what, alone):
     assert "on 2 cpu devices" in on_two(what, [*ONE_UPDATE.split(), "run"])[0]
     run = open_run("run")

@@ -18,39 +18,43 @@ from tests.conftest import ROOT
 from tests.logs import samples
 
 SMOKE = PRESETS["smoke"]
+# The sizes are those of the shipped studies at scale smoke, so that they share compiled programs.
 STUDY = """
 [grid]
 teacher.method = ["gru.py", "a-rma", "robust-history"]
 
 [teacher]
-steps = 128
-ppo = { environments = 8, rollout_steps = 8, minibatches = 1, epochs = 1 }
-joint.regression = { memory_steps = 50, batch_size = 8, gradient_steps = 2 }
+steps = 512
+ppo = { environments = 16, rollout_steps = 16, minibatches = 2 }
+joint.regression = { memory_steps = 100, batch_size = 32, gradient_steps = 4 }
 
 [student]
-steps = 256
+steps = 1536
 readouts = ["friction", "payload", "push", "velocity", "kp"] # The last is no core factor.
-distil = { environments = 8, rollout_steps = 8, memory_steps = 50, gradient_steps = 1 }
+distil = { environments = 16, memory_steps = 100, batch_size = 32, gradient_steps = 4 }
 
 [eval]
-episodes = 2
+episodes = 4
 
 [score]
-worlds = ["nominal"]
+worlds = ["validation"]
 policies = ["student"]
 """
 
 
 @pytest.fixture(scope="module")
-def runs(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("methods")
-    shutil.copy(ROOT / "examples" / "recurrent.py", folder / "gru.py")
-    (folder / "study.toml").write_text(STUDY)
-    result = rma.run_study(folder / "study.toml", out=folder)
-    assert not result.failed
-    return {row["teacher.method"]: row["run"] for row in result.rows}
+def runs(once):
+    def run_study(folder):
+        shutil.copy(ROOT / "examples" / "recurrent.py", folder / "gru.py")
+        (folder / "study.toml").write_text(STUDY)
+        result = rma.run_study(folder / "study.toml", out=folder)
+        assert not result.failed
+        return {row["teacher.method"]: row["run"] for row in result.rows}
+
+    return once("methods", run_study)[1]
 
 
+@pytest.mark.slow
 def test_a_users_recurrent_student_is_trained_in_a_study_and_reads_a_log(runs, tmp_path):
     weights = loading.student_weights(open_run(runs["gru.py"]))
     assert "GRUCell" in str(jax.tree.structure(weights["student"]))
@@ -60,6 +64,7 @@ def test_a_users_recurrent_student_is_trained_in_a_study_and_reads_a_log(runs, t
     assert len(latent) == 151 and np.isfinite(latent).all() and np.ptp(latent) > 0
 
 
+@pytest.mark.slow
 def test_a_run_never_runs_its_own_copy_of_a_method(runs):
     source = runs["gru.py"].rpartition(":")[0]
     theirs = shutil.copytree(source, Path("theirs").resolve())
@@ -72,11 +77,12 @@ def test_a_run_never_runs_its_own_copy_of_a_method(runs):
         open_run(theirs)
 
 
+@pytest.mark.slow
 def test_a_third_phase_has_half_the_students_steps_and_leaves_the_teacher(runs):
     run = open_run(runs["a-rma"])
     student = run.student()
-    assert [row["steps"] for row in student.distilled.curves()] == [64, 128]
-    assert [row["steps"] for row in student.folder.curves()] == [192, 256]
+    assert [row["steps"] for row in student.distilled.curves()] == [384, 768]
+    assert [row["steps"] for row in student.folder.curves()] == [1024, 1280, 1536]
     tuned, teacher = (loading.load_policy(run, p)[1]["policy"] for p in ("student", "teacher"))
     jax.tree.map(np.testing.assert_array_equal, teacher, loading.teacher_weights(run)["policy"])
     assert not jax.tree.all(jax.tree.map(np.array_equal, tuned, teacher))
@@ -89,12 +95,13 @@ def test_a_third_phase_has_half_the_students_steps_and_leaves_the_teacher(runs):
     assert same == {"backbone": True, "latent": True, "readouts": False}
 
 
+@pytest.mark.slow
 def test_the_history_baseline_has_no_teacher_and_no_second_phase(runs):
     run = runs["robust-history"].rpartition(":")[0]
     with pytest.raises(rma.InputError, match="has no teacher"):
         rma.evaluate_policy(run, "teacher")
-    assert rma.train_student(run).steps == 128
-    page = rma.write_report(run, config=rma.EvalConfig(episodes=2))
+    assert rma.train_student(run).steps == 512
+    page = rma.write_report(run, config=rma.EvalConfig(episodes=4))
     assert "no-adapt" in str(page)
 
 
@@ -116,6 +123,7 @@ def test_the_baseline_gets_the_network_that_a_study_gives_its_students():
     assert [cell.settings.teacher.joint.network.history for cell in cells] == [10, 50]
 
 
+@pytest.mark.slow
 def test_ppos_gradient_reaches_a_baseline_whose_z_is_large(runs):
     controller, params = loading.load_policy(open_run(runs["robust-history"]), "student")
     student = jax.tree.map(np.array, params["student"])
@@ -125,6 +133,7 @@ def test_ppos_gradient_reaches_a_baseline_whose_z_is_large(runs):
     assert gradient(student)["params"]["latent"]["bias"][0] > 0.01
 
 
+@pytest.mark.slow
 def test_a_teacher_cannot_start_from_a_run_that_has_none(runs):
     with pytest.raises(rma.InputError, match="only one has a teacher"):
         rma.train_teacher("run", replace(SMOKE.teacher, init_from=runs["robust-history"]))

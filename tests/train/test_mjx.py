@@ -16,6 +16,7 @@ from rma.runs.run import open_run
 SMOKE = PRESETS["smoke"]
 
 
+@pytest.mark.slow
 def test_both_phases_train_under_mjx():
     shipped = replace(open_run("go2").config, steps=SMOKE.teacher.steps, ppo=SMOKE.teacher.ppo)
     teacher = rma.train_teacher(
@@ -43,6 +44,7 @@ def test_a_whole_update_has_no_host_call_under_mjx(engine, calls_the_host):
 
 
 @pytest.mark.usefixtures("optimised")
+@pytest.mark.slow
 def test_a_walking_student_scores_the_same_under_both_engines():
     """More robots than MJX steps at once, and not a whole number of its chunks."""
     mjx, c = (

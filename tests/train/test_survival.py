@@ -23,8 +23,8 @@ COMMAND = [sys.executable, str(ROOT / "tests/train/survivor.py"), *["--whole"] *
 
 @pytest.fixture(scope="module")
 def start(tmp_path_factory):
+    # A cache of its own, since a kill or a full disk can cut an entry short.
     cache = {"JAX_COMPILATION_CACHE_DIR": str(tmp_path_factory.mktemp("compiled"))}
-    cache |= {"JAX_ENABLE_COMPILATION_CACHE": "true"}
 
     def start(folder, *limits):
         Path(folder).mkdir(exist_ok=True)

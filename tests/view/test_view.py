@@ -102,6 +102,7 @@ def test_in_a_browser_a_slider_changes_the_robot_and_the_estimate(viewer, page):
 
 
 @pytest.mark.skipif(not ctypes.util.find_library("OSMesa"), reason="needs libosmesa6")
+@pytest.mark.slow
 def test_a_video_has_a_panel_for_each_policy_and_the_floor_turns_to_ice():
     import imageio.v3 as imageio
 
