@@ -1,6 +1,7 @@
 """TOML to checked, frozen dataclasses. Worlds, configs and log layouts all come in through here."""
 
 import dataclasses
+import functools
 import tomllib
 import typing
 from collections.abc import Mapping
@@ -18,6 +19,8 @@ NonNegative = Annotated[pydantic.FiniteFloat, Ge(0)]
 Chance = Annotated[float, Ge(0), Le(1)]
 NOT_STORED = {"stored": False}
 """As a field's metadata, it keeps that field out of files."""
+# Building one takes far longer than using it, and a study parses settings for every cell.
+_validator = functools.cache(pydantic.TypeAdapter)
 
 
 def locate(
@@ -60,7 +63,7 @@ def read_versioned_toml(path: Path, newest: int) -> dict[str, Any]:
 def parse(kind: type[Settings], values: Mapping[str, Any], source: object) -> Settings:
     """Build the dataclass `kind`, or say which key of `source` is wrong and why."""
     try:
-        return pydantic.TypeAdapter(kind).validate_python(values, extra="forbid")
+        return _validator(kind).validate_python(values, extra="forbid")
     except pydantic.ValidationError as error:
         # A misspelt key also leaves one missing, and the misspelling is the cause.
         fault = min(error.errors(), key=lambda e: e["type"] != "unexpected_keyword_argument")
