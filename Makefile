@@ -95,7 +95,7 @@ bench-logs: $(INSTALLED) ## Time and memory of evaluating 6 and 60 minutes of 50
 test: $(INSTALLED) ## The quick tests
 	$(PYTEST) -m "not slow"
 
-test-all: test ## The quick tests, then whole studies, several hosts, the browser and DDS
+test-all: test ## The quick tests, then whole studies, several hosts, the browser, DDS and long runs
 	$(PYTEST) -m slow
 
 check: $(INSTALLED) ## Lint, format check and types

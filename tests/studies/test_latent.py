@@ -2,6 +2,7 @@
 
 import json
 from pathlib import Path
+from unittest import mock
 
 import pytest
 
@@ -23,7 +24,8 @@ ARMS = ("rma", "no-encoder", "knock-out", "teacher-without-payload", "student-wi
 def smoke(study_once):
     def run(folder):
         log = samples.write(folder / "log", samples.streams())
-        return rma.run_study(FILE, "smoke", out=folder, only=Selection(arms=ARMS), logs=[log])
+        with mock.patch("rma.evaluate.latent._ROBOTS", 32):  # No figure of z is judged here.
+            return rma.run_study(FILE, "smoke", out=folder, only=Selection(arms=ARMS), logs=[log])
 
     _, result = study_once("latent", run)
     assert not result.failed
@@ -53,6 +55,8 @@ def test_a_run_without_z_has_nothing_to_ablate(smoke):
         ablate_latent(smoke.rows[0]["run"])
 
 
+@pytest.mark.usefixtures("optimised")
+@pytest.mark.slow
 def test_the_shipped_teacher_needs_its_z_and_all_its_components_give_it_back(capsys):
     main(["ablate", "go2", "--episodes", "8", "--json"])
     result = json.loads(capsys.readouterr().out)

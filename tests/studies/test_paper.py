@@ -110,4 +110,5 @@ def test_the_baselines_get_the_steps_that_rma_gets(file):
     total = first["rma"].teacher.steps + first["rma"].student.steps
     assert first["robust"].teacher.steps == first["robust-history"].teacher.steps == total
     assert first["sysid"].student.steps == first["rma"].student.steps
-    assert len({(s.teacher.ppo, s.teacher.task, s.teacher.networks) for s in first.values()}) == 1
+    recipes = [(s.teacher.ppo, s.teacher.task, s.teacher.networks) for s in first.values()]
+    assert all(recipe == recipes[0] for recipe in recipes)
