@@ -19,7 +19,13 @@ from rma.deploy.trials import Entry, Trial
 
 def main(file):
     policy = Policy(file)
-    fields = {"motor_state.q": policy.metadata.home, "imu_state.quaternion": 1, "bms_state.soc": 90}
+    fields = {
+        "motor_state.mode": [1] * 12,
+        "motor_state.q": policy.metadata.home,
+        "motor_state.tau_est": [0, 0, 5] * 4,  # Its legs carry its weight.
+        "imu_state.quaternion": 1,
+        "bms_state.soc": 90,
+    }
     message, period = wire.encode("LowState", fields), policy.metadata.control_dt
     trial, seconds = Trial("walk", Entry("walk"), ((60, 0.5, 0, 0),)), []
     steps, step = [], policy.step

@@ -26,7 +26,29 @@ PolicyName = Literal["teacher", "student", "no-adapt"]
 StaleChoice = Literal["refuse", "retrain", "reuse"]
 StageName = Literal["gantry", "tethered", "free"]
 FaultName = Literal[
-    "stale", "tilt", "joint-limit", "heat", "battery", "nan", "stop", "remote", "vendor"
+    "stale",
+    "tilt",
+    "joint-limit",
+    "nan",
+    "stop",
+    "warm",
+    "hot",
+    "heat",
+    "low-battery",
+    "battery",
+    "battery-alarm",
+    "motor-off",
+    "motor-error",
+    "motor-timeout",
+    "mcu-timeout",
+    "battery-timeout",
+    "board-current",
+    "command-timeout",
+    "remote",
+    "remote-timeout",
+    "remote-blip",
+    "vendor",
+    "publisher",
 ]
 Domain = Annotated[int, Ge(1), Le(101)]
 """Of DDS. A real robot has 0."""
@@ -224,6 +246,14 @@ class LoopConfig:
 
 
 @dataclass(frozen=True)
+class PreflightConfig:
+    stage: StageName = "free"
+    """Limit the torque and the commands as rma deploy does at this stage."""
+    payload: Annotated[float, Ge(0), Le(100)] | None = None
+    """The heaviest load, in kg. By default none at gantry, and otherwise 6 kg for a Go2."""
+
+
+@dataclass(frozen=True)
 class DeployConfig:
     stage: StageName = "gantry"
     """How much torque and speed are allowed. Go through them in order."""
@@ -265,6 +295,8 @@ class SimulatedRobotConfig:
     """Run so many times slower than life, on a busy machine. Give the runner the same."""
     domain: Domain = 1
     seed: Seed = 0
+    other_publisher: bool = False
+    """Another program sends commands from the start."""
 
 
 @dataclass(frozen=True, kw_only=True)

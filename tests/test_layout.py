@@ -26,7 +26,7 @@ MAY_IMPORT = {
     "rma.replay": RUNS | {"rma.evaluate", "rma.logs", "rma.train"},
     "rma.calibrate": RUNS | {"rma.evaluate", "rma.logs", "rma.train", "rma.replay"},
     "rma.deploy": BASE | {"envs", "rma.logs.append"},
-    "rma.export": RUNS | {"rma.deploy.policy", "rma.deploy.safety"},
+    "rma.export": RUNS | {"rma.deploy.go2", "rma.deploy.policy", "rma.deploy.safety"},
     "rma.studies": RUNS | {"rma.evaluate", "rma.logs", "rma.train", "rma.replay"},
     "rma.pipeline": RUNS
     | {"rma.evaluate", "rma.logs", "rma.train", "rma.replay", "rma.export", "rma.deploy"},

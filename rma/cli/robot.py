@@ -8,7 +8,7 @@ from tyro.conf import Positional, arg
 
 import rma
 from rma.cli.flags import POSITIONAL, Command, RunArgument, Unprefixed
-from rma.config import DeployConfig, SimulatedRobotConfig, StageName
+from rma.config import DeployConfig, PreflightConfig, SimulatedRobotConfig, StageName
 
 PolicyFile = Annotated[Positional[Path], arg(metavar="FILE", help="From rma export.")]
 
@@ -29,11 +29,12 @@ class Preflight(Command):
     """Drive an exported file in simulation under latency, low friction and load: pass or fail."""
 
     file: PolicyFile = field(metadata=POSITIONAL)
+    settings: Unprefixed[PreflightConfig] = PreflightConfig()
 
     def run(self) -> Any:
         from rma.export.file import preflight
 
-        return preflight(self.file)
+        return preflight(self.file, self.settings)
 
 
 @dataclass(frozen=True, kw_only=True)

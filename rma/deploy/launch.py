@@ -12,7 +12,7 @@ import platformdirs
 from envs.errors import InputError, unknown
 from envs.settings import override
 from rma.config import DeployConfig
-from rma.deploy import go2, link, loop, operator
+from rma.deploy import go2, link, loop, operator, safety
 from rma.deploy.policy import INPUTS, Policy
 from rma.deploy.recorder import Recorder
 from rma.deploy.runner import TICK, Runner
@@ -23,6 +23,8 @@ from rma.logs.append import SUFFIX, has_rows
 from rma.terminal import say
 
 _ASK_EVERY = 0.25
+# The vendor's runner listens for 0.2 s. DDS may need some of this time to find the other program.
+_LISTEN_SECONDS = 1.0
 
 
 @dataclass(frozen=True)
@@ -41,8 +43,15 @@ class Deployed:
 
 class _Go2:
     def __init__(self, dds: link.Link) -> None:
-        self.receive, self.switcher = dds.receiver(link.STATE), Switcher(dds)
-        self.send, self._asked = dds.sender(link.COMMAND), 0.0
+        self.receive = dds.receiver(link.STATE, most=4)  # It sends two or three in a tick.
+        self.send = dds.sender(link.COMMAND)
+        self.switcher = Switcher(dds)
+        self._other_commands = dds.receiver(link.COMMAND)
+        self._asked = 0.0
+
+    def has_other_publisher(self) -> bool:
+        """Whether another program has sent a command since the last call."""
+        return bool(self._other_commands())
 
     def vendor_is_active(self) -> bool:
         """It is taken to be, until the robot has said that it is not."""
@@ -59,7 +68,8 @@ def deploy_policy(
     config: DeployConfig = DeployConfig(),
 ) -> Deployed:
     """Trials that have a log in `out` are skipped. Without `trials`, the remote's sticks drive."""
-    config, policy = override(config, {}, "deploy"), Policy(file)
+    config = override(config, {}, "deploy")
+    policy = Policy(file)
     place = f"{'real' if config.interface else 'simulated'}-{config.stage}"
     out = Path(out) if out else Path("runs/trials", policy.metadata.policy, place)
     _require_go2(policy, file)
@@ -86,8 +96,11 @@ def deploy_policy(
     robot_lock = platformdirs.user_cache_path("rma") / f"domain-{domain}"
     busy = "another rma deploy on this machine is driving that robot"
     with exclusive(robot_lock, busy), link.Link(config.interface, domain) as dds:
-        state = _first_state(robot := _Go2(dds), config)
-        simulated, recorder = state.simulated or not config.interface, Recorder(out)
+        robot = _Go2(dds)
+        state = _first_state(robot, config)
+        _require_no_other_publisher(robot)
+        simulated = state.simulated or not config.interface
+        recorder = Recorder(out)
         runner = Runner(policy, left, recorder, config.stage, config.remote, simulated)
         say(f"stage {config.stage}. B, select, or any key but s, a and l, stops the robot")
         gc.freeze()  # A full collection would take longer than a tick.
@@ -115,19 +128,29 @@ def pending_trials(trials: str | Path | None, out: Path, only: tuple[str, ...] =
 
 def _require_go2(policy: Policy, file: str | Path) -> None:
     info = policy.metadata
-    if not np.allclose(
-        [info.lowest_angle, info.highest_angle], [go2.LOWEST, go2.HIGHEST], atol=0.02
-    ):
+    if not safety.is_for_go2(info):
         raise InputError(f"{file} is not for a Go2: its joints have other ranges")
     if not np.isclose(info.control_dt / TICK, max(round(info.control_dt / TICK), 1)):
         raise InputError(f"{file} has a control period that is no multiple of {TICK} s")
 
 
+def _require_no_other_publisher(robot: _Go2) -> None:
+    robot.has_other_publisher()  # What came before may be from the vendor's controller, now off.
+    time.sleep(_LISTEN_SECONDS)
+    if robot.has_other_publisher():
+        raise InputError(
+            f"another program is sending commands on {link.COMMAND[0]}; stop it first. "
+            "No command was sent"
+        )
+
+
 def _first_state(robot: _Go2, config: DeployConfig) -> go2.State:
     """Once the robot is heard, and has said that its own controller is off. No command is sent."""
-    give_up, messages = time.monotonic() + config.wait, list[bytes]()
+    give_up = time.monotonic() + config.wait
+    messages: list[bytes] = []
     while time.monotonic() < give_up:
-        active, messages = robot.vendor_is_active(), robot.receive() or messages
+        active = robot.vendor_is_active()
+        messages = robot.receive() or messages
         if messages and not active:
             try:
                 return go2.read_state(messages[-1])

@@ -104,14 +104,15 @@ class Link:
             return lambda message: writer.write(_as_bytes(topic[1]).deserialize(message))
         return writer.write
 
-    def receiver(self, topic: tuple[str, str]) -> Any:
-        """A function that gives the messages that have come since. Of a stream, only the last."""
-        core, is_stream = self._dds["core"], topic[1] in wire.TYPES
-        kept = core.Qos(core.Policy.History.KeepLast(1 if is_stream else 16))
-        reader = self._dds["sub"].DataReader(self._participant, self._topic(topic), kept)
+    def receiver(self, topic: tuple[str, str], most: int = 1) -> Any:
+        """A function that gives the last `most` messages that others have sent since."""
+        core = self._dds["core"]
+        is_stream = topic[1] in wire.TYPES
+        qos = core.Qos(core.Policy.History.KeepLast(most), core.Policy.IgnoreLocal.Participant)
+        reader = self._dds["sub"].DataReader(self._participant, self._topic(topic), qos)
         return lambda: [
             sample.message if is_stream else sample
-            for sample in reader.take(16)
+            for sample in reader.take(most)
             if sample.sample_info.valid_data
         ]
 

@@ -31,6 +31,8 @@ class Robot(Protocol):
 
     def vendor_is_active(self) -> bool: ...
 
+    def has_other_publisher(self) -> bool: ...
+
 
 def drive(
     runner: Runner,
@@ -43,15 +45,22 @@ def drive(
     due = heard = clock.now()
     try:
         while not runner.finished:
-            clock.wait_until(due := due + TICK)
+            due += TICK
+            clock.wait_until(due)
             now = clock.now()
-            for newer in map(go2.read_state, robot.receive()):
-                # A message that is only repeated is no news.
-                state, heard = newer, now if newer.tick != state.tick else heard
+            states = [go2.read_state(message) for message in robot.receive()]
+            if states:
+                if states[-1].tick != state.tick:  # A message that is only repeated is no news.
+                    heard = now
+                # The robot sends faster than we tick, and a fault in any of its messages counts.
+                fault = next((each.fault for each in states if each.fault), None)
+                state = states[-1]._replace(fault=fault)
             if signals:
                 runner.damp(f"the signal {signals[0]}")
             if robot.vendor_is_active():
                 runner.damp("the vendor's controller, which is on or does not answer")
+            if robot.has_other_publisher():
+                runner.damp("another program, which sends commands to the motors")
             robot.send(go2.write_command(runner.tick(state, now - heard, now - due, keys())))
             if now - due > LATE_SECONDS:  # Only a passive robot gets here, and need not catch up.
                 due = now

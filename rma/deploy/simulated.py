@@ -24,11 +24,24 @@ from rma.terminal import say
 PERIOD = 0.005
 _STEP = 0.0025
 _SILENCE = 1.0  # Seconds without a command, after which the runner is taken to have gone.
-_FAULTS: dict[str, dict[str, Any]] = {
+FAULTS: dict[str, dict[str, Any]] = {
     "tilt": {"imu_state.quaternion": [0.9, 0.436, 0, 0]},
     "joint-limit": {"motor_state.q": [1.3, 0.8, -1.5] * 4},
+    "warm": {"motor_state.temperature": [40] * 8 + [72, 40, 40, 78]},
+    "hot": {"motor_state.temperature": [40, 82]},
     "heat": {"motor_state.temperature": [40, 95]},
+    "low-battery": {"bms_state.soc": 15},
     "battery": {"bms_state.soc": 5},
+    "battery-alarm": {"bms_state.status": go2.BATTERY_ALARM},
+    "motor-off": {"motor_state.mode": [1] * 11 + [0]},
+    "motor-error": {"motor_state.reserve": [0, 500, 1, 500]},
+    "motor-timeout": {"bit_flag": 0x84},
+    "mcu-timeout": {"bit_flag": 0x44},
+    "battery-timeout": {"bit_flag": 0x14},
+    "board-current": {"bit_flag": 0x06},
+    "command-timeout": {"bit_flag": 0x05},
+    "remote-timeout": {"bit_flag": 0x24},
+    "remote-blip": {"wireless_remote": [0] * 40},  # In one message a second.
     "nan": {"imu_state.gyroscope": [0, np.nan, 0]},
     "remote": {"wireless_remote": [0] * 40},
     "stop": {"wireless_remote": [0x55, 0x51, 0, go2.B >> 8]},
@@ -95,6 +108,8 @@ class Body:
             "imu_state.quaternion": sensors["quat"],
             "imu_state.gyroscope": sensors["gyro"],
             "imu_state.accelerometer": sensors["accel"],
+            "bit_flag": 0x04,
+            "motor_state.mode": [1] * 12,
             "motor_state.q": sensors["joint_pos"],
             "motor_state.dq": sensors["joint_vel"],
             "motor_state.tau_est": self.state.torque,
@@ -134,7 +149,8 @@ def simulate_robot(
     gc.freeze()
     with link.Link(None, config.domain) as dds:
         publish, commands = dds.sender(link.STATE), dds.receiver(link.COMMAND)
-        respond, requests = dds.sender(link.RESPONSE), dds.receiver(link.REQUEST)
+        respond, requests = dds.sender(link.RESPONSE), dds.receiver(link.REQUEST, most=16)
+        send_command = dds.sender(link.COMMAND)
         say(f"a SIMULATED Go2 is listening on loopback, DDS domain {config.domain}")
         due = clock.now()
         for row in range(1, round(config.seconds / PERIOD) + 1):
@@ -155,8 +171,14 @@ def simulate_robot(
             if config.operator:  # Start and A by turns, which is all that a file of trials needs.
                 button = (go2.START, 0, go2.A, 0)[int(time / 0.15) % 4]
                 fields["wireless_remote"] += [button & 0xFF, button >> 8]
+            if config.other_publisher or fault == "publisher":
+                send_command(go2.write_command(go2.DAMPING))
+            if fault == "remote-blip" and row % round(1 / PERIOD):
+                fault = None
+            if not obeyed:
+                fields["bit_flag"] |= 0x01  # The command timeout.
             if fault != "stale":
-                publish(wire.encode("LowState", fields | _FAULTS.get(fault or "", {})))
+                publish(wire.encode("LowState", fields | FAULTS.get(fault or "", {})))
             if row % 20 == 0:
                 path.append(np.asarray(body.state.physics.qpos)[0, :3])
             if obeyed and time > obeyed[-1][0] + _SILENCE:

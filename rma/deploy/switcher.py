@@ -11,7 +11,8 @@ _BELIEVED_FOR = 5.0  # Seconds. The vendor's examples wait about as long for an 
 
 class Switcher:
     def __init__(self, dds: link.Link) -> None:
-        self._send, self._answers = dds.sender(link.REQUEST), dds.receiver(link.RESPONSE)
+        self._send = dds.sender(link.REQUEST)
+        self._answers = dds.receiver(link.RESPONSE, most=16)
         self._checks: list[int] = []
         self._heard = 0.0
         self.active: str | None = None

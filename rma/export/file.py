@@ -4,9 +4,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from envs.errors import InputError
-from envs.robot import read_robot
+from envs.robot import GO2_MASS, read_robot
+from envs.settings import override
 from envs.tasks.quantities import entry_names
+from rma.config import PreflightConfig
 from rma.deploy.policy import FORMAT_VERSION, Policy
+from rma.deploy.safety import STAGES
 from rma.export import graph
 from rma.export import preflight as flight
 from rma.files import staged
@@ -37,13 +40,18 @@ class Preflight:
     policy: str
     checks: dict[str, flight.Check]
     failed: list[str]
+    stage: str
+    payload: float
 
     def __str__(self) -> str:
         rows = [
             ["pass" if c.passed else "FAIL", name, f"{c.value:.3g}", f"{c.limit:g}", c.what]
             for name, c in self.checks.items()
         ]
-        title = f"Policy {self.policy} in simulation, at its worst over latency, friction and load"
+        title = (
+            f"Policy {self.policy} in simulation at stage {self.stage}, at its worst over "
+            f"latency, friction and a load of up to {self.payload:.3g} kg"
+        )
         return str(Table(title, ["", "check", "is", "at most", ""], rows))
 
 
@@ -79,7 +87,14 @@ def export_policy(run: str | Path, out: str | Path) -> Exported:
     return Exported(str(out), policy, difference)
 
 
-def preflight(file: str | Path) -> Preflight:
+def preflight(file: str | Path, config: PreflightConfig = PreflightConfig()) -> Preflight:
+    config = override(config, {}, "preflight")
     policy = Policy(file)
-    checks = flight.check(policy, read_robot(policy.metadata.robot))
-    return Preflight(policy.metadata.policy, checks, [n for n, c in checks.items() if not c.passed])
+    robot = read_robot(policy.metadata.robot)
+    stage = STAGES[config.stage]
+    payload = config.payload
+    if payload is None:
+        payload = stage.payload * robot.mass / GO2_MASS
+    checks = flight.check(policy, robot, stage, payload)
+    failed = [name for name, check in checks.items() if not check.passed]
+    return Preflight(policy.metadata.policy, checks, failed, config.stage, payload)

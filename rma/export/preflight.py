@@ -11,18 +11,19 @@ import numpy as np
 from jax import Array
 
 from envs import geometry
-from envs.robot import GO2_MASS, Robot
+from envs.robot import Robot
 from envs.simulator import SimState, Simulator
 from envs.tasks.walk.environment import has_fallen
 from envs.world import Draw, World
+from rma.deploy import go2, safety
 from rma.deploy.policy import INPUTS, Policy
-from rma.deploy.safety import SOFT_MARGIN, STAGES
 
 STEP = 0.0025
-DELAYS, FRICTIONS, LOADS = (0.005, 0.02), (0.3, 0.8), (0, 6)
+DELAYS = (0.005, 0.02)
+FRICTIONS = (0.3, 0.8)
 _SECONDS_A_COMMAND = 2.0
 _COMMANDS = [(0, 0, 0), (0.8, 0, 0), (0, 0.8, 0), (0.4, 0, 0.8), (-0.6, 0, 0), (0, 0, 0)]
-"""As shares of the largest that it was trained on."""
+"""As shares of the largest that the stage allows."""
 
 
 @dataclass(frozen=True)
@@ -33,9 +34,9 @@ class Check:
     passed: bool
 
 
-def check(policy: Policy, robot: Robot) -> dict[str, Check]:
-    """Each figure is the worst over all conditions."""
-    seen, seconds = _drive(policy, robot)
+def check(policy: Policy, robot: Robot, stage: safety.Stage, payload: float) -> dict[str, Check]:
+    """Each figure is the worst over all conditions, with and without `payload` kg."""
+    seen, seconds = _drive(policy, robot, stage, payload)
     info, up = policy.metadata, np.cumsum(seen["down"], axis=0) == 0
     up[0] = True
 
@@ -43,6 +44,7 @@ def check(policy: Policy, robot: Robot) -> dict[str, Check]:
         return np.where(up.reshape(*up.shape, *[1] * (values.ndim - 2)), values, np.nan)
 
     torque = while_up(np.abs(seen["torque"]) / robot.max_torque)
+    asked = np.abs(seen["asked_torque"])
     moved = np.abs(np.diff(seen["target"], axis=0, prepend=seen["target"][:1])) / info.control_dt
     angles = while_up(seen["angle"])
     past = np.maximum(info.lowest_angle - angles, angles - info.highest_angle)
@@ -52,9 +54,15 @@ def check(policy: Policy, robot: Robot) -> dict[str, Check]:
         # Twice that of the controller in the public logs, under which a real Go2 walks calmly.
         "action_rate": ("the targets' mean speed, rad/s", np.nanmean(while_up(moved), (0, 2)), 6.2),
         "torque_peaks": (
-            "share of time that a motor is over 90% of its peak torque",
-            np.nanmean(while_up(np.nan_to_num(torque) > 0.9), axis=(0, 2)),
+            "share of time that a motor is asked for over 90% of its peak torque",
+            np.nanmean(while_up(asked > 0.9 * np.asarray(robot.max_torque)), axis=(0, 2)),
             0.01,
+        ),
+        # A trotting leg stands for half the time. Held back for half of that, it is giving way.
+        "stage_torque": (
+            "share of time that the stage holds a motor's torque back",
+            np.nanmean(while_up(asked > _most_torque(policy, robot, stage)), axis=(0, 2)),
+            0.25,
         ),
         "heating": (
             "a motor's RMS torque over its peak torque",
@@ -76,13 +84,20 @@ def check(policy: Policy, robot: Robot) -> dict[str, Check]:
     }
 
 
-def _drive(policy: Policy, robot: Robot) -> tuple[dict[str, np.ndarray], list[float]]:
+def _most_torque(policy: Policy, robot: Robot, stage: safety.Stage) -> np.ndarray:
+    """The runner takes a lower figure for a Go2's calf than the model does."""
+    peak = go2.PEAK_TORQUE if safety.is_for_go2(policy.metadata) else robot.max_torque
+    return stage.torque * np.asarray(peak)
+
+
+def _drive(
+    policy: Policy, robot: Robot, stage: safety.Stage, payload: float
+) -> tuple[dict[str, np.ndarray], list[float]]:
     """(steps, conditions, ...) signals, and each inference's seconds.
 
-    Commands are eased and targets kept in range as by the runner, but torque is not held back.
+    Commands, torque and the range of the targets are limited as the runner does at this stage.
     """
-    conditions = np.array([*itertools.product(DELAYS, FRICTIONS, LOADS)], np.float32)
-    conditions[:, 2] *= robot.mass / GO2_MASS
+    conditions = np.array([*itertools.product(DELAYS, FRICTIONS, sorted({0, payload}))], np.float32)
     drawn = dict(zip(("delay", "friction", "payload"), conditions.T[..., None], strict=True))
     ranges = {
         name: Draw((round(float(v.min()), 4), round(float(v.max()), 4)))
@@ -90,14 +105,24 @@ def _drive(policy: Policy, robot: Robot) -> tuple[dict[str, np.ndarray], list[fl
     }
     world, dt, count = World(ranges, physics_dt=STEP), policy.metadata.control_dt, len(conditions)
     simulator = Simulator(robot, world, "mujoco", STEP)  # A step at a time, to see every peak.
+    info = policy.metadata
+    most_torque = _most_torque(policy, robot, stage)
+    lowest = np.add(info.lowest_angle, safety.SOFT_MARGIN)
+    highest = np.subtract(info.highest_angle, safety.SOFT_MARGIN)
 
     @jax.jit
     def advance(state: SimState, targets: Array, command: Array, row: int) -> tuple[SimState, Any]:
-        def step(state: SimState, key: Array) -> tuple[SimState, Array]:
-            return (state := simulator.step(key, state, targets)), state.torque
+        wanted = go2.Command(targets, np.full(12, info.kp), np.full(12, info.kd))
+
+        def step(state: SimState, key: Array) -> tuple[SimState, tuple[Array, Array]]:
+            angle = state.sensors["joint_pos"]
+            speed = state.sensors["joint_vel"]
+            gentle = safety.within_torque(wanted, angle, speed, most_torque)
+            state = simulator.step(key, state, gentle.clip(lowest, highest))
+            return state, (state.torque, info.kp * (targets - angle) - info.kd * speed)
 
         keys = jax.random.split(jax.random.PRNGKey(row), world.physics_steps(dt, "control_dt"))
-        state, torque = jax.lax.scan(step, state, keys)
+        state, (torque, asked_torque) = jax.lax.scan(step, state, keys)
         truth, gravity = (
             simulator.truth(state),
             geometry.gravity_direction(state.physics.qpos[:, 3:7]),
@@ -107,6 +132,7 @@ def _drive(policy: Policy, robot: Robot) -> tuple[dict[str, np.ndarray], list[fl
             | state.readings.diverged,
             "error": jnp.linalg.norm(truth["velocity"][:, :2] - command[:2], axis=1),
             "torque": torque.swapaxes(0, 1),
+            "asked_torque": asked_torque.swapaxes(0, 1),
             "target": targets,
             "angle": simulator.joints(state.physics)[0],
         }
@@ -115,11 +141,10 @@ def _drive(policy: Policy, robot: Robot) -> tuple[dict[str, np.ndarray], list[fl
     start = jax.random.PRNGKey(0), qpos, np.zeros((count, 18)), qpos[:, 7:], drawn
     state, memories = jax.jit(simulator.start)(*start), [policy.start()] * count
     rows, seconds = [], []
-    commands = np.multiply(_COMMANDS, policy.metadata.max_command)
-    command, info = np.zeros(3), policy.metadata
-    soft = np.add(info.lowest_angle, SOFT_MARGIN), np.subtract(info.highest_angle, SOFT_MARGIN)
+    commands = stage.command * np.multiply(_COMMANDS, info.max_command)
+    command = np.zeros(3)
     for row, wanted in enumerate(np.repeat(commands, round(_SECONDS_A_COMMAND / dt), axis=0)):
-        command = STAGES["free"].eased(command, wanted, info)
+        command = stage.eased(command, wanted, info)
         sensors, outputs = jax.device_get(state.sensors), []
         for own, memory in enumerate(memories):
             inputs = {name: sensors[name][own] for name in INPUTS if name != "command"}
@@ -127,7 +152,7 @@ def _drive(policy: Policy, robot: Robot) -> tuple[dict[str, np.ndarray], list[fl
             outputs.append(policy.step(memory, **inputs, command=command))
             seconds.append(time.thread_time() - began)
         memories = [output["next_state"] for output in outputs]
-        targets = np.clip([output["joint_target"] for output in outputs], *soft)
+        targets = np.clip([output["joint_target"] for output in outputs], lowest, highest)
         state, seen = advance(state, targets, command, row)
         rows.append(jax.device_get(seen))
     return {name: np.array([row[name] for row in rows]) for name in rows[0]}, seconds

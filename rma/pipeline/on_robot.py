@@ -12,9 +12,10 @@ from subprocess import PIPE
 from envs.errors import InputError
 from envs.settings import override, to_dict
 from envs.worlds import load_world
-from rma.config import DeployConfig, EvalConfig, SimulatedRobotConfig
+from rma.config import DeployConfig, EvalConfig, PreflightConfig, SimulatedRobotConfig
 from rma.deploy import link, operator
 from rma.deploy.launch import pending_trials
+from rma.deploy.safety import STAGES
 from rma.deploy.trials import Entry
 from rma.export.file import export_policy, preflight
 from rma.logs.append import SUFFIX
@@ -66,9 +67,14 @@ def evaluate_on_robot(
 
     if left:
         say(str(export_policy(run, file)))
-        say(str(checked := preflight(file)))
+        payload = max(STAGES[stage].payload, *(trial.entry.payload or 0 for trial in left))
+        checked = preflight(file, PreflightConfig(config.stage, payload))
+        say(str(checked))
         if checked.failed:
-            return OnRobot([], None, [f"the preflight's {name}" for name in checked.failed])
+            cause = f"the preflight's {', '.join(checked.failed)}, at {stage} with {payload:g} kg"
+            if "stage_torque" in checked.failed:
+                cause += "; choose a later stage, or trials with less load"
+            return OnRobot([], None, [cause])
     if left and interface:
         failed.append(_deploy(file, trials, out, config))
     for entry in () if interface else dict.fromkeys(trial.entry for trial in left):

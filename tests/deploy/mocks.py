@@ -8,12 +8,18 @@ from rma.deploy.policy import Metadata
 
 HOME = np.tile([0, 0.8, -1.5], 4)
 HEALTHY = {
+    "bit_flag": 0x04,
+    "motor_state.mode": [1] * 12,
+    "motor_state.reserve": [0, 500] * 12,  # No error flags, and the link's rate.
+    "motor_state.tau_est": [2, -0.5, 5] * 4,  # It stands on the floor.
     "imu_state.quaternion": [1, 0, 0, 0],
     "motor_state.q": HOME,
     "motor_state.temperature": [40] * 12,
     "bms_state.soc": 80,
+    "bms_state.status": 8,
     "wireless_remote": [0x55, 0x51],
 }
+HANGING = {"motor_state.tau_est": [0.8, 0.5, -0.3] * 4}
 
 
 def remote(buttons=0, forward=0.0):
@@ -47,17 +53,21 @@ class Policy:
 
 
 class Silent:
-    """A recorder that keeps only outcomes."""
+    """A recorder that keeps only outcomes and remarks."""
 
     error = None
 
     def __init__(self):
         self.outcomes = []
+        self.remarks = []
 
-    def say(self, *_, **__):
+    def say(self, remark):
+        self.remarks.append(remark)
+
+    def begin(self, *_, **__):
         pass
 
-    begin = add = say
+    add = begin
 
     def end(self, outcome, **_):
         self.outcomes.append(outcome)
@@ -69,6 +79,7 @@ class Bench:
     def __init__(self, script=lambda bench: None):
         self.time, self.sent, self.script = 0.0, [], script
         self.fields, self.silent, self.vendor, self.keys = {}, False, False, 0
+        self.other_publisher = False
 
     def now(self):
         return self.time
@@ -88,3 +99,6 @@ class Bench:
 
     def vendor_is_active(self):
         return self.vendor
+
+    def has_other_publisher(self):
+        return self.other_publisher

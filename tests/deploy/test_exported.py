@@ -11,6 +11,7 @@ import sys
 import time
 from dataclasses import replace
 from pathlib import Path
+from typing import get_args
 
 import jax
 import mujoco
@@ -21,14 +22,18 @@ import pytest
 import rma
 from envs.joints import JOINTS
 from envs.robot import read_robot
-from rma.config import DeployConfig
+from rma.config import DeployConfig, FaultName
 from rma.deploy import go2, link, simulated, wire
 from rma.deploy.launch import deploy_policy, pending_trials
 from rma.deploy.policy import Policy
+from rma.deploy.runner import Mode, Runner
+from rma.deploy.safety import STAGES
+from rma.deploy.trials import load_trials
 from rma.export import graph, preflight
 from rma.learn.config import StudentNetwork
 from rma.learn.residual import Residual
 from rma.logs.rmalog import read_rmalog
+from rma.pipeline import on_robot
 from rma.pipeline.on_robot import evaluate_on_robot
 from rma.runs import loading
 from rma.train.student import joint_student
@@ -178,7 +183,8 @@ def test_the_file_walks_in_the_vendors_model(file, conditions):
         ("falls", "down", slice(90, None), 1),
         ("tracking", "error", slice(None), 0.5),
         ("action_rate", "target", slice(None, None, 2), 1),
-        ("torque_peaks", "torque", slice(2), 23),
+        ("torque_peaks", "asked_torque", slice(2), 23),
+        ("stage_torque", "asked_torque", slice(30), 9),
         ("heating", "torque", slice(None), 12),
         ("joint_limits", "angle", slice(1), -1.04),
         ("inference_time", "seconds", slice(5), 0.01),
@@ -186,12 +192,25 @@ def test_the_file_walks_in_the_vendors_model(file, conditions):
 )
 def test_each_check_of_the_preflight_can_fail(file, monkeypatch, check, signal_name, rows, value):
     shapes = {"down": (), "error": (), "target": (12,), "torque": (8, 12), "angle": (12,)}
+    shapes["asked_torque"] = (8, 12)
     seen = {name: np.zeros((100, 2, *shape)) for name, shape in (shapes | {"seconds": ()}).items()}
     seen["angle"] += mocks.HOME
     seen[signal_name][rows, 1] = value
     monkeypatch.setattr(preflight, "_drive", lambda *_: (seen, seen["seconds"]))
-    checks = preflight.check(policy := Policy(file), read_robot(policy.metadata.robot))
+    policy = Policy(file)
+    checks = preflight.check(policy, read_robot(policy.metadata.robot), STAGES["gantry"], 0)
     assert [name for name, own in checks.items() if not own.passed] == [check]
+
+
+@pytest.mark.slow
+def test_trials_with_a_load_that_the_stage_cannot_carry_are_not_run(file, monkeypatch):
+    """With 6 kg the shipped policy passes at stage free, as the whole chain below shows."""
+    monkeypatch.setattr(on_robot, "export_policy", lambda run, out: "exported")
+    check = on_robot.preflight
+    monkeypatch.setattr(on_robot, "preflight", lambda _, config: check(file, config))
+    result = evaluate_on_robot("go2", "readouts", stage="gantry")
+    assert not result.logs
+    assert re.search("stage_torque.* at gantry with 4 kg; choose a later stage", result.failed[0])
 
 
 def over_dds(file, script, *flags, vendor_name=""):
@@ -204,7 +223,8 @@ def over_dds(file, script, *flags, vendor_name=""):
     command, bench = [sys.executable, "-c", NO_SIMULATOR, *map(str, words)], mocks.Bench()
     with link.Link(None, DOMAIN) as dds, subprocess.Popen(command, text=True, **pipes) as runner:
         publish, commands = dds.sender(link.STATE), dds.receiver(link.COMMAND)
-        respond, requests = dds.sender(link.RESPONSE), dds.receiver(link.REQUEST)
+        respond, requests = dds.sender(link.RESPONSE), dds.receiver(link.REQUEST, most=16)
+        send_command = dds.sender(link.COMMAND)
         began = time.monotonic()
         while runner.poll() is None:
             bench.time = (time.monotonic() - began) / SLOWDOWN
@@ -215,6 +235,8 @@ def over_dds(file, script, *flags, vendor_name=""):
                 assert not vendor_name and simulated.read_command(message) is not None
                 bench.send(message)
             script(bench, runner) if bench.time < 20 else runner.kill()
+            if bench.other_publisher:
+                send_command(go2.write_command(go2.DAMPING))
             for message in bench.receive():
                 publish(message)
             time.sleep(0.01)
@@ -229,8 +251,11 @@ def over_dds(file, script, *flags, vendor_name=""):
         (lambda bench, _: bench.fields.update({"imu_state.quaternion": [0.7, 0.7, 0, 0]}), "tilt"),
         (lambda bench, _: bench.fields.update(wireless_remote=mocks.remote(go2.B)), "stop"),
         (lambda _, runner: runner.send_signal(signal.SIGINT), "SIGINT"),
+        (lambda bench, _: bench.fields.update(simulated.FAULTS["motor-error"]), "error 0x1"),
+        (lambda bench, _: bench.fields.update(simulated.FAULTS["mcu-timeout"]), "microcontroller"),
+        (lambda bench, _: setattr(bench, "other_publisher", True), "another program"),
     ],
-    ids=["stale", "tilt", "stop", "signal"],
+    ids=["stale", "tilt", "stop", "signal", "motor", "flag", "publisher"],
 )
 def test_a_fault_over_dds(file, inject, reason):
     struck = []
@@ -250,6 +275,25 @@ def test_a_fault_over_dds(file, inject, reason):
 def test_nothing_is_sent_while_the_vendors_controller_is_on(file):
     bench, code, _, err = over_dds(file, lambda *_: None, vendor_name="normal")
     assert code == 2 and re.search("'normal' is driving.*--release", err) and not bench.sent
+
+
+@pytest.mark.slow
+def test_nothing_is_sent_while_another_program_sends_commands(file):
+    bench, code, _, err = over_dds(file, lambda bench, _: setattr(bench, "other_publisher", True))
+    assert code == 2 and "another program is sending commands" in err and not bench.sent
+
+
+def test_every_fault_that_can_be_asked_of_the_simulated_robot_has_its_effect():
+    assert set(get_args(FaultName)) == {*simulated.FAULTS, "stale", "vendor", "publisher"}
+    harmless = {"warm", "remote-blip", "remote"}  # For as long as this test lasts.
+    for name, fields in simulated.FAULTS.items():
+        trials = load_trials("readouts")
+        runner = Runner(mocks.Policy(), trials, mocks.Silent(), "free", True, True)
+        runner.tick(mocks.state(), 0, 0, go2.START)
+        for _ in range(8):
+            runner.tick(mocks.state(**fields), 0, 0)
+        assert (runner.fault is None) == (name in harmless), name
+        assert (runner.mode == Mode.DAMPING) == (name not in {*harmless, "hot", "low-battery"})
 
 
 @pytest.mark.slow

@@ -7,7 +7,6 @@ import numpy as np
 import pytest
 
 from rma.deploy import go2, link, wire
-from tests.deploy import mocks
 
 HEAD = {"head": [0xFE, 0xEF], "level_flag": 0xFF}
 STANDING = go2.Command(np.tile([0, 0.67, -1.3], 4), np.full(12, 60), np.full(12, 5))
@@ -86,11 +85,11 @@ def test_a_state_is_read_as_the_library_reads_it(types):
     state = go2.read_state(declared.serialize(sample))
     np.testing.assert_array_equal(state[1:4], np.outer([1, -1, 0.5], range(12)))
     assert [*state.quat, *state.gyro, *state.sticks] == [1, 2, 3, 4, 5, 6, 7, 0.75, -0.25, -0.5]
-    assert (state.tick, state.battery, state.buttons, state.has_remote) == (
+    assert (state.tick, state.battery, state.buttons, state.remote_timed_out) == (
         123456,
         77,
         go2.B,
-        True,
+        False,
     )
     assert state.hottest == 124  # 142 and above are negative.
 
@@ -101,6 +100,13 @@ def test_without_an_interface_only_loopback_is_named():
     assert "<AllowMulticast>false<" in text
 
 
-def test_a_remote_that_has_timed_out_is_not_obeyed():
-    state = mocks.state(wireless_remote=mocks.remote(go2.A, forward=1), bit_flag=0x20)
-    assert not (state.has_remote or state.buttons or state.sticks.any())
+def test_a_motors_faults_are_read_from_where_the_library_writes_them(types):
+    declared = types["LowState"].__idl__
+    sample = declared.deserialize(wire.HEADER + bytes(1176))
+    sample.bit_flag = 0x24
+    for motor in sample.motor_state[:12]:
+        motor.mode = 1
+        motor.reserve = [0, 632]
+    assert go2.read_state(declared.serialize(sample)).fault is None
+    sample.motor_state[11].reserve = [0x100, 632]
+    assert go2.read_state(declared.serialize(sample)).fault == "error 0x100 of the motor RL_calf"

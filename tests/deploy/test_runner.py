@@ -6,6 +6,7 @@ import select
 import threading
 from pathlib import Path
 
+import mujoco
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -13,10 +14,12 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
 import rma
+from envs.robots import load_robot
 from rma.calibrate.excite import write_chirp
 from rma.config import ChirpConfig
 from rma.deploy import go2, loop, operator, safety, wire
 from rma.deploy.recorder import Recorder
+from rma.deploy.remote import Remote
 from rma.deploy.runner import Mode, Runner
 from rma.deploy.trials import Entry, Trial, load_trials, require_gentle
 from rma.logs.rmalog import read_rmalog
@@ -39,20 +42,32 @@ def fields(**changes):
     return lambda bench: bench.fields.update({k.replace("__", "."): v for k, v in changes.items()})
 
 
+def hang(bench):
+    bench.fields.update(mocks.HANGING)
+
+
 FAULTS = {
     "silence": (lambda bench: setattr(bench, "silent", True), "stale state"),
     "a frozen clock": (fields(tick=1), "stale state"),
-    "a motor timeout": (fields(bit_flag=0x80), "stale state"),
+    "a motor timeout": (fields(bit_flag=0x84), "motor timeout"),
+    "an MCU timeout": (fields(bit_flag=0x44), "microcontroller"),
+    "a battery timeout": (fields(bit_flag=0x14), "battery timeout"),
+    "a current fault": (fields(bit_flag=0x06), "current fault"),
+    "a command timeout": (fields(bit_flag=0x05), "command timeout"),
+    "a battery alarm": (fields(bms_state__status=11), "battery alarm"),
+    "a motor that is off": (fields(motor_state__mode=[1] * 11 + [0]), "RL_calf, which is"),
+    "a motor's error": (fields(motor_state__reserve=[0, 500, 4, 500]), "0x4 of the motor FR_thigh"),
+    "another publisher": (lambda bench: setattr(bench, "other_publisher", True), "another program"),
     "tilt": (fields(imu_state__quaternion=[0.924, 0, 0.383, 0]), "tilt"),
     "a joint limit": (fields(motor_state__q=HOME + 1.3 * (np.arange(12) == 9)), "at its limit"),
-    "heat": (fields(motor_state__temperature=[40] * 11 + [71]), "hot motor"),
-    "battery": (fields(bms_state__soc=19), "low battery"),
+    "heat": (fields(motor_state__temperature=[40] * 11 + [90]), "overheated motor"),
+    "battery": (fields(bms_state__soc=9), "empty battery"),
     "a NaN": (fields(motor_state__dq=[np.nan]), "not finite"),
     "no attitude": (fields(imu_state__quaternion=0), "no attitude"),
     "a deadline": (lambda bench: setattr(bench, "time", bench.time + 0.021), "deadline"),
     "B": (fields(wireless_remote=mocks.remote(go2.B)), "stop button"),
     "a key": (lambda bench: setattr(bench, "keys", go2.B), "stop button"),
-    "a silent remote": (fields(wireless_remote=0), "lost remote"),
+    "B with a timeout": (fields(wireless_remote=mocks.remote(go2.B), bit_flag=0x24), "stop button"),
     "a remote's timeout": (fields(bit_flag=0x20), "lost remote"),
     "a signal": (lambda bench: bench.signals.append("SIGTERM"), "SIGTERM"),
     "the vendor": (lambda bench: setattr(bench, "vendor", True), "vendor"),
@@ -72,7 +87,7 @@ MOVING = [Mode.STAND_UP, Mode.HOLD, Mode.TRIAL, Mode.SETTLE, Mode.LIE_DOWN]
     ("name", "mode"),
     [
         *itertools.product(FAULTS | OF_THE_POLICY, [Mode.TRIAL]),
-        *itertools.product(["silence", "B", "tilt"], MOVING[:2] + MOVING[3:]),
+        *itertools.product(["silence", "B", "tilt", "a motor's error"], MOVING[:2] + MOVING[3:]),
     ],
 )
 def test_a_fault_ends_in_repeated_damping_within_two_control_periods(name, mode):
@@ -94,9 +109,133 @@ def test_a_fault_ends_in_repeated_damping_within_two_control_periods(name, mode)
     after = [message for at, message in bench.sent if at >= struck[0] + 0.04]
     assert len(after) > 200 and all(map(is_damping, {*after}))
     if mode in (Mode.TRIAL, Mode.SETTLE):
-        fell = name in ("tilt", "a joint limit", "B", "a key")
+        fell = name in ("tilt", "a joint limit", "B", "B with a timeout", "a key")
         so_far = "success" if mode == Mode.SETTLE else None
         assert bench.recorder.outcomes == ["fall" if fell else so_far]
+
+
+def once_in(mode, change, seconds=60):
+    """A script that changes the robot's messages for `seconds`, from when `mode` begins."""
+
+    def script(bench):
+        if bench.runner.mode == mode and not hasattr(bench, "struck"):
+            bench.struck = bench.time
+        is_on = hasattr(bench, "struck") and bench.time < bench.struck + seconds
+        bench.fields = change if is_on else {}
+
+    return script
+
+
+def lay_down_under_control(bench):
+    """Its last stiff command was the crouch, and there was no damping on the way there."""
+    sent = [message for at, message in bench.sent if at > bench.struck]
+    stiff = list(itertools.takewhile(lambda message: not is_damping(message), sent))
+    last = wire.decode("LowCmd", stiff[-1])["motor_cmd.q"][:12]
+    # The mock's legs stay at home, so the stage's torque holds the calves' targets back.
+    return bench.runner.mode == Mode.PASSIVE and (last[2::3] < HOME[2::3] - 0.2).all()
+
+
+@pytest.mark.parametrize(
+    ("change", "seconds", "warnings"),
+    [
+        ({"motor_state.temperature": [40] * 8 + [72, 40, 40, 78]}, 60, 1),
+        ({"wireless_remote": 0}, 0.004, 0),
+        ({"wireless_remote": 0, "bit_flag": 0x24}, 0.004, 0),
+        ({"wireless_remote": 0}, 0.3, 0),
+    ],
+    ids=["warm calves", "one lost message", "one with the flag", "a short silence"],
+)
+def test_a_healthy_robot_finishes_its_trial(change, seconds, warnings):
+    bench = Bench(once_in(Mode.TRIAL, change, seconds))
+    assert drive(bench).fault is None
+    assert bench.recorder.outcomes == ["success"]
+    assert sum("78 °C" in remark for remark in bench.recorder.remarks) == warnings
+
+
+@pytest.mark.parametrize(
+    ("change", "mode", "reason", "outcomes"),
+    [
+        ({"motor_state.temperature": [80]}, Mode.TRIAL, "hot motor", [None]),
+        ({"motor_state.temperature": [89]}, Mode.STAND_UP, "hot motor", []),
+        ({"bms_state.soc": 19}, Mode.TRIAL, "low battery", [None]),
+        (mocks.HANGING, Mode.STAND_UP, "must start on the floor", []),
+        ({"motor_state.q": HOME - 0.5 * (np.arange(12) == 8)}, Mode.HOLD, "RR_calf, which", []),
+    ],
+    ids=["hot", "hot while standing up", "low battery", "in the air", "a leg that gives way"],
+)
+def test_it_lies_down_instead_of_dropping(change, mode, reason, outcomes):
+    bench = Bench(once_in(mode, change))
+    assert reason in drive(bench, [WALK, WALK]).fault
+    assert lay_down_under_control(bench)
+    assert bench.recorder.outcomes == outcomes
+    assert bool(bench.policy.seen) == bool(outcomes)
+
+
+def test_a_chirp_is_refused_on_the_floor():
+    bench = Bench()
+    runner = drive(bench, [Trial("c", Entry("c"), chirp=np.tile(HOME, (99, 1)))])
+    assert "hang the robot" in runner.fault and not bench.recorder.outcomes
+
+
+def test_the_legs_load_is_the_force_that_the_models_jacobian_gives():
+    model = mujoco.MjModel.from_xml_string(load_robot("go2").mjcf)
+    data = mujoco.MjData(model)
+    data.qpos[7:] = np.tile([0, 0.75, -1.5], 4)  # Each foot is under its thigh's joint.
+    mujoco.mj_forward(model, data)
+    torque = np.zeros(model.nv)
+    for leg, newtons in {"FR": 20, "FL": 30, "RR": 40, "RL": 60}.items():
+        foot = data.geom(f"{leg}_foot")
+        body = model.geom_bodyid[foot.id]
+        mujoco.mj_applyFT(model, data, [5, 0, -newtons], np.zeros(3), foot.xpos, body, torque)
+    state = mocks.state(**{"motor_state.q": data.qpos[7:], "motor_state.tau_est": torque[6:]})
+    assert go2.leg_load(state) == pytest.approx(150, rel=0.02)
+
+
+def test_a_silent_remote_ends_in_damping_after_half_a_second():
+    bench = Bench(once_in(Mode.TRIAL, {"wireless_remote": 0}))
+    assert drive(bench).fault == "a lost remote"
+    last_stiff = max(at for at, message in bench.sent if not is_damping(message))
+    assert last_stiff - bench.struck == pytest.approx(0.5, abs=0.02)
+
+
+def test_a_remote_that_has_timed_out_is_not_obeyed():
+    remote = Remote()
+    remote.update(mocks.state(), 0.005)
+    remote.update(mocks.state(wireless_remote=mocks.remote(go2.A, 1), bit_flag=0x24), 0.005)
+    assert not (remote.pressed or remote.sticks.any())
+
+
+def test_a_flag_that_is_always_set_is_overruled_only_by_a_remote_that_changes():
+    remote = Remote()
+    for _ in range(3):
+        remote.update(mocks.state(wireless_remote=mocks.remote(), bit_flag=0x24), 0.005)
+    assert remote.lost
+    remote.update(mocks.state(wireless_remote=mocks.remote(go2.START), bit_flag=0x24), 0.005)
+    assert not remote.lost
+
+
+@pytest.mark.parametrize(
+    ("change", "stands"),
+    [
+        ({"bit_flag": 0x24, "wireless_remote": 0}, True),
+        ({"bit_flag": 0x25}, False),
+        ({"motor_state.mode": 0}, False),
+        ({"motor_state.temperature": 80}, False),
+    ],
+)
+def test_what_keeps_a_passive_robot_down_does_not_end_the_session(change, stands):
+    runner = Runner(mocks.Policy(), [WALK], mocks.Silent(), "free", False, True)
+    assert runner.tick(mocks.state(**change), 0, 0, go2.START).kp.any() == stands
+    assert runner.tick(mocks.state(), 0, 0, go2.START).kp.any() and not runner.fault
+
+
+def test_a_fault_in_a_message_between_two_ticks_counts():
+    def script(bench):
+        if bench.runner.mode == Mode.STAND_UP:
+            faulty = wire.encode("LowState", mocks.HEALTHY | {"bit_flag": 0x06})
+            bench.receive = lambda: [faulty, *Bench.receive(bench)]
+
+    assert "current fault" in drive(Bench(script)).fault
 
 
 @pytest.mark.parametrize("buttons", [0, go2.START, go2.A])
@@ -141,7 +280,7 @@ def test_a_chirp_is_played_and_logged_at_every_tick(tmp_path):
     require_gentle(trial.chirp, HOME, "c")
     Path("chirp.csv").write_text(Path("chirp.csv").read_text().upper().replace(",", "; ") + ";;\n")
     np.testing.assert_array_equal(load_trials("t.toml")[0].chirp, trial.chirp)
-    assert drive(Bench(), [trial], recorder).fault is None
+    assert drive(Bench(hang), [trial], recorder).fault is None
     recorder.close()
     log = read_rmalog(tmp_path / "c-1.rmalog")
     np.testing.assert_allclose(
@@ -247,6 +386,7 @@ def test_it_lies_down_before_a_trial_with_another_load():
 
 def test_a_chirp_that_is_cut_short_has_no_outcome():
     def script(bench):
+        hang(bench)
         bench.keys = go2.X * (bench.runner.mode == Mode.TRIAL)
 
     drive(bench := Bench(script), [Trial("c", Entry("c"), chirp=np.tile(HOME, (99, 1)))])
