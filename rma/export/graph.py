@@ -6,6 +6,7 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import flax.linen as nn
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -52,8 +53,11 @@ def build(task: Task, controller: Controller, params: Params) -> Graph:
 
 def to_onnx(graph: Graph, metadata: Mapping[str, Any]) -> bytes:
     like = [jax.ShapeDtypeStruct((size,), jnp.float32) for size in graph.inputs.values()]
-    # Traced first, so that the converter meets JAX's primitives and none of our modules.
-    traced = jax.make_jaxpr(graph.step)(*like)
+    fold = import_extra("rma.export.fold", "export")
+    # Traced first, so that the converter meets JAX's primitives and none of our modules. The lambda
+    # keeps this trace out of JAX's cache for `graph.step`, which the file is checked against.
+    with nn.intercept_methods(fold.layer_as_one_product):
+        traced = jax.make_jaxpr(lambda *inputs: graph.step(*inputs))(*like)
     logging.getLogger("onnx_ir").setLevel(logging.ERROR)  # It warns of every untyped constant.
     model = import_extra("jax2onnx", "export").to_onnx(
         lambda *inputs: jax.core.eval_jaxpr(traced.jaxpr, traced.consts, *inputs),
@@ -63,6 +67,7 @@ def to_onnx(graph: Graph, metadata: Mapping[str, Any]) -> bytes:
         input_names=[*graph.inputs],
         output_names=graph.outputs,
     )
+    model = fold.fold(model)
     for key, value in metadata.items():
         model.metadata_props.add(key=key, value=json.dumps(value))
     return model.SerializeToString()
