@@ -7,6 +7,7 @@ import subprocess
 import sys
 
 import pytest
+from packaging.requirements import Requirement
 
 from tests.conftest import ROOT
 
@@ -96,6 +97,15 @@ def test_every_package_is_installed():
     files = [*ROOT.glob("rma/**/__init__.py"), *ROOT.glob("envs/**/__init__.py")]
     found = {".".join(file.parent.relative_to(ROOT).parts) for file in files}
     assert set(setup["options"]["packages"].split()) == found | {"rma.checkpoints"}
+
+
+@pytest.mark.parametrize(("python", "wanted"), [("3.13", True), ("3.14", False)])
+def test_make_installs_cyclonedds_only_where_it_has_a_wheel(python, wanted):
+    machine = {"python_version": python, "python_full_version": f"{python}.0"}
+    machine["platform_machine"] = "x86_64"
+    lock = (ROOT / "requirements.lock").read_text("utf-8")
+    requirement = Requirement(re.search("^cyclonedds.*", lock, re.MULTILINE)[0])
+    assert requirement.marker.evaluate(machine) == wanted
 
 
 def test_every_data_file_is_installed():

@@ -1,11 +1,12 @@
 """The DDS topics of a Go2, from either end. Without an interface it sends on loopback only."""
 
 import functools
+import importlib.util
 import socket
 from typing import Any, Self
 from xml.sax.saxutils import quoteattr
 
-from envs.errors import InputError, import_extra, unknown
+from envs.errors import InputError, how_to_install, import_extra, unknown
 from rma.deploy import wire
 
 STATE, COMMAND = ("rt/lowstate", "LowState"), ("rt/lowcmd", "LowCmd")
@@ -30,6 +31,14 @@ def require_interface(name: str) -> None:
     others = [own for _, own in socket.if_nameindex() if own not in ("lo", "lo0")]
     if name not in others:
         raise unknown("network interface", name, [*others, "or leave it out for loopback"])
+
+
+def require_dds() -> None:
+    if importlib.util.find_spec("cyclonedds") is None:
+        raise InputError(
+            f"the runner needs cyclonedds: {how_to_install('deploy')}. It has no wheel for Python "
+            "3.14 or for Linux on Arm; docs/deployment.md says what to do there"
+        )
 
 
 @functools.cache
@@ -81,6 +90,7 @@ def _as_bytes(name: str) -> Any:
 
 class Link:
     def __init__(self, interface: str | None, domain: int) -> None:
+        require_dds()
         self._dds = {
             part: import_extra(f"cyclonedds.{part}", "deploy")
             for part in ("core", "domain", "pub", "sub", "topic")

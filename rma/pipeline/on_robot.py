@@ -66,6 +66,7 @@ def evaluate_on_robot(
     link.require_interface(interface) if interface else load_world(world)
 
     if left:
+        link.require_dds()
         say(str(export_policy(run, file)))
         payload = max(STAGES[stage].payload, *(trial.entry.payload or 0 for trial in left))
         checked = preflight(file, PreflightConfig(config.stage, payload))

@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import get_args
 
 import jax
+import jax.numpy as jnp
 import mujoco
 import numpy as np
 import onnx
@@ -25,12 +26,13 @@ from envs.robot import read_robot
 from rma.config import DeployConfig, FaultName
 from rma.deploy import go2, link, simulated, wire
 from rma.deploy.launch import deploy_policy, pending_trials
-from rma.deploy.policy import Policy
+from rma.deploy.policy import Policy, open_session
 from rma.deploy.runner import Mode, Runner
 from rma.deploy.safety import STAGES
 from rma.deploy.trials import load_trials
 from rma.export import graph, preflight
 from rma.learn.config import StudentNetwork
+from rma.learn.networks import elu
 from rma.learn.residual import Residual
 from rma.logs.rmalog import read_rmalog
 from rma.pipeline import on_robot
@@ -122,6 +124,28 @@ def test_every_kind_of_student_exports_with_an_odometer_and_a_residual(file, set
     assert graph.largest_difference(built, Path("p.onnx"), graph.example_signals(run.task)) <= 1e-4
 
 
+def test_the_shipped_graph_is_short(file):
+    """A step's time follows the number of nodes, which is 432 before they are folded."""
+    assert len(onnx.load(file).graph.node) <= 150
+
+
+@pytest.mark.parametrize("mask", [0, -np.inf])
+def test_folding_changes_no_output(mask):
+    def step(x, y):
+        mixed = jnp.concatenate([x[::-1] * 3 - 1, y / 7, x[:2] + y[1:]]) - np.arange(9)
+        hidden = elu(mixed.reshape(3, 3).T.ravel())
+        scores = jnp.concatenate([2 * hidden[:3] + np.array([0, mask, 0]), y - 1]) / 2
+        return mixed, jnp.exp(scores), x[:3] * y, 1 / (1 + y * y)
+
+    built = graph.Graph(step, {"x": 4, "y": 3}, ("mixed", "weights", "product", "quotient"))
+    Path("p.onnx").write_bytes(graph.to_onnx(built, {}))
+    x, y = np.float32([0.5, -1, 2, 0.1]), np.float32([-3, 0.2, 1])
+    found = open_session("p.onnx").run(built.outputs, {"x": x, "y": y})
+    for ours, theirs in zip(jax.jit(step)(x, y), found, strict=True):
+        np.testing.assert_allclose(theirs, ours, rtol=1e-5, atol=1e-6)
+    assert {"Gemm", "Elu"} <= {node.op_type for node in onnx.load("p.onnx").graph.node}
+
+
 def test_a_graph_that_differs_is_not_kept(file, monkeypatch):
     monkeypatch.setattr(graph, "to_onnx", lambda *_: Path(file).read_bytes())
     load = loading.student_weights
@@ -205,6 +229,7 @@ def test_each_check_of_the_preflight_can_fail(file, monkeypatch, check, signal_n
 @pytest.mark.slow
 def test_trials_with_a_load_that_the_stage_cannot_carry_are_not_run(file, monkeypatch):
     """With 6 kg the shipped policy passes at stage free, as the whole chain below shows."""
+    pytest.importorskip("cyclonedds")
     monkeypatch.setattr(on_robot, "export_policy", lambda run, out: "exported")
     check = on_robot.preflight
     monkeypatch.setattr(on_robot, "preflight", lambda _, config: check(file, config))
@@ -305,6 +330,13 @@ def test_a_recording_survives_a_kill(file):
     assert over_dds(file, script)[1] == -signal.SIGKILL
     log = read_rmalog(Path("t-1.rmalog"))
     assert len(log.signals["joint_pos"].time) >= 20 and log.outcome is None and log.simulated
+
+
+def test_without_cyclonedds_it_says_so_before_any_work(monkeypatch):
+    monkeypatch.setitem(sys.modules, "cyclonedds", None)
+    monkeypatch.setattr(on_robot, "export_policy", None)
+    with pytest.raises(rma.InputError, match=r"needs cyclonedds.*Python 3\.14"):
+        evaluate_on_robot("go2")
 
 
 def test_an_interface_needs_an_operators_word(file, monkeypatch):
