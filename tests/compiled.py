@@ -2,26 +2,31 @@
 
 Such a program names each of its callbacks by an index alone, so jaxlib can load it with new ones.
 JAX has no public way to ask for that, so this wraps a private function of the locked version.
+If an upgrade breaks it, the tests need only longer without it.
 """
 
-from pathlib import Path
+import zlib
 
-import jax
 from jax._src import compilation_cache, compiler
 
-from rma.files import staged
-
-compile_or_get_cached = compiler.compile_or_get_cached
+_compile = compiler.compile_or_get_cached
 
 
-def with_callbacks(backend, module, devices, options, callbacks, targets, *others):
+def cache_programs_with_callbacks():
+    compiler.compile_or_get_cached = _compile_or_load
+
+
+def _compile_or_load(backend, module, devices, options, callbacks, executable_devices, *others):
+    arguments = (backend, module, devices, options, callbacks, executable_devices, *others)
     if not callbacks:
-        return compile_or_get_cached(backend, module, devices, options, callbacks, targets, *others)
-    key = compilation_cache.get_cache_key(module, devices, options, backend)
-    file = Path(jax.config.jax_compilation_cache_dir) / f"{key}-callbacks"
-    if file.exists():
-        return backend.deserialize_executable(file.read_bytes(), targets, options, callbacks)
-    program = compile_or_get_cached(backend, module, devices, options, callbacks, targets, *others)
-    with staged(file) as scratch:
-        scratch.write_bytes(backend.serialize_executable(program))
+        return _compile(*arguments)
+    cache = compilation_cache._get_cache(backend)
+    # Under a key of its own, or JAX would find the program and load it without its callbacks.
+    key = "callbacks-" + compilation_cache.get_cache_key(module, devices, options, backend)
+    stored = cache.get(key)
+    if stored:
+        serialised = zlib.decompress(stored)
+        return backend.deserialize_executable(serialised, executable_devices, options, callbacks)
+    program = _compile(*arguments)
+    cache.put(key, zlib.compress(backend.serialize_executable(program), level=1))
     return program

@@ -18,6 +18,7 @@ if version("jaxlib").startswith("0.10."):  # Later ones abort on these flags, an
 os.environ.setdefault("XLA_FLAGS", flags)
 
 # All workers and the commands that they start share one cache, which is not the user's own.
+os.environ["JAX_ENABLE_COMPILATION_CACHE"] = "true"
 os.environ["JAX_COMPILATION_CACHE_DIR"] = str(ROOT / ".jax_cache")
 os.environ["JAX_COMPILATION_CACHE_MAX_SIZE"] = str(10**9)
 os.environ["JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS"] = "0.2"
@@ -31,7 +32,7 @@ gc.set_threshold(100_000)
 def pytest_configure():
     from tests import compiled
 
-    compiled.compiler.compile_or_get_cached = compiled.with_callbacks
+    compiled.cache_programs_with_callbacks()
 
 
 @pytest.fixture
