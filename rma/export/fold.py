@@ -130,7 +130,9 @@ def _replace_by_product(model: ir.Model, sources: list[ir.Value], result: ir.Val
     new.type = result.type
     new.shape = result.shape
 
-    model.graph.insert_after(result.producer(), tape.nodes)
+    last_node = result.producer()
+    assert last_node is not None
+    model.graph.insert_after(last_node, tape.nodes)
     new.name, result.name = result.name, new.name
     result.replace_all_uses_with(new, replace_graph_outputs=True)
 

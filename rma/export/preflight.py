@@ -111,10 +111,10 @@ def _drive(
     highest = np.subtract(info.highest_angle, safety.SOFT_MARGIN)
 
     @jax.jit
-    def advance(state: SimState, targets: Array, command: Array, row: int) -> tuple[SimState, Any]:
+    def advance(state: SimState, targets: Any, command: Array, row: int) -> tuple[SimState, Any]:
         wanted = go2.Command(targets, np.full(12, info.kp), np.full(12, info.kd))
 
-        def step(state: SimState, key: Array) -> tuple[SimState, tuple[Array, Array]]:
+        def step(state: SimState, key: Array) -> tuple[SimState, Any]:
             angle = state.sensors["joint_pos"]
             speed = state.sensors["joint_vel"]
             gentle = safety.within_torque(wanted, angle, speed, most_torque)

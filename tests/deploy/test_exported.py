@@ -26,7 +26,7 @@ from envs.robot import read_robot
 from rma.config import DeployConfig, FaultName
 from rma.deploy import go2, link, simulated, wire
 from rma.deploy.launch import deploy_policy, pending_trials
-from rma.deploy.policy import Policy, open_session
+from rma.deploy.policy import INPUTS, Policy, open_session
 from rma.deploy.runner import Mode, Runner
 from rma.deploy.safety import STAGES
 from rma.deploy.trials import load_trials
@@ -127,6 +127,18 @@ def test_every_kind_of_student_exports_with_an_odometer_and_a_residual(file, set
 def test_the_shipped_graph_is_short(file):
     """A step's time follows the number of nodes, which is 432 before they are folded."""
     assert len(onnx.load(file).graph.node) <= 150
+
+
+def test_a_step_gives_what_a_plain_session_gives_and_leaves_earlier_outputs_alone(file):
+    policy = Policy(file)
+    random = np.random.default_rng(0)
+    inputs = {name: random.normal(size=size).astype("f") for name, size in INPUTS.items()}
+    first = policy.step(policy.start(), **inputs)
+    second = policy.step(first["next_state"], **inputs)
+    session = open_session(file)
+    for found, state in (first, policy.start()), (second, first["next_state"]):
+        wanted = session.run([*found], inputs | {"state": state})
+        np.testing.assert_array_equal(np.concatenate([*found.values()]), np.concatenate(wanted))
 
 
 @pytest.mark.parametrize("mask", [0, -np.inf])
