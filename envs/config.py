@@ -52,7 +52,7 @@ class TaskConfig:
     command_redraw: Chance = 0.005
     """Chance of a new command each step."""
     rewards: RewardWeights = RewardWeights()
-    weights: dict[str, NonNegative] = field(default_factory=dict)
+    weights: dict[str, NonNegative] = field(default_factory=dict, hash=False)
     """In place of those that a task's file gives its own reward terms, by name."""
     published: bool = False
     """Choose the task paper, whose state and rewards have no command and no gait clock."""

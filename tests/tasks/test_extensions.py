@@ -181,3 +181,8 @@ def test_the_manuals_task_files_step():
         _, outcome = jax.eval_shape(environment.step, KEY, state, np.zeros((2, 12)))
         seen |= {*outcome.metrics, *run.privileged}
     assert seen > {"reward/long_swings", "mud"}
+
+
+def test_a_config_with_weights_can_still_be_a_key():
+    configs = [rma.TeacherConfig(task=rma.TaskConfig(weights={"power": x})) for x in (1, 1, 2)]
+    assert len(set(configs)) == 2
