@@ -55,6 +55,7 @@ def record_log(
         simulated=True,
         gains=(opened.robot.kp, opened.robot.kd),
         policy=loading.policy_hash(params, policy),
+        robot=Path(opened.config.robot).stem,
         outcome="fall" if fallen.any() else "success",
         note=f"the {policy} of {opened.name}, simulated in {Path(world).stem}",
     )

@@ -1,5 +1,7 @@
 """Which of a table's columns hold which signal: by their names, and by the layout."""
 
+import json
+import re
 from collections import defaultdict
 from dataclasses import dataclass, field
 
@@ -20,11 +22,15 @@ class Assignment:
     units: dict[str, str] = field(default_factory=dict)
     assumed: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
+    why_unused: str = "no signal is found in it"
 
 
 def assign(table: Table, layout: Layout, alone: bool) -> Assignment:
     """`alone` says that the log has no other table."""
     streams = [s for s in layout.streams if (is_named(table, s.files) if s.files else alone)]
+    if table.doubt and not streams:
+        lines = f"[[streams]] with files = [{json.dumps(table.name)}] and columns = {{}}"
+        return Assignment(why_unused=f"{table.doubt}. To use it, give a layout {lines}")
     result = Assignment()
     for stream in streams:
         for signal, place in stream.columns.items():
@@ -51,7 +57,25 @@ def assign(table: Table, layout: Layout, alone: bool) -> Assignment:
         elif result.time is None and all(0 not in c for c in result.columns.values()):
             result.time = 0 if table.header is None or stream.files else None
     result.units |= layout.units
+    _leave_out_text(table, result)
     return result
+
+
+def _leave_out_text(table: Table, result: Assignment) -> None:
+    """Such as cells that have a unit typed after the number."""
+    for signal, indices in [("time", [result.time]), *result.columns.items()]:
+        index = next((index for index in indices if index in table.text), None)
+        if index is None or not result.columns:
+            continue
+        column = repr(table.header[index]) if table.header else index
+        fault = (
+            f"column {column} of {table.name} holds {table.text[index]!r}, which is not a number. "
+            "A unit belongs in the column's name, as in 'FR_hip_q (deg)'"
+        )
+        if signal in ("time", "joint_pos"):
+            raise InputError(fault)
+        del result.columns[signal]
+        result.warnings.append(f"{signal} is not used: {fault}")
 
 
 def is_named(table: Table, names: tuple[str, ...]) -> bool:
@@ -80,6 +104,10 @@ def _assign_by_name(
             result.assumed.append(
                 f"time is {_names(table, clocks[:1])}, of {_names(table, clocks)}"
             )
+    _split_off_feedforward(table, found, result)
+    _require_no_clash(
+        table, {s: columns for s, columns in found.items() if s not in result.columns}
+    )
     for signal, columns in found.items():
         if signal in result.columns:
             continue
@@ -94,6 +122,38 @@ def _assign_by_name(
             result.units[signal] = str(units.pop())
 
 
+def _split_off_feedforward(
+    table: Table, found: dict[str, list[tuple[int, Meaning]]], result: Assignment
+) -> None:
+    """In Unitree's messages, `tau_est` is what a motor reports, and `tau` what it was sent."""
+    names = [name.casefold() for name in table.header or ()]
+    torques = found.get("torque", [])
+    reported = [column for column in torques if re.search(r"tau\W?_?est", names[column[0]])]
+    sent = [column for column in torques if column not in reported and "tau" in names[column[0]]]
+    if reported and len(reported) == len(sent) == len(torques) / 2 and "feedforward" not in found:
+        found["torque"] = reported
+        found["feedforward"] = sent
+        result.assumed.append("tau_est is the torque and tau the feed-forward, as Unitree has them")
+
+
+def _require_no_clash(table: Table, found: dict[str, list[tuple[int, Meaning]]]) -> None:
+    faults = []
+    spare: list[str] = []
+    for signal, columns in found.items():
+        first = {column[1].entry: column for column in reversed(columns)}
+        twins = [column for column in columns if column != first[column[1].entry]]
+        if twins:
+            pair = _names(table, [first[twins[0][1].entry], twins[0]])
+            more = f", and likewise {len(twins) - 1} more" if len(twins) > 1 else ""
+            faults.append(f"{pair} could both be {signal}{more}")
+            spare += [(table.header or [])[index] for index, _ in twins]
+    if faults:
+        raise InputError(
+            f"{table.name}: {'; '.join(faults)}. List one of each pair under ignore in a layout. "
+            f"This keeps the first:\nignore = {json.dumps(spare, ensure_ascii=False)}"
+        )
+
+
 def _whole(
     table: Table,
     signal: str,
@@ -102,14 +162,7 @@ def _whole(
     result: Assignment,
 ) -> list[int] | None:
     """The signal's columns in our order, if all are there."""
-    by_entry: dict[object, tuple[int, Meaning]] = {}
-    for column in columns:
-        twin = by_entry.setdefault(column[1].entry, column)
-        if twin != column:
-            raise InputError(
-                f"{table.name}: {_names(table, [twin, column])} could both be {signal}; list one "
-                "under ignore in a layout"
-            )
+    by_entry: dict[object, tuple[int, Meaning]] = {column[1].entry: column for column in columns}
     entries = ENTRIES[signal]
     numbers = sorted(e for e in by_entry if isinstance(e, int))
     if None in by_entry and signal in ("kp", "kd", "friction", "payload"):

@@ -7,6 +7,7 @@ import numpy as np
 
 from envs.errors import InputError
 from rma.logs.columns import Assignment, assign
+from rma.logs.formats import files_of
 from rma.logs.formats.table import Table
 from rma.logs.layout import ENTRIES, Layout
 from rma.logs.read import tables_of
@@ -22,11 +23,18 @@ format_version = 1
 # units = {{ time = "s", joint_pos = "rad" }}
 # gains = [25, 0.5]
 # rate = 50
+# relabel = ["FR", "FL", "RR", "RL"]
+# signs = {{ joints = [1, 1, 1] }}
+# imu = {{ roll = 0, pitch = 0, yaw = 0, delay = 0 }}
 """
 
 
 def draft_layout(log: Path) -> str:
-    streams = [_stream(table, alone) for table, alone in tables_of(log, Layout())]
+    streams = [
+        _stream(table, alone)
+        for file in files_of(log)
+        for table, alone in tables_of(file, log, Layout())
+    ]
     return "\n".join([_HEAD.format(signals=", ".join(ENTRIES)), *streams])
 
 

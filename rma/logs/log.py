@@ -52,6 +52,12 @@ class Log:
     floor: str = ""
     stage: str | None = None
     """Of rma deploy, which tells whether the robot hung on a rope."""
+    robot: str | None = None
+    """The name of the robot, if one of our programs recorded it."""
+    first_row: float | None = None
+    """The stamp of the joints' first row, if the checks dropped that row."""
+    strict: bool = True
+    """Whether signals that contradict each other are refused. Otherwise they leave a warning."""
     target_shift: float = 0.0
     """Seconds that the checks added to the stamps of the commands, to match the torque."""
     derived: Mapping[str, str] = field(default_factory=dict)
@@ -66,6 +72,15 @@ class Log:
 
     def warn(self, *warnings: str) -> "Log":
         return replace(self, warnings=tuple(dict.fromkeys((*self.warnings, *warnings))))
+
+    def contradicted(self, fault: str, *layout_lines: str) -> "Log":
+        """Refuses a log whose numbers would be wrong, with the lines of a layout that mend it."""
+        if self.is_ours or not self.strict:
+            return self.warn(fault)
+        remedy = "To read it as it is, put strict = false in a layout"
+        if layout_lines:
+            remedy += ". To mend it, put this there instead:\n" + "\n".join(layout_lines)
+        raise InputError(f"{self.name}: {fault}. {remedy}")
 
     def derive(self, name: str, signal: Signal | None, source: str) -> "Log":
         return replace(self.having(**{name: signal}), derived={**self.derived, name: source})
@@ -82,6 +97,17 @@ class Log:
         unlabelled = np.diff(np.r_[time[0], signal.time, time[-1]]).max()
         whole = unlabelled <= max(_LAST_BLOCK, np.diff(time).max())
         return float(signal.values[0, 0]) if whole else None
+
+    @property
+    def is_ours(self) -> bool:
+        """Whether our simulator or our runner wrote it, so that its wiring is known."""
+        return self.simulated or self.policy is not None or self.stage is not None
+
+    @property
+    def start(self) -> float:
+        """The moment from which labels, traces and plots count their seconds."""
+        first_kept = float(self.signals["joint_pos"].time[0])
+        return first_kept if self.first_row is None else self.first_row
 
     @property
     def seconds(self) -> float:

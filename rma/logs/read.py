@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
@@ -15,7 +15,7 @@ from rma.logs.columns import Assignment, assign, is_named
 from rma.logs.formats import files_of, read_tables
 from rma.logs.formats.table import Table
 from rma.logs.layout import ENTRIES, LAYOUTS, Layout, load_layout
-from rma.logs.log import Log, Signal
+from rma.logs.log import MAX_HOURS, Log, Signal
 from rma.logs.trial import with_trial
 
 _TO_SI = {"deg": math.pi / 180, "mm": 1e-3, "g": 9.80665}
@@ -35,11 +35,11 @@ def parse_and_check(
     plan = choose_layout(path, layout)
     if path.suffix.lower() == rmalog.SUFFIX and path.is_file():
         log = rmalog.read_rmalog(path)
-        unused = replace(plan, gains=None) != Layout()
+        unused = replace(plan, gains=None, strict=True) != Layout()
         log = replace(log, gains=plan.gains or log.gains).warn(
             *["of its layout only the gains are used, as it is in our own format"] * unused
         )
-        plan = Layout()
+        plan = Layout(strict=plan.strict)
     else:
         log = _parse(path, plan, rate or plan.rate)
     if "joint_pos" not in log.signals:
@@ -47,10 +47,16 @@ def parse_and_check(
             f"{path} has no joint_pos: no columns are named like {JOINTS[0]}_q or q0, and no "
             "layout gives them. rma logs inspect LOG --draft FILE writes a layout to fill in"
         )
-    log = checks.in_si_units(log, stated=plan.units.keys())
+    log = checks.in_si_units(replace(log, strict=plan.strict), stated=plan.units.keys())
     parsed = log.signals["joint_pos"]
-    log = checks.cleaned(log)
-    return parsed, with_trial(checks.reconciled(log, plan), path)
+    log = checks.reconciled(checks.cleaned(log), plan)
+    return parsed, with_trial(_with_first_row(log, parsed.time), path)
+
+
+def _with_first_row(log: Log, stamps: np.ndarray) -> Log:
+    """A stamp from before the clock was set, which lies hours away, does not count."""
+    earlier = stamps[(stamps < log.start) & (stamps > log.start - MAX_HOURS * 3600)]
+    return replace(log, first_row=float(earlier[0])) if len(earlier) else log
 
 
 def choose_layout(path: Path, layout: str | Path | None) -> Layout:
@@ -67,65 +73,85 @@ def choose_layout(path: Path, layout: str | Path | None) -> Layout:
     return Layout()
 
 
-def tables_of(path: Path, plan: Layout) -> Iterator[tuple[Table, bool]]:
-    """Each table, and whether it is the only one."""
-    files = files_of(path)
+def tables_of(file: Path, log: Path, plan: Layout) -> Iterator[tuple[Table, bool]]:
+    """Each table in one of the log's files, and whether it is the log's only one."""
+    tables = [table for table in read_tables(file) if not is_named(table, plan.ignore)]
+    alone = _own_and_other_files(log, plan)[0] == [file] and len(tables) == 1
+    if not alone and not all(stream.files for stream in plan.streams):
+        raise InputError(f"{log} has several streams, so each in its layout needs its files")
+    while tables:
+        yield tables.pop(0), alone
+
+
+def _own_and_other_files(log: Path, plan: Layout) -> tuple[list[Path], list[Path]]:
+    """The others lie beside the files that the layout names, or are a MATLAB workspace."""
+    ignored = {name.casefold() for name in plan.ignore}
+    files = [file for file in files_of(log) if file.name.casefold() not in ignored]
     listed = {name.casefold() for stream in plan.streams for name in stream.files}
-    if listed & {file.name.casefold() for file in files}:  # Any others are none of the log's.
-        files = [file for file in files if file.name.casefold() in listed]
-    files = [f for f in files if f.name.casefold() not in map(str.casefold, plan.ignore)]
-    for file in files:
-        tables = [table for table in read_tables(file) if not is_named(table, plan.ignore)]
-        alone = len(files) == len(tables) == 1
-        if not alone and not all(stream.files for stream in plan.streams):
-            raise InputError(f"{path} has several streams, so each in its layout needs its files")
-        while tables:
-            yield tables.pop(0), alone
+    own = [file for file in files if file.name.casefold() in listed]
+    own = own or [file for file in files if file.suffix.lower() != ".mat"] or files
+    return own, [file for file in files if file not in own]
 
 
-def _parse(path: Path, plan: Layout, rate: float | None) -> Log:
-    signals: dict[str, Signal] = {}
-    sources: dict[str, str] = {}
-    assumed = list(plan.assumed)
-    warnings = []
-    for table, found in _assigned(path, plan):
-        warnings += [*table.warnings, *found.warnings]
+@dataclass
+class _Parsed:
+    """What has been taken from a log's tables so far."""
+
+    rate: float | None
+    signals: dict[str, Signal] = field(default_factory=dict)
+    sources: dict[str, str] = field(default_factory=dict)
+    assumed: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+
+    def add(self, table: Table, found: Assignment) -> None:
+        self.warnings += [*table.warnings, *found.warnings]
         if not found.columns:
-            warnings.append(f"{table.name} is not used: no signal is found in it")
-            continue
-        unit = found.units.get("time")
-        if not unit and found.time is not None and _is_sparse(found) and "joint_pos" in signals:
-            unit = unit_near(table.columns[found.time], np.nanmedian(signals["joint_pos"].time))
-        time, remarks = seconds(table, found.time, unit, rate)
-        assumed += found.assumed + remarks
-        for name, indices in found.columns.items():
-            if name in sources:
+            self.warnings.append(f"{table.name} is not used: {found.why_unused}")
+            return
+        for name in found.columns:
+            if name in self.sources:
                 raise InputError(
-                    f"both {sources[name]} and {table.name} hold {name}; read them one at a time, "
-                    "or list one under ignore in a layout"
+                    f"both {self.sources[name]} and {table.name} hold {name}; read them one at a "
+                    "time, or list one under ignore in a layout"
                 )
+        unit = found.units.get("time")
+        joints = self.signals.get("joint_pos")
+        if not unit and found.time is not None and _is_sparse(found) and joints:
+            unit = unit_near(table.columns[found.time], np.nanmedian(joints.time))
+        time, remarks = seconds(table, found.time, unit, self.rate)
+        self.assumed += found.assumed + remarks
+        for name, indices in found.columns.items():
             values = np.zeros((len(time), len(ENTRIES[name])), np.float32)
             for entry, index in enumerate(indices):
                 values[:, entry] = table.columns[index] * _to_si(name, found.units.get(name, "si"))
-            signals[name] = Signal(time, values)
-            sources[name] = table.name
-    if "velocity" in signals:
-        assumed.append("the true velocity is in the robot's heading frame, not the room's")
+            self.signals[name] = Signal(time, values)
+            self.sources[name] = table.name
+
+
+def _parse(path: Path, plan: Layout, rate: float | None) -> Log:
+    parsed = _Parsed(rate, assumed=list(plan.assumed))
+    own, others = _own_and_other_files(path, plan)
+    sparse = []  # Their rate says nothing of their time's unit, so they wait for the joints'.
+    for file in own:
+        for table, alone in tables_of(file, path, plan):
+            found = assign(table, plan, alone)
+            if _is_sparse(found):
+                sparse.append((table, found))
+            else:
+                parsed.add(table, found)
+    for table, found in sparse:
+        parsed.add(table, found)
+    for file in others:
+        try:
+            for table, alone in tables_of(file, path, plan):
+                parsed.add(table, assign(table, plan, alone))
+        except InputError as error:  # It may have nothing to do with the log.
+            parsed.warnings.append(f"{file.name} is not used: {error}")
+    if "velocity" in parsed.signals:
+        parsed.assumed.append("the true velocity is in the robot's heading frame, not the room's")
     name = path.resolve().name if path.is_dir() else path.stem
-    said = tuple(dict.fromkeys(assumed))
-    return Log(name, signals, gains=plan.gains, assumed=said).warn(*warnings)
-
-
-def _assigned(path: Path, plan: Layout) -> Iterator[tuple[Table, Assignment]]:
-    """Those whose rate says nothing of their time's unit come last."""
-    sparse = []
-    for table, alone in tables_of(path, plan):
-        found = assign(table, plan, alone)
-        if _is_sparse(found):
-            sparse.append((table, found))
-        else:
-            yield table, found
-    yield from sparse
+    said = tuple(dict.fromkeys(parsed.assumed))
+    return Log(name, parsed.signals, gains=plan.gains, assumed=said).warn(*parsed.warnings)
 
 
 def _is_sparse(found: Assignment) -> bool:

@@ -34,6 +34,8 @@ class _Facts:
     note: str = ""
     floor: str = ""
     stage: str | None = None
+    robot: str | None = None
+    first_row: FiniteFloat | None = None
     target_shift: FiniteFloat = 0.0
     derived: dict[str, str] = field(default_factory=dict)
     assumed: tuple[str, ...] = ()

@@ -59,8 +59,8 @@ def with_trial(log: Log, path: Path) -> Log:
 def with_labels(log: Log, labels: Labels, start: float = 0, end: float = np.inf) -> Log:
     """A label is a signal like any other, with rows only where it is known."""
     time = log.signals["joint_pos"].time
-    first = time[0] + start
-    last = time[0] + end
+    first = log.start + start
+    last = log.start + end
     time = time[(time >= first) & (time <= last)]
     if len(time) < 2:
         raise InputError(f"{log.name} has no rows in the labelled {start:g} to {end:g} s")

@@ -102,7 +102,8 @@ def trace_columns(trace: Trace, simulated: bool) -> dict[str, np.ndarray]:
         | {f"true_{name}": values for name, values in columns(trace.truth).items()}
         | {"simulated": np.full(len(trace.time), simulated)}
     )
-    return {"time": trace.time.round(6)} | {n: v.astype(np.float32) for n, v in values.items()}
+    values = {name: column.astype(np.float32) for name, column in values.items()}
+    return {"time": trace.time.round(6), **values, "elapsed": (trace.time - trace.start).round(6)}
 
 
 def _rms(values: np.ndarray) -> float:

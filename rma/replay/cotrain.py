@@ -20,6 +20,7 @@ from rma.logs.log import Log
 from rma.logs.read import read_log
 from rma.replay import datasets
 from rma.replay.resampling import resample
+from rma.replay.same_robot import require_same_robot
 from rma.replay.starts import pick_starts
 from rma.runs import loading
 from rma.runs.guards import require_same, require_writable
@@ -79,6 +80,7 @@ def cotrain(
     dt = parent.config.task.control_dt
     names = student.config.readouts
     seen = [resample(log, dt, (robot.kp, robot.kd)) for log in recordings]
+    seen = [require_same_robot(each, robot, parent.config.robot) for each in seen]
     for log in (each.log for each in seen):
         for remark in remarks(log.derived, log.assumed, log.warnings):
             say(f"{log.name}: {remark}")

@@ -15,6 +15,7 @@ from rma.logs.log import Log, Outcome, require, sample
 from rma.logs.read import read_log
 from rma.replay import log_tables, pages
 from rma.replay.resampling import Resampled, resample
+from rma.replay.same_robot import require_same_robot
 from rma.replay.trials import hardware_status, keep_trials, versions
 from rma.replay.twins import Comparison, compare, is_driven_by, run_trial
 from rma.runs import loading
@@ -138,6 +139,8 @@ def _distinct_trials(
                 f"it is known as a {log.outcome}, and stays one; a label file can correct that"
             )
         seen = resample(log, dt, (run.robot.kp, run.robot.kd))
+        if log.policy is None:
+            seen = require_same_robot(seen, run.robot, run.config.robot)
         # The policy sent the logged targets, whatever the motors made of them.
         sent = {"applied_target": sample(log, "applied_target", seen.time, dt)}
         trials[key] = seen._replace(signals=seen.signals | sent)

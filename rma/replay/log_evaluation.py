@@ -16,6 +16,7 @@ from rma.replay import log_tables, pages
 from rma.replay.assess import Assessment, assess, trace_columns
 from rma.replay.odometry import baselines
 from rma.replay.resampling import resample
+from rma.replay.same_robot import require_same_robot
 from rma.replay.trace import Trace, replay
 from rma.replay.trials import hardware_status
 from rma.runs import loading
@@ -117,6 +118,8 @@ def replay_and_assess(run: Run, log: Log) -> tuple[Trace, Assessment]:
     student = loading.load_policy(run, "student")
     seen = resample(log, run.config.task.control_dt, (run.robot.kp, run.robot.kd))
     seen.ends(student[0].source.history_length)
+    if log.policy != loading.policy_hash(student[1]):
+        seen = require_same_robot(seen, run.robot, run.config.robot)
     trace = replay(*student, seen, baselines(run.robot, seen))
     return trace, assess(
         run.name, seen.log, trace, log.fingerprint in run.student().record.seen_logs

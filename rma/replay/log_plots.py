@@ -20,7 +20,6 @@ def over_time(trace: Trace, log: Assessment, after: Trace | None = None) -> list
     block = len(trace.time) // _MOST_POINTS + 1
     starts = np.arange(0, len(trace.time), block)
     steps = np.diff(trace.time)
-    origin = trace.time[0] if trace.time[0] > 1e6 else 0  # Seconds since 1970 make a poor axis.
     # A line must not bridge a gap in the log, and NaN lifts the pen.
     gaps = (
         np.flatnonzero(np.diff(trace.time[starts]) > (block + 0.5) * steps.min(initial=np.inf)) + 1
@@ -30,13 +29,15 @@ def over_time(trace: Trace, log: Assessment, after: Trace | None = None) -> list
         axes: Axes, values: np.ndarray, label: str, colour: str | None, style: str = "-"
     ) -> None:
         means = np.add.reduceat(values, starts) / np.diff(starts, append=len(values))
-        points = np.insert(np.stack([trace.time[starts] - origin, means]), gaps, np.nan, axis=1)
+        points = np.insert(
+            np.stack([trace.time[starts] - trace.start, means]), gaps, np.nan, axis=1
+        )
         axes.plot(*points, style, color=colour, linewidth=0.9, label=label)
 
     students = [(trace, "student", ESTIMATE)]
     if after:
         students = [(trace, "before co-training", _BEFORE), (after, "after", ESTIMATE)]
-    time_label = "time, s" + (" (SIMULATED)" if log.simulated else "")
+    time_label = "time from the first row, s" + (" (SIMULATED)" if log.simulated else "")
     truth = columns(trace.truth)
     odometry = best_odometry(trace)
     figures = []

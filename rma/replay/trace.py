@@ -30,6 +30,8 @@ class Trace(NamedTuple):
     """Those read-outs that the log has a reference for. NaN where it has a gap."""
     baselines: dict[str, np.ndarray]
     """The velocity by other means."""
+    start: float
+    """The time of the log's first row."""
 
 
 def replay(
@@ -57,7 +59,7 @@ def replay(
     others = {name: velocity[ends] for name, velocity in baselines.items()}
     assert isinstance(controller.source, EstimatedLatent)
     z = latent[:, : controller.source.latent_dim]  # Values told beside it are read-outs too.
-    return Trace(log.time[ends], z, readouts, score, deviations, truth, others)
+    return Trace(log.time[ends], z, readouts, score, deviations, truth, others, log.log.start)
 
 
 def sensors_of(log: Resampled) -> dict[str, Array]:

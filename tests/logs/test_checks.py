@@ -123,16 +123,16 @@ def test_a_quaternion_that_contradicts_the_accelerometer(tmp_path):
     log = read_named(tmp_path, quat=np.roll(samples.signals()["quat"], -1, axis=1))
     samples.assert_holds(log)
     assert "agrees as xyzw" in log.warnings[0]
-    log = read_named(tmp_path, accel=-samples.signals()["accel"])
-    assert log.warnings == ("quat contradicts the accelerometer: they differ on up by 180°",)
+    with pytest.raises(InputError, match=r"differ on up by 180°.*signs = \{ accel = -1 \}"):
+        read_named(tmp_path, accel=-samples.signals()["accel"])
 
 
 def test_names_that_do_not_match_their_values(tmp_path):
     arrays, order = samples.signals(), [3, 4, 5, 0, 1, 2, *range(6, 12)]
     log = read_named(tmp_path, joint_vel=arrays["joint_vel"][:, order], torque=None)
     assert log.warnings[0].startswith("joint_vel does not match its names")
-    log = read_named(tmp_path, joint_pos=arrays["joint_pos"][:, ::-1], torque=None)
-    assert any("a hip is bent further than a calf" in warning for warning in log.warnings)
+    with pytest.raises(InputError, match="a hip is bent further than a calf"):
+        read_named(tmp_path, joint_pos=arrays["joint_pos"][:, ::-1], torque=None)
 
 
 def test_missing_speeds_are_the_slope_and_are_marked(tmp_path):

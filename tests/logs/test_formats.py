@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from mcap.writer import CompressionType
 
 import rma
 from envs.errors import InputError
@@ -45,7 +46,7 @@ def test_a_compressed_file_is_refused_by_its_header_alone(tmp_path):
 
 
 @pytest.mark.parametrize(
-    "suffix", ["csv", "npz", "h5", "parquet", "pt", "bag", "db3", "mcap", "rmalog", "xls"]
+    "suffix", ["csv", "npz", "h5", "parquet", "pt", "mat", "bag", "db3", "mcap", "rmalog", "xls"]
 )
 @pytest.mark.parametrize("content", [b"", bytes(range(256)) * 8], ids=["empty", "noise"])
 def test_a_damaged_file_gets_one_message_that_names_it(suffix, content):
@@ -95,6 +96,63 @@ def test_an_mcap_recording_that_was_cut_off_keeps_its_past(tmp_path):
     path.write_bytes(path.read_bytes()[: path.stat().st_size // 2])
     log = rma.read_log(path)
     assert 80 < len(log.signals["joint_pos"].time) < 130 and "cut" in log.warnings[0]
+
+
+def test_an_mcap_with_a_flipped_bit_is_refused(tmp_path):
+    path = writers.mcap(tmp_path, samples.signals(0.5), compression=CompressionType.NONE)
+    data = bytearray(path.read_bytes())
+    data[data.index(samples.signals()["joint_pos"][9, 1].tobytes()) + 7] ^= 0x80  # Its sign.
+    path.write_bytes(data)
+    with pytest.raises(InputError, match=r"a\.mcap is damaged.*CRC"):
+        rma.read_log(path)
+
+
+def test_a_pose_or_a_twist_is_used_only_by_its_topics_name_or_a_layout(tmp_path):
+    def messages(store, arrays):
+        for topic, each, received in writers.standard_messages(store, arrays):
+            yield topic, each, received
+            if topic == "/imu/data":
+                ahead = {"x": 1 + 0.8 * (received / 1e9 - writers.EPOCH)}
+                place = {"position": ahead, "orientation": {"w": 1}}
+                pose = writers.message(store, "geometry_msgs/msg/PoseStamped", pose=place)
+                yield "/utlidar/robot_pose", replace(pose, header=each.header), received
+                for name, speed in (("/cmd_vel", 0.5), ("/measured_twist", 3)):
+                    twist = writers.message(store, "geometry_msgs/msg/Twist", linear={"x": speed})
+                    yield name, twist, received
+
+    path = writers.mcap(tmp_path, samples.signals(2), messages)
+    log = rma.read_log(path)
+    assert not log.has("velocity") and log.signals["command"].values[0, 0] == 0.5
+    assert [w.split()[0] for w in log.warnings] == ["/utlidar/robot_pose", "/measured_twist"]
+    Path("l.toml").write_text('[[streams]]\nfiles = ["/utlidar/robot_pose"]\ncolumns = {}')
+    velocity = rma.read_log(path, "l.toml").signals["velocity"].values
+    assert velocity[50, 0] == pytest.approx(0.8, abs=0.02)
+
+
+def test_joint_states_from_several_publishers_are_sorted_out_and_merged(tmp_path):
+    def messages(store, arrays):
+        for topic, each, received in writers.standard_messages(store, arrays):
+            if topic != "/joint_states":
+                yield topic, each, received
+                continue
+            for half in (slice(6), slice(6, 12)):
+                fields = ("name", "position", "velocity", "effort")
+                yield topic, replace(each, **{f: getattr(each, f)[half] for f in fields}), received
+            arm = writers.message(store, each.__msgtype__, name=["gripper"], position=[0.1])
+            yield from [(topic, arm, received)] * 3
+
+    log = rma.read_log(writers.mcap(tmp_path, samples.signals(1), messages))
+    samples.assert_holds(log, samples.signals(1), writers.EPOCH)
+    assert log.warnings == ("/joint_states: left out 150 messages with other fields",)
+
+
+def test_a_low_state_is_stamped_by_its_tick_even_where_that_overflows(tmp_path):
+    arrays = samples.signals()
+    rows = np.arange(200)
+    jittery = {"time": arrays["time"] + rows % 4 * 0.004, "tick": (20 * rows - 1000) % 2**32}
+    log = rma.read_log(writers.mcap_unitree(tmp_path, arrays | jittery))
+    time = log.signals["joint_pos"].time - writers.EPOCH
+    np.testing.assert_allclose(time, arrays["time"], atol=1e-5)
 
 
 def test_our_own_format_keeps_facts_survives_a_cut_and_is_never_replaced(tmp_path, monkeypatch):

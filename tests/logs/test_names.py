@@ -8,7 +8,7 @@ import pytest
 
 import rma
 from envs.errors import InputError
-from rma.logs.inspect import inspect_log
+from rma.logs.inspect import convert_log, inspect_log
 from rma.logs.names import meaning
 from tests.logs import samples
 
@@ -155,3 +155,51 @@ def test_notes_settings_and_grams_beside_the_signals():
     np.savez("cmd_mocap.npz", **samples.signals(), kp=np.full(12, 35.0))
     samples.assert_holds(log := rma.read_log("cmd_mocap.npz"))
     assert "kp not used" in log.warnings[0]
+
+
+def test_labels_count_from_the_first_row_although_it_was_dropped():
+    arrays = samples.signals()
+    arrays["joint_pos"][:50] = np.nan
+    arrays["time"] += 1.7e9
+    Path("a.trial.toml").write_text("[[intervals]]\nstart = 2\nend = 3\npayload = 5")
+    log = read(samples.named(arrays))
+    assert (log.signals["payload"].time[[0, -1]] - 1.7e9).tolist() == [2, 3]
+    assert rma.read_log(convert_log("a.csv", "a.rmalog").log).start == log.start == 1.7e9
+
+
+def test_files_that_a_layout_does_not_name_are_read_by_their_names_or_reported():
+    arrays = {n: samples.signals()[n] for n in ("time", "joint_pos", "quat", "gyro", "accel")}
+    samples.write(Path("log"), {"angles.csv": np.c_[arrays["time"], arrays["joint_pos"]]})
+    imu = {name: values for name, values in arrays.items() if name != "joint_pos"}
+    samples.write_csv(Path("log/imu.csv"), samples.named(imu))
+    samples.write_csv(Path("log/old.csv"), samples.named())
+    Path("l.toml").write_text('[[streams]]\nfiles = ["angles.csv"]\ncolumns = { joint_pos = 1 }')
+    log = rma.read_log("log", "l.toml")
+    samples.assert_holds(log.having(joint_vel=None), arrays)
+    assert len(log.warnings) == 1 and log.warnings[0].startswith("old.csv is not used: both")
+
+
+def test_tau_beside_tau_est_is_the_feedforward():
+    columns = samples.named()
+    for name in [name for name in columns if name.endswith("_tau")]:
+        columns[f"{name}_est"] = columns[name] + 2
+        columns[name] = np.full(200, 2.0)
+    expected = samples.signals() | {"feedforward": np.full((200, 12), 2.0)}
+    expected["torque"] = expected["torque"] + 2
+    samples.assert_holds(read(columns), expected)
+
+
+def test_a_clash_is_named_once_for_all_joints():
+    columns = samples.named()
+    columns |= {f"{name[:-2]}_angle": np.arange(200.0) for name in columns if name.endswith("_q")}
+    with pytest.raises(InputError, match="joint_pos, and likewise 11 more") as refusal:
+        read(columns)
+    samples.assert_holds(read(columns, str(refusal.value).splitlines()[-1]))
+
+
+def test_a_unit_typed_in_the_cells_is_named_as_the_cause():
+    header, *rows = samples.as_text(samples.named()).splitlines()
+    Path("a.csv").write_text("\n".join([header, *(f"{row} m/s2" for row in rows)]))
+    log = rma.read_log("a.csv")
+    assert not log.has("accel") and len(log.warnings) == 1
+    assert "'accel_z' of a.csv holds '9.80" in log.warnings[0] and "A unit" in log.warnings[0]

@@ -11,6 +11,7 @@ import h5py
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet
+import scipy.io
 from mcap.writer import Writer as McapWriter
 from rosbags import rosbag1, rosbag2
 from rosbags.typesys import Stores, get_types_from_msg, get_typestore
@@ -38,6 +39,14 @@ UNITREE = {
     "LowCmd": HEAD + "MotorCmd[20] motor_cmd;BmsCmd bms_cmd;uint8[40] wireless_remote;"
     "uint8[12] led;uint8[2] fan;uint8 gpio;uint32 reserve;uint32 crc",
 }
+GO1 = {
+    "IMU": UNITREE["IMUState"],
+    "MotorState": "uint8 mode;float32 q;float32 dq;float32 ddq;float32 tauEst;int8 temperature",
+    "LowState": "uint8 levelFlag;IMU imu;MotorState[20] motorState;int16[4] footForce;uint32 tick",
+    "MotorCmd": "uint8 mode;float32 q;float32 dq;float32 tau;float32 Kp;float32 Kd",
+    "LowCmd": "uint8 levelFlag;MotorCmd[20] motorCmd;uint32 crc",
+}
+"""The fields that are read, among others. The rest differ between the SDK's versions."""
 
 
 def csv(path, arrays):
@@ -108,6 +117,31 @@ def torch(path, arrays):
     return path / "a.pt"
 
 
+def torch_of_numpy(path, arrays):
+    arrays = arrays | {"gyro": np.asfortranarray(arrays["gyro"], ">f8"), "rate": np.float64(50)}
+    with zipfile.ZipFile(path / "a.pt", "w") as archive:
+        archive.writestr("a/data.pkl", pickle.dumps(arrays, protocol=2))
+    return path / "a.pt"
+
+
+def matlab(path, arrays):
+    """With the IMU in a struct, whose samples are columns."""
+    imu = {name: arrays[name].T for name in ("quat", "gyro", "accel")}
+    rest = {name: values for name, values in arrays.items() if name not in imu}
+    scipy.io.savemat(path / "a.mat", rest | {"imu": imu, "note": "a walk"}, do_compression=True)
+    return path / "a.mat"
+
+
+def matlab_hdf5(path, arrays):
+    """Version 7.3 is HDF5 behind a header, with every array transposed."""
+    with h5py.File(path / "a.mat", "w", userblock_size=512) as file:
+        for name, values in arrays.items():
+            file[name] = np.atleast_2d(values.T)
+    with (path / "a.mat").open("r+b") as file:
+        file.write(b"MATLAB 7.3 MAT-file".ljust(124) + b"\x00\x02IM")
+    return path / "a.mat"
+
+
 def rmalog(path, arrays):
     return type(path)(convert_log(csv(path, arrays), path / "a.rmalog").log)
 
@@ -166,10 +200,33 @@ def unitree_messages(store, arrays):
             },
             "motor_state": [{"q": q, "dq": dq, "tau_est": tau} for q, dq, tau in motors],
             "foot_force": now.get("foot_force"),
+            "tick": now.get("tick"),
         }
         commands = [{"mode": 1, "q": q, "kp": 35, "kd": 0.5} for q in now["applied_target"]]
         yield "/lowstate", message(store, "unitree_go/msg/LowState", **state), received
         yield "/lowcmd", message(store, "unitree_go/msg/LowCmd", motor_cmd=commands), received
+
+
+def go1_messages(store, arrays):
+    for kind, text in GO1.items():
+        name = f"unitree_legged_msgs/msg/{kind}"
+        store.register(get_types_from_msg(text.replace(";", "\n"), name))
+    for row, time in enumerate(arrays["time"]):
+        now = {name: values[row] for name, values in arrays.items()}
+        motors = zip(now["joint_pos"], now["joint_vel"], now["torque"], strict=True)
+        state = {
+            "imu": {
+                "quaternion": now["quat"],
+                "gyroscope": now["gyro"],
+                "accelerometer": now["accel"],
+            },
+            "motorState": [{"q": q, "dq": dq, "tauEst": tau} for q, dq, tau in motors],
+            "tick": 20 * row,
+        }
+        command = {"motorCmd": [{"q": q, "Kp": 35, "Kd": 0.5} for q in now["applied_target"]]}
+        for topic, kind, fields in (("/state", "LowState", state), ("/cmd", "LowCmd", command)):
+            each = message(store, f"unitree_legged_msgs/msg/{kind}", **fields)
+            yield topic, each, EPOCH * 10**9 + round(time * 1e9)
 
 
 def write_bag(writer, store, messages, serialise):
@@ -182,15 +239,19 @@ def write_bag(writer, store, messages, serialise):
             writer.write(connections[topic], received, serialise(each, kind))
 
 
-def ros1(path, arrays):
+def ros1(path, arrays, messages=standard_messages):
     store = get_typestore(Stores.ROS1_NOETIC)
     write_bag(
         rosbag1.Writer(path / "a.bag"),
         store,
-        standard_messages(store, arrays),
+        messages(store, arrays),
         store.serialize_ros1,
     )
     return path / "a.bag"
+
+
+def ros1_go1(path, arrays):
+    return ros1(path, arrays, go1_messages)
 
 
 def ros2(path, arrays, messages=standard_messages):
@@ -209,10 +270,10 @@ def db3_alone(path, arrays):
     return next(ros2_unitree(path, arrays).glob("*.db3")).rename(path / "a.db3")
 
 
-def mcap(path, arrays, messages=standard_messages):
+def mcap(path, arrays, messages=standard_messages, **options):
     store, channels = get_typestore(Stores.ROS2_HUMBLE), {}
     with (path / "a.mcap").open("wb") as file:
-        writer = McapWriter(file, chunk_size=4096)
+        writer = McapWriter(file, chunk_size=4096, **options)
         writer.start("ros2")
         for topic, each, received in messages(store, arrays):
             kind = each.__msgtype__
@@ -231,4 +292,5 @@ def mcap_unitree(path, arrays):
 
 
 FILES = [csv, tsv, folder, npz, hdf5, parquet, parquet_of_lists, torch, rmalog]
-BAGS = [ros1, ros2, ros2_unitree, db3_alone, mcap, mcap_unitree]
+FILES += [torch_of_numpy, matlab, matlab_hdf5]
+BAGS = [ros1, ros1_go1, ros2, ros2_unitree, db3_alone, mcap, mcap_unitree]

@@ -3,11 +3,13 @@
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from rma.logs.checks.joints import correlations, spread
+from rma.logs.checks.compare import correlations, spread
 from rma.logs.checks.units import scaled
 from rma.logs.log import GAP, Log, Signal, nearest
 
 _CONTRADICTION = 20  # Degrees. Over a whole log, a robot's own accelerations cancel to far less.
+_LONGEST_FALL = 2.0  # Seconds. In a shorter log they need not.
+_WITHOUT_GRAVITY = 4.0  # In m/s².
 _STEP = 0.02
 _SLOWEST_TURN = 0.02  # In rad/s. Less could be the gyro's bias.
 
@@ -30,19 +32,38 @@ def attitude(log: Log) -> Log:
     by_gravity = off > _CONTRADICTION > 2 * other_off and not other_follows < follows - 0.3
     if by_gravity or other_follows > max(0.7, follows + 0.3):
         witness = "accelerometer" if by_gravity else "gyro"
-        quat = rolled
-        log = log.having(quat=quat).warn(
+        log = log.having(quat=rolled).warn(
             f"quat contradicts the {witness} as it is named and agrees as xyzw, so it is read so"
         )
-    off, _, ratio = _fit(log, quat)
-    if off > _CONTRADICTION:
-        log = log.warn(f"quat contradicts the accelerometer: they differ on up by {off:.0f}°")
-    if 30 < ratio < 100:
-        log = scaled(log, "gyro", np.pi / 180, "degrees a second")
-    negative = np.mean(quat.values[:, 0] < 0)
+    return log
+
+
+def negative_w(log: Log) -> Log:
+    negative = np.mean(log.signals["quat"].values[:, 0] < 0) if log.has("quat") else 0
     if negative > 0.5:
         log = log.warn(f"quat has a negative w in {negative:.0%} of rows: the same turn, so kept")
     return log
+
+
+def gravity(log: Log) -> Log:
+    """Over a whole log, the accelerometer must point up."""
+    if not log.has("quat", "accel"):
+        return log
+    accel = log.signals["accel"]
+    is_long = np.ptp(accel.time) > _LONGEST_FALL
+    if is_long and np.median(np.linalg.norm(spread(accel.values), axis=1)) < _WITHOUT_GRAVITY:
+        return log.having(accel=None).warn("accel is not used: it does not include gravity")
+    off = _fit(log, log.signals["quat"])[0]
+    fault = f"quat contradicts the accelerometer: they differ on up by {off:.0f}°"
+    if is_long and off > 180 - _CONTRADICTION:
+        return log.contradicted(
+            f"{fault}. Either the accelerometer's sign is reversed, which signs = {{ accel = -1 }} "
+            "in a layout mends, or the IMU counts z downward, which takes signs = { quat = "
+            "[1, 1, -1, -1], gyro = [1, -1, -1], accel = [1, -1, -1] }"
+        )
+    if is_long and off > 2 * _CONTRADICTION:
+        return log.contradicted(f"{fault}. Check the order of their columns")
+    return log.warn(fault) if off > _CONTRADICTION else log
 
 
 def _from_angles(log: Log, degrees: bool = False) -> Signal:

@@ -1,16 +1,23 @@
 """The joints' signals against each other, and against their names."""
 
-import itertools
-
 import numpy as np
 from scipy import signal as filters
-from scipy.optimize import linear_sum_assignment
 
 from envs.joints import JOINTS, LEGS
+from rma.logs.checks.compare import (
+    SAMPLED_ROWS,
+    Pairing,
+    better_order,
+    better_pairing,
+    correlations,
+    spread,
+    tamed,
+)
+from rma.logs.checks.rewire import relabel_line
 from rma.logs.checks.units import scaled
+from rma.logs.layout import Layout
 from rma.logs.log import GAP, Log, Signal, nearest, sample
 
-SAMPLED_ROWS = 20_000
 _SLOWEST_FOR_SPEEDS = 1 / 45
 
 
@@ -24,16 +31,19 @@ def velocities(log: Log) -> Log:
     time, slopes = slope(angles, SAMPLED_ROWS)
     speeds = nearest(log.signals["joint_vel"], time, GAP / 2)
     match = correlations(slopes, speeds)
-    swapped = _swapped(match, JOINTS)
-    if swapped:
-        return log.warn(f"joint_vel does not match its names: by joint_pos, {swapped}")
+    pairing = better_pairing(match)
+    if pairing:
+        log = pairing.applied(log, "joint_vel").warn(_corrected("joint_vel", pairing))
+        speeds = speeds[:, pairing.columns] * pairing.signs
+        match = match[:, pairing.columns] * pairing.signs
     if np.median(np.diag(match)) < 0.8:  # The robot stood still, and both are noise.
         return log
-    ratio = np.nansum(slopes * speeds) / np.sum(slopes[np.isfinite(speeds)] ** 2)
+    slopes, speeds = tamed(slopes, speeds)
+    ratio = np.sum(slopes * speeds) / np.sum(slopes**2)
     if 40 < ratio < 80:
         return scaled(log, "joint_vel", np.pi / 180, "degrees a second")
     # Noise in the slope shrinks that ratio, and noise in the speeds swells this one.
-    at_most = np.nansum(speeds**2) / np.nansum(slopes * speeds)
+    at_most = np.sum(speeds**2) / np.sum(slopes * speeds)
     tolerance = 1.1 if angles.period < 0.01 else 1.4  # A slow log's slope misses the peaks.
     if ratio > tolerance or at_most < 1 / tolerance:
         return log.warn(
@@ -43,27 +53,60 @@ def velocities(log: Log) -> Log:
     return log
 
 
-def names_fit(log: Log) -> Log:
-    angles = log.signals["joint_pos"]
-    time = spread(angles.time)
-    by_part = np.median(sample(log, "joint_pos", time, GAP).reshape(-1, 4, 3), axis=0)
-    if np.abs(by_part[:, 0]).max() > np.abs(by_part[:, 2]).min():
-        log = log.warn(
-            "joint_pos does not match its names: a hip is bent further than a calf, as when "
-            "columns are not hip, thigh, calf for each leg"
-        )
-    if log.has("applied_target"):
-        match = correlations(*(sample(log, n, time, GAP) for n in ("joint_pos", "applied_target")))
-        swapped = _swapped(match, JOINTS)
-        if swapped:
-            log = log.warn(f"applied_target does not match its names: by joint_pos, {swapped}")
-    if log.has("foot_force", "torque"):
-        calves = sample(log, "torque", time, GAP)[:, 2::3]
-        match = correlations(np.abs(calves), sample(log, "foot_force", time, GAP))
-        swapped = _swapped(match, LEGS)
-        if swapped:
-            log = log.warn(f"foot_force does not match its names: by the calves' torque, {swapped}")
-    return log
+def posture(log: Log, layout: Layout) -> Log:
+    """A quadruped's knees are bent further than its hips."""
+    bend = np.abs(np.median(spread(log.signals["joint_pos"].values), axis=0))
+    if bend[::3].max() <= bend[2::3].min():
+        return log
+    fault = (
+        "joint_pos does not match its names: a hip is bent further than a calf, as when columns "
+        "are not hip, thigh, calf for each leg"
+    )
+    by_leg = np.arange(12).reshape(4, 3)
+    by_part = np.arange(12).reshape(3, 4).T  # All hips first, as in Isaac Lab.
+    for columns in (by_part, by_leg[:, ::-1], np.roll(by_leg, 1, 1), np.roll(by_leg, -1, 1)):
+        hips, thighs, calves = bend[columns].T
+        if hips.max() + 0.2 < thighs.min() and thighs.max() < calves.min():
+            return log.contradicted(fault, relabel_line(columns.ravel(), layout))
+    return log.warn(fault)
+
+
+def targets(log: Log) -> Log:
+    """Each joint must follow its own target."""
+    if log.is_ours or not log.has("applied_target"):
+        return log
+    time = spread(log.signals["joint_pos"].time)
+    angles, sent = tamed(*(sample(log, n, time, GAP) for n in ("joint_pos", "applied_target")))
+    if len(sent) < 20:
+        return log
+    match = correlations(angles, sent)
+    usual_angle = np.median(angles, axis=0)
+    usual_target = np.median(sent, axis=0)
+    opposite = (usual_angle * usual_target < -0.2) & (np.abs(usual_angle + usual_target) < 0.5)
+    # A policy that resists a push also sends targets against the motion, but only small ones.
+    against = (np.diag(match) < -0.5) & (angles.std(axis=0) > 0.03)
+    pairing = None if opposite.any() else better_order(match)
+    pairing = pairing or Pairing(np.arange(12), np.where(opposite | against, -1, 1))
+    if not pairing.changes_anything:
+        return log
+    for name in filter(log.has, ("applied_target", "target_vel", "feedforward")):
+        log = pairing.applied(log, name)
+    return log.warn(_corrected("applied_target", pairing))
+
+
+def foot_forces(log: Log) -> Log:
+    """No student reads them, so they are left as they are."""
+    if not log.has("foot_force", "torque"):
+        return log
+    time = spread(log.signals["joint_pos"].time)
+    calves = sample(log, "torque", time, GAP)[:, 2::3]
+    match = correlations(np.abs(calves), sample(log, "foot_force", time, GAP))
+    pairing = better_order(match)
+    if pairing is None:
+        return log
+    return log.warn(
+        f"foot_force does not match its names: by the calves' torque, {pairing.described(LEGS)}"
+    )
 
 
 def slow_sweep(log: Log) -> Log:
@@ -96,30 +139,6 @@ def slope(signal: Signal, most: int | None = None) -> Signal:
     return Signal(time[rows], (values[late] - values[early]) / span)
 
 
-def spread(time: np.ndarray) -> np.ndarray:
-    """Enough of the stamps to judge a log by."""
-    return time[:: len(time) // SAMPLED_ROWS + 1]
-
-
-def correlations(left: np.ndarray, right: np.ndarray) -> np.ndarray:
-    """Of each column on the left with each on the right. 0 for one that does not vary."""
-    both = np.hstack([left, right]).astype(float)
-    both = both[np.isfinite(both).all(axis=1)]
-    if len(both) < 20:
-        return np.zeros((left.shape[1], right.shape[1]))
-    standard = (both - both.mean(axis=0)) / (both.std(axis=0) + 1e-9)
-    return standard[:, : left.shape[1]].T @ standard[:, left.shape[1] :] / len(both)
-
-
-def _swapped(match: np.ndarray, names: tuple[str, ...]) -> str:
-    """Which columns belong elsewhere, if another pairing is clearly better."""
-    rows, columns = linear_sum_assignment(match, maximize=True)
-    moved = rows != columns
-    if not moved.any():
-        return ""
-    better = match[rows, columns][moved].mean()
-    named = np.diag(match)[moved].mean()
-    if better < 0.6 or better < named + 0.3:
-        return ""
-    pairs = (f"{names[c]} is {names[r]}" for r, c in zip(rows[moved], columns[moved], strict=True))
-    return ", ".join(itertools.islice(pairs, 4)) + (", and more" if moved.sum() > 4 else "")
+def _corrected(name: str, pairing: Pairing) -> str:
+    fault = "does not match its names" if pairing.moved.any() else "contradicts the angles"
+    return f"{name} {fault}: by joint_pos, {pairing.described(JOINTS)}. It was corrected"

@@ -6,12 +6,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rma.logs.checks.joints import spread
+from envs.joints import JOINTS
+from rma.logs.checks.compare import better_pairing, correlations, moved, spread
 from rma.logs.log import COMMANDED, Log, sample
 
 _LONGEST_SHIFT = 0.06
 _MOST_SHIFTS = 15
 _GOOD_FIT = 0.25
+_USUAL_DAMPING = 0.02  # kd / kp, in seconds.
 
 
 class GainFit(NamedTuple):
@@ -25,9 +27,37 @@ class GainFit(NamedTuple):
 
 def pd_law(log: Log) -> Log:
     log = _with_logged_gains(log)
+    return _with_fitted_gains(log if log.is_ours else _with_matching_torque(log))
+
+
+def _with_matching_torque(log: Log) -> Log:
+    """Each joint's torque must go with its own position error, and have its sign."""
+    if not log.has("joint_vel", "torque", "applied_target"):
+        return log
+    time = spread(log.signals["torque"].time, 2000)
+    angles, speeds, torque = (
+        sample(log, n, time, 0.02) for n in ("joint_pos", "joint_vel", "torque")
+    )
+    shifts = 0.02 * np.array([0, -1, 1, -2, 2, -3, 3])
+    errors = [sample(log, "applied_target", time - shift, 0.02) - angles for shift in shifts]
+    matches = [correlations(error - _USUAL_DAMPING * speeds, torque) for error in errors]
+    best = np.argmax([np.abs(match).max(axis=1).sum() for match in matches])
+    pairing = better_pairing(matches[best])
+    if pairing is None:
+        return log
+    mended = pairing.applied(log, "torque")
+    fit = fit_gains(mended, shifts[best])
+    if fit is None or fit.kp <= 0 or fit.share > 2 * _GOOD_FIT:
+        return log
+    return mended.warn(
+        f"torque contradicts the position errors: {pairing.described(JOINTS)}. It was corrected"
+    )
+
+
+def _with_fitted_gains(log: Log) -> Log:
     # Under one of our policies the stamps are ours, and any lag is the robot's own.
     unshifted = fit_gains(log)
-    if unshifted is None or log.simulated or log.policy:
+    if unshifted is None or log.is_ours:
         return log
     period = max(log.signals["torque"].period, log.signals["applied_target"].period)
     period = max(
@@ -38,10 +68,7 @@ def pd_law(log: Log) -> Log:
     fits = {float(shift): fit_gains(log, shift) or unshifted for shift in np.r_[-shifts, shifts]}
     shift, fit = min(fits.items(), key=lambda item: item[1].rms)
     if fit.rms < unshifted.rms / 2 and fit.share < _GOOD_FIT:
-        moved = {
-            n: s._replace(time=s.time + shift) for n, s in log.signals.items() if n in COMMANDED
-        }
-        log = replace(log.having(**moved), target_shift=log.target_shift + shift).warn(
+        log = replace(moved(log, COMMANDED, shift), target_shift=log.target_shift + shift).warn(
             f"applied_target is shifted against the joints; it was moved {shift * 1e3:+.0f} ms: "
             f"the torque then fits to {fit.rms:.2f} N·m, not {unshifted.rms:.2f}"
         )

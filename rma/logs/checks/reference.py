@@ -6,7 +6,7 @@ import numpy as np
 from scipy import signal as filters
 from scipy.spatial.transform import Rotation
 
-from rma.logs.checks.joints import correlations
+from rma.logs.checks.compare import correlations
 from rma.logs.layout import Mocap
 from rma.logs.log import MAX_HOURS, Log, Signal, nearest, sample
 

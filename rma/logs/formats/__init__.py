@@ -6,6 +6,7 @@ from pathlib import Path
 from envs.errors import InputError, how_to_install
 from rma.logs.formats.arrays import read_hdf5, read_npz, read_parquet
 from rma.logs.formats.bags import read_bag
+from rma.logs.formats.matlab import read_matlab
 from rma.logs.formats.table import Table
 from rma.logs.formats.text import read_text
 from rma.logs.formats.torch import read_torch
@@ -14,6 +15,7 @@ READERS: dict[str, Callable[[Path], list[Table]]] = {
     **dict.fromkeys((".csv", ".tsv", ".txt"), read_text),
     ".npz": read_npz,
     **dict.fromkeys((".h5", ".hdf5"), read_hdf5),
+    ".mat": read_matlab,
     ".parquet": read_parquet,
     **dict.fromkeys((".pt", ".pth"), read_torch),
     **dict.fromkeys((".bag", ".db3", ".mcap"), read_bag),

@@ -33,6 +33,10 @@ def read_npz(path: Path) -> list[Table]:
 
 
 def read_hdf5(path: Path) -> list[Table]:
+    return as_tables(path, hdf5_arrays(path))
+
+
+def hdf5_arrays(path: Path) -> Iterator[tuple[str, np.ndarray]]:
     import h5py
 
     datasets: dict[str, Any] = {}
@@ -40,20 +44,16 @@ def read_hdf5(path: Path) -> list[Table]:
         file.visititems(lambda name, item: datasets.update({name: item}))
         datasets = {n: d for n, d in datasets.items() if isinstance(d, h5py.Dataset) and d.shape}
         require_small(path, ((*d.shape, len(d.dtype.names or [0])) for d in datasets.values()))
-
-        def numbers() -> Iterator[tuple[str, np.ndarray]]:
-            for name, data in datasets.items():
-                for field in data.dtype.names or ():
-                    if data.dtype[field].base.kind in "fiub":
-                        yield f"{name}/{field}", data[field]
-                if data.dtype.kind in "fiub":
-                    yield name, data[()]
-
-        return as_tables(path, numbers())
+        for name, data in datasets.items():
+            for field in data.dtype.names or ():
+                if data.dtype[field].base.kind in "fiub":
+                    yield f"{name}/{field}", data[field]
+            if data.dtype.kind in "fiub":
+                yield name, data[()]
 
 
 def read_parquet(path: Path) -> list[Table]:
-    with pyarrow.parquet.ParquetFile(path) as file:
+    with pyarrow.parquet.ParquetFile(path, page_checksum_verification=True) as file:
         groups = map(file.metadata.row_group, range(file.num_row_groups))
         values = sum(g.column(i).num_values for g in groups for i in range(g.num_columns))
         require_within_limits(path, file.metadata.num_rows, values)

@@ -4,89 +4,118 @@ import contextlib
 import functools
 import re
 import struct
-from array import array
 from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from envs.errors import InputError
-from rma.logs.formats.messages import STANDARD, UNITREE, Names
+from rma.logs.formats.messages import LEGGED, STANDARD, UNITREE, Names, tick_of
 from rma.logs.formats.table import MAX_ROWS, Table, require_within_limits
+from rma.logs.formats.ticks import by_ticks
+from rma.logs.formats.topics import Messages, Rows, joints_in, rows_of
 
 _MAX_UNPACKED_BYTES = 20e9
 _MAX_MESSAGES = 10 * MAX_ROWS
-
-Message = tuple[str, str, int, bytes, bool]
-"""Topic, type, when it was received in nanoseconds, its bytes, and whether it is of ROS 1."""
+_KINDS = STANDARD.keys() | UNITREE.keys() | LEGGED.keys()
 
 
-@dataclass
-class _Rows:
-    received: array = field(default_factory=lambda: array("d"))
-    stamped: array = field(default_factory=lambda: array("d"))
-    values: array = field(default_factory=lambda: array("f"))
+class _Message(NamedTuple):
+    topic: str
+    kind: str
+    received: int
+    """In nanoseconds."""
+    raw: bytes
+    ros1: bool
+    definition: str
+    """Of its type, if the bag has it."""
 
 
 def read_bag(path: Path) -> list[Table]:
     # A topic's names may change from message to message, so rows are kept by both.
-    found: dict[str, dict[Names, _Rows]] = {}
+    found: dict[str, dict[Names, Messages]] = {}
+    legged = set()
     warnings: list[str] = []
-    messages = _mcap(path, warnings) if path.suffix.lower() == ".mcap" else _bag(path)
-    for topic, kind, received, raw, ros1 in messages:
-        if kind in UNITREE:
-            stamp = 0.0
-            names, values = UNITREE[kind](raw, topic)
-        else:
-            store = _types(ros1)
-            message = (store.deserialize_ros1 if ros1 else store.deserialize_cdr)(raw, kind)
-            header = getattr(message, "header", None)
-            stamp = header.stamp.sec + header.stamp.nanosec / 1e9 if header else 0.0
-            names, values = STANDARD[kind](message)
-        shapes = found.setdefault(topic, {})
-        rows = shapes.get(names) or shapes.setdefault(names, _Rows())
-        rows.received.append(received / 1e9)
-        rows.stamped.append(stamp)
-        rows.values.frombytes(np.asarray(values, np.float32).tobytes())
-        require_within_limits(path, len(rows.received))
+    for message in _mcap(path, warnings) if path.suffix.lower() == ".mcap" else _bag(path):
+        if message.kind in LEGGED:
+            legged.add(message.topic)
+            if not message.definition:
+                lack = f"{message.topic} is not used: the bag has no definition of {message.kind}"
+                warnings += [lack] * (lack not in warnings)
+                continue
+        names, values, stamp = _decoded(message)
+        kinds = found.setdefault(message.topic, {})
+        alike = kinds.get(names) or kinds.setdefault(names, Messages())
+        alike.received.append(message.received / 1e9)
+        alike.stamped.append(stamp)
+        alike.values.frombytes(np.asarray(values, np.float32).tobytes())
+        require_within_limits(path, len(alike.received))
     if not found:
-        kinds = ", ".join(kind.rpartition("/")[2] for kind in [*STANDARD, *UNITREE])
-        raise InputError(f"{path} has no message of a type that is read: {kinds}")
+        known = ", ".join(sorted({kind.rpartition("/")[2] for kind in _KINDS}))
+        lacks = "".join(f"; {warning}" for warning in warnings)
+        raise InputError(f"{path} has no message of a type that is read: {known}{lacks}")
+
+    topics = {topic: _with_own_clock(rows_of(kinds)) for topic, kinds in found.items()}
+    doubts = {topic: _doubt(topic, rows.names) for topic, rows in topics.items()}
+    if any(joints_in(rows.names) for topic, rows in topics.items() if topic not in legged):
+        doubts |= dict.fromkeys(legged, "another topic has the joints")
     # The two clocks can be far apart, so one of them serves all sensors.
-    sensors = [r for shapes in found.values() for n, r in shapes.items() if not n.is_command]
-    stamped = all(any(rows.stamped) for rows in sensors)
-    offset = np.median(np.subtract(sensors[0].stamped, sensors[0].received)) if sensors else 0
+    sensors = [r for topic, r in topics.items() if not r.names.is_command and not doubts[topic]]
+    stamped = all(rows.stamped.any() for rows in sensors)
+    offset = np.median(sensors[0].stamped - sensors[0].received) if sensors and stamped else 0
+    tables = []
+    for topic, rows in topics.items():
+        time = rows.stamped if stamped and rows.stamped.any() else rows.received + offset
+        others = sum(len(alike.received) for alike in found[topic].values()) - rows.messages
+        left_out = [f"{topic}: left out {others} messages with other fields"] if others else []
+        tables.append(
+            Table(
+                topic,
+                [time, *rows.values.T],
+                ["time_s", *rows.names.columns],
+                (*warnings, *left_out),
+                rows.names.ambiguity,
+                doubts[topic],
+            )
+        )
+    return tables
 
-    def time(rows: _Rows) -> np.ndarray:
-        own = stamped and any(rows.stamped)
-        return np.asarray(rows.stamped) if own else np.asarray(rows.received) + stamped * offset
 
-    tables = [_table(topic, shapes, time) for topic, shapes in found.items()]
-    return [replace(table, warnings=(*warnings, *table.warnings)) for table in tables]
+def _decoded(message: _Message) -> tuple[Names, Any, float]:
+    """Its columns' names, their values, and its sender's stamp or 0."""
+    kind = message.kind
+    if kind in UNITREE:
+        names, values = UNITREE[kind](message.raw, message.topic)
+        return names, values, tick_of(message.raw) if names.has_ticks else 0
+    store = _types(message.ros1) if kind in STANDARD else _defined(kind, message.definition)
+    fields = (store.deserialize_ros1 if message.ros1 else store.deserialize_cdr)(message.raw, kind)
+    names, values = (STANDARD if kind in STANDARD else LEGGED)[kind](fields)
+    if names.has_ticks:
+        return names, values, fields.tick
+    header = getattr(fields, "header", None)
+    return names, values, header.stamp.sec + header.stamp.nanosec / 1e9 if header else 0
 
 
-def _table(topic: str, shapes: dict[Names, _Rows], time: Any) -> Table:
-    names = max(shapes, key=lambda names: len(shapes[names].received))
-    alike = {n: rows for n, rows in shapes.items() if sorted(n.columns) == sorted(names.columns)}
-    order = np.argsort(np.concatenate([r.received for r in alike.values()]), kind="stable")
-    values = [
-        np.reshape(rows.values, (len(rows.received), -1))[:, [*map(n.columns.index, names.columns)]]
-        for n, rows in alike.items()
-    ]
-    clock = np.concatenate([time(rows) for rows in alike.values()])[order]
-    others = sum(len(rows.received) for rows in shapes.values()) - len(clock)
-    return Table(
-        topic,
-        [clock, *np.concatenate(values)[order].T],
-        ["time_s", *names.columns],
-        (f"{topic}: left out {others} messages with other fields",) if others else (),
-        names.ambiguity,
+def _with_own_clock(rows: Rows) -> Rows:
+    """Ticks steady the times of receipt, which stay the clock that commands share."""
+    if not rows.names.has_ticks:
+        return rows
+    time = by_ticks(rows.received, rows.stamped)
+    return rows._replace(
+        received=rows.received if time is None else time, stamped=np.zeros_like(rows.stamped)
     )
 
 
-def _bag(path: Path) -> Iterator[Message]:
+def _doubt(topic: str, names: Names) -> str | None:
+    """A pose may be the robot's own guess, and a twist may be a measurement."""
+    if not names.topic_words or any(word in topic.casefold() for word in names.topic_words):
+        return None
+    what = "the command" if names.is_command else "motion capture"
+    return f"its name does not say that it is {what}"
+
+
+def _bag(path: Path) -> Iterator[_Message]:
     from rosbags.highlevel import AnyReader
 
     if path.is_dir():  # Before opening it, which unpacks a compressed bag whole.
@@ -94,15 +123,18 @@ def _bag(path: Path) -> Iterator[Message]:
         counts = map(int, re.findall(r"message_count: (\d+)", listed))
         require_within_limits(path, max(counts, default=0) * MAX_ROWS / _MAX_MESSAGES)
     with AnyReader([path], default_typestore=_types(False)) as reader:
-        wanted = [c for c in reader.connections if c.msgtype in STANDARD or c.msgtype in UNITREE]
+        wanted = [c for c in reader.connections if c.msgtype in _KINDS]
         require_within_limits(path, max((c.msgcount for c in wanted), default=0))
         for connection, received, raw in reader.messages(wanted) if wanted else ():
-            yield connection.topic, connection.msgtype, received, raw, not reader.is2
+            kind = connection.msgtype
+            definition = connection.msgdef.data
+            yield _Message(connection.topic, kind, received, raw, not reader.is2, definition)
 
 
-def _mcap(path: Path, warnings: list[str]) -> Iterator[Message]:
+def _mcap(path: Path, warnings: list[str]) -> Iterator[_Message]:
     from mcap.exceptions import EndOfFile
     from mcap.reader import MAGIC_SIZE, NonSeekingReader, SeekingReader
+    from mcap.stream_reader import CRCValidationError
 
     with path.open("rb") as file:
         magic = file.read(MAGIC_SIZE)
@@ -118,12 +150,26 @@ def _mcap(path: Path, warnings: list[str]) -> Iterator[Message]:
         file.seek(0)
         if not finished:
             warnings.append(f"{path.name} was cut off, and is read as far as it goes")
-        with contextlib.suppress(*(() if finished else (EndOfFile, struct.error))):
-            for schema, channel, each in NonSeekingReader(file).iter_messages(log_time_order=False):
-                kind = re.sub(r"/(msg/)?", "/msg/", schema.name, count=1) if schema else ""
-                if kind in STANDARD or kind in UNITREE:
-                    ros1 = channel.message_encoding == "ros1"
-                    yield channel.topic, kind, each.log_time, each.data, ros1
+        reader = NonSeekingReader(file, validate_crcs=True)
+        try:
+            with contextlib.suppress(*(() if finished else (EndOfFile, struct.error))):
+                for schema, channel, each in reader.iter_messages(log_time_order=False):
+                    kind = re.sub(r"/(msg/)?", "/msg/", schema.name, count=1) if schema else ""
+                    if schema and kind in _KINDS:
+                        ros1 = channel.message_encoding == "ros1"
+                        text = schema.data.decode() if kind in LEGGED else ""
+                        yield _Message(channel.topic, kind, each.log_time, each.data, ros1, text)
+        except CRCValidationError as error:
+            raise InputError(f"{path} is damaged, as it fails its own CRC: {error}") from error
+
+
+@functools.cache
+def _defined(kind: str, definition: str) -> Any:
+    from rosbags.typesys import Stores, get_types_from_msg, get_typestore
+
+    store = get_typestore(Stores.EMPTY)
+    store.register(get_types_from_msg(definition, kind))
+    return store
 
 
 @functools.cache

@@ -14,6 +14,10 @@ class Names(NamedTuple):
     columns: tuple[str, ...]
     ambiguity: str | None = None
     is_command: bool = False
+    topic_words: tuple[str, ...] = ()
+    """The type alone does not say what it holds, so its topic's name must have one of these."""
+    has_ticks: bool = False
+    """Whether its stamp is the robot's own count, and not a time."""
 
 
 Row = tuple[Names, Sequence[float] | np.ndarray]
@@ -37,9 +41,14 @@ def _joints(*signals: str) -> tuple[str, ...]:
 
 _IMU = (*_axes("quat", "wxyz"), *_axes("gyro"), *_axes("accel"))
 _ODOMETRY = Names((*_axes("odometry_quat", "wxyz"), *_axes("odometry_vel")))
-_POSE = Names((*_axes("mocap_pos"), *_axes("mocap_quat", "wxyz")))
-_TWIST = Names(("cmd_vx", "cmd_vy", "cmd_wz"), is_command=True)
-_LOW_STATE = Names((*_IMU, *_joints("q", "dq", "tau"), *(f"{leg}_foot_force" for leg in LEGS)))
+_POSE = Names(
+    (*_axes("mocap_pos"), *_axes("mocap_quat", "wxyz")),
+    topic_words=("mocap", "vicon", "optitrack", "vrpn", "natnet", "qualisys", "motion_capture"),
+)
+_TWIST = Names(("cmd_vx", "cmd_vy", "cmd_wz"), is_command=True, topic_words=("cmd", "command"))
+_LOW_STATE = Names(
+    (*_IMU, *_joints("q", "dq", "tau"), *(f"{leg}_foot_force" for leg in LEGS)), has_ticks=True
+)
 _LOW_CMD = Names(_joints("q_des", "dq_des", "tau_ff", "kp", "kd"))
 
 
@@ -101,7 +110,44 @@ def _low_cmd(raw: bytes, topic: str) -> Row:
     return _LOW_CMD, motors[:, :5].ravel()
 
 
+def tick_of(low_state: bytes) -> int:
+    return int.from_bytes(low_state[1100:1104], "little")
+
+
 UNITREE: dict[str, Callable[[bytes, str], Row]] = {
     "unitree_go/msg/LowState": _low_state,
     "unitree_go/msg/LowCmd": _low_cmd,
+}
+
+
+# The Go1's and A1's types change with the SDK's version, so they are read by the bag's definitions.
+def _field(message: Any, in_ros1: str, in_ros2: str) -> Any:
+    return getattr(message, in_ros1 if hasattr(message, in_ros1) else in_ros2)
+
+
+def _legged_state(message: Any) -> Row:
+    imu = message.imu
+    values = [*imu.quaternion, *imu.gyroscope, *imu.accelerometer]
+    for motor in _field(message, "motorState", "motor_state")[:12]:
+        values += [motor.q, motor.dq, _field(motor, "tauEst", "tau_est")]
+    return _LOW_STATE, [*values, *_field(message, "footForce", "foot_force")]
+
+
+def _legged_cmd(message: Any) -> Row:
+    values = []
+    for motor in _field(message, "motorCmd", "motor_cmd")[:12]:
+        values += [
+            motor.q,
+            motor.dq,
+            motor.tau,
+            _field(motor, "Kp", "kp"),
+            _field(motor, "Kd", "kd"),
+        ]
+    return _LOW_CMD, values
+
+
+LEGGED: dict[str, Callable[[Any], Row]] = {
+    f"{package}/msg/{kind}": read
+    for package in ("unitree_legged_msgs", "ros2_unitree_legged_msgs")
+    for kind, read in (("LowState", _legged_state), ("LowCmd", _legged_cmd))
 }

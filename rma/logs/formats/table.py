@@ -1,7 +1,7 @@
 """What every format is read into: columns of numbers, not yet given a meaning."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
@@ -21,6 +21,10 @@ class Table:
     warnings: tuple[str, ...] = ()
     ambiguity: str | None = None
     """Why its names cannot be trusted. A layout may still pick its columns."""
+    doubt: str | None = None
+    """Why it is left out, unless a layout names it."""
+    text: dict[int, str] = field(default_factory=dict)
+    """For each column that holds text instead of numbers, one of its cells."""
 
 
 def require_within_limits(source: str | Path, rows: float, values: float = 0) -> None:

@@ -33,6 +33,7 @@ class _Dialect:
     first_row: int
     """Counted among the lines that are not blank."""
     header: list[str] | None
+    text: dict[int, str]
 
 
 def read_text(path: Path) -> list[Table]:
@@ -68,7 +69,7 @@ def read_text(path: Path) -> list[Table]:
     columns = [np.broadcast_to(np.float32("nan"), rows)] * dialect.width
     for index in dialect.numeric:
         columns[index] = np.concatenate([part.pop(index) for part in parts])
-    return [Table(path.name, columns, dialect.header, tuple(warnings))]
+    return [Table(path.name, columns, dialect.header, tuple(warnings), text=dialect.text)]
 
 
 def _chunks(path: Path, encoding: str) -> Iterator[tuple[list[Line], bool]]:
@@ -117,7 +118,10 @@ def _sniff(lines: list[str], path: Path) -> _Dialect:
         raise InputError(f"{path} has {len(names)} names in its header for {width} columns")
     if header:  # A column that begins empty and is no signal may hold notes further down.
         numeric = [i for i in numeric if meaning(header[i]) or any(row[i] for row in data)]
-    return _Dialect(delimiter, decimal, width, numeric, first, header)
+    text = {
+        i: row[i] for row in reversed(data) for i in range(width) if i not in numeric and row[i]
+    }
+    return _Dialect(delimiter, decimal, width, numeric, first, header, text)
 
 
 def _parse(chunk: list[Line], dialect: _Dialect, path: Path) -> dict[int, np.ndarray]:

@@ -1,7 +1,7 @@
-"""What `torch.save` writes of a dictionary of tensors, read without PyTorch and without its code.
+"""What `torch.save` writes of a dictionary of arrays, read without PyTorch and without its code.
 
-The archive's index is a pickle. Only the three names that build tensors resolve here, to our own
-functions, so nothing in a file can run.
+The archive's index is a pickle. Only the names that build tensors and NumPy arrays resolve here, to
+our own functions, so nothing in a file can run.
 """
 
 import pickle
@@ -27,7 +27,7 @@ _STORAGES = {
     "ByteStorage": "u1",
     "BoolStorage": "?",
 }
-_MAX_INDEX_BYTES = 1 << 24
+_MAX_INDEX_BYTES = 1 << 31  # NumPy's arrays lie in the index itself.
 
 
 class _Tensor(NamedTuple):
@@ -35,6 +35,42 @@ class _Tensor(NamedTuple):
     offset: int
     shape: tuple[int, ...]
     strides: tuple[int, ...]
+
+
+class _Dtype:
+    """Takes the place of `numpy.dtype`."""
+
+    def __init__(self, code: str, *_: Any) -> None:
+        self.code = code
+
+    def __setstate__(self, state: tuple[Any, ...]) -> None:
+        self.code = state[1] + self.code  # The byte order.
+
+
+class _Array:
+    """Takes the place of a NumPy array. It stays empty unless the array is one of numbers."""
+
+    def __init__(self, *_: Any) -> None:
+        self.values = np.zeros(())
+
+    def __setstate__(self, state: tuple[Any, ...]) -> None:
+        _, shape, dtype, by_column, data = state
+        kind = np.dtype(dtype.code)
+        if kind.kind in "fiub":
+            self.values = np.frombuffer(data, kind).reshape(shape, order="F" if by_column else "C")
+
+
+def _from_buffer(data: bytes, dtype: _Dtype, shape: tuple[int, ...], order: str) -> _Array:
+    array = _Array()
+    array.__setstate__((1, shape, dtype, order == "F", data))
+    return array
+
+
+_NUMPY = {
+    **dict.fromkeys(("ndarray", "_reconstruct", "scalar"), _Array),
+    "dtype": _Dtype,
+    "_frombuffer": _from_buffer,
+}
 
 
 class _Index(pickle.Unpickler):
@@ -45,7 +81,15 @@ class _Index(pickle.Unpickler):
             return OrderedDict
         if module == "torch" and name in _STORAGES:
             return _STORAGES[name]
-        raise pickle.UnpicklingError(f"it holds {module}.{name}, and only plain tensors are read")
+        if module.partition(".")[0] == "numpy" and name in _NUMPY:
+            return _NUMPY[name]
+        if (module, name) == ("_codecs", "encode"):  # How protocol 2 writes bytes.
+            return lambda text, _: text.encode("latin-1")
+        if (module, name) == ("__builtin__", "bytes"):  # And how it writes none.
+            return lambda: b""
+        raise pickle.UnpicklingError(
+            f"it holds {module}.{name}, and only plain tensors and NumPy arrays are read"
+        )
 
     def persistent_load(self, pid: Any) -> tuple[str, str]:
         _, kind, key, *_ = pid
@@ -62,7 +106,9 @@ def read_torch(path: Path) -> list[Table]:
             tensors = dict(_flat(_Index(file).load(), ""))
         require_small(path, (tensor.shape for tensor in tensors.values()))
 
-        def array(tensor: _Tensor) -> np.ndarray:
+        def array(tensor: _Tensor | np.ndarray) -> np.ndarray:
+            if isinstance(tensor, np.ndarray):
+                return tensor
             kind = np.dtype(tensor.storage[0])
             data = f"data/{tensor.storage[1]}"
             buffer = archive.read(index.removesuffix("data.pkl") + data)
@@ -72,9 +118,11 @@ def read_torch(path: Path) -> list[Table]:
         return as_tables(path, ((name, array(tensor)) for name, tensor in tensors.items()))
 
 
-def _flat(value: Any, name: str) -> Iterator[tuple[str, _Tensor]]:
+def _flat(value: Any, name: str) -> Iterator[tuple[str, _Tensor | np.ndarray]]:
     if isinstance(value, _Tensor):
         yield name or "tensor", value
+    elif isinstance(value, _Array):
+        yield name or "array", value.values
     elif isinstance(value, dict):
         for key, item in value.items():
             yield from _flat(item, f"{name}/{key}".removeprefix("/"))
