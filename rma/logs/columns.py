@@ -63,7 +63,8 @@ def assign(table: Table, layout: Layout, alone: bool) -> Assignment:
 
 def _leave_out_text(table: Table, result: Assignment) -> None:
     """Such as cells that have a unit typed after the number."""
-    for signal, indices in [("time", [result.time]), *result.columns.items()]:
+    clock = [] if result.time is None else [result.time]
+    for signal, indices in ({"time": clock} | result.columns).items():
         index = next((index for index in indices if index in table.text), None)
         if index is None or not result.columns:
             continue

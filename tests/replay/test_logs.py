@@ -116,6 +116,18 @@ def test_readouts_are_unvalidated_until_a_log_is_labelled():
         rma.evaluate_log("go2", log, trace=log / "state_history.csv")
 
 
+def test_a_trace_counts_from_the_first_row_and_another_robots_log_is_refused():
+    arrays = samples.signals()
+    arrays["joint_pos"][:25] = np.nan
+    arrays["time"] += 1.7e9
+    path = samples.write_csv(Path("late.csv"), samples.named(arrays))
+    with Path(rma.evaluate_log("go2", path).trace).open() as file:
+        first = next(csv.DictReader(file))
+    assert float(first["elapsed"]) == pytest.approx((25 + 49) / 50, abs=1e-4)
+    with pytest.raises(rma.InputError, match="recorded on the robot a1"):
+        rma.evaluate_log("go2", rewritten(path, "other", robot="a1"))
+
+
 def test_students_are_compared_on_many_logs_and_names_stay_text(capsys):
     shutil.copytree(SHIPPED / "go2", "copy")
     samples.write_csv(Path("=1+<b>.csv"), samples.named())

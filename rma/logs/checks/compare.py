@@ -33,12 +33,11 @@ class Pairing(NamedTuple):
         return log.having(**{name: Signal(time, values)})
 
     def described(self, entries: Sequence[str]) -> str:
-        negated = np.flatnonzero(self.signs < 0)
+        negated = np.flatnonzero(self.signs < 0).tolist()
+        columns = self.columns.tolist()
         parts = []
         if self.moved.any():
-            pairs = [
-                f"{entries[self.columns[i]]} is {entries[i]}" for i in np.flatnonzero(self.moved)
-            ]
+            pairs = [f"{entries[c]} is {entries[i]}" for i, c in enumerate(columns) if c != i]
             parts.append(some(pairs))
         if len(negated) == len(entries):
             parts.append("its sign is reversed")

@@ -97,7 +97,7 @@ def _readings(log: Log, turns: _Turns, match: np.ndarray) -> Iterator[tuple[floa
         remark = "gyro is in the world's frame, by quat, and was turned into the trunk's"
         yield np.trace(turns.match(in_body)), log.having(gyro=in_body).warn(remark)
 
-    inverse = quat._replace(values=quat.values * np.float32([1, -1, -1, -1]))
+    inverse = quat._replace(values=quat.values * np.array([1, -1, -1, -1], np.float32))
     remark = "quat turns the world into the trunk's frame, by the gyro, and was inverted"
     yield np.trace(_Turns(inverse).match(gyro)) - 0.05, log.having(quat=inverse).warn(remark)
 

@@ -144,8 +144,8 @@ class Evidence:
             turn = clipped(np.nan_to_num(2 * _STEP * smooth("gyro"))).T
             accel = None
             if self._log.has("accel", "torque"):  # Targets act too late to stand in for torque.
-                felt = np.ma.masked_invalid(smooth("accel"))
-                felt = clipped((felt - felt.mean(axis=0)).filled(0))
+                gappy = np.ma.masked_invalid(smooth("accel"))
+                felt = clipped((gappy - gappy.mean(axis=0)).filled(0))
                 accel = (felt - felt.mean(axis=0)).T
             self._imu[lag] = turn, accel
         return self._imu[lag]

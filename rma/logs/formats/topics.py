@@ -84,7 +84,7 @@ def _joined(group: list[Rows]) -> Rows:
 
 def _merged(parts: list[Rows]) -> Rows:
     """From messages that each hold some joints: a row for each message of the slowest joint."""
-    sources = {}
+    sources: dict[str, Rows] = {}
     for rows in sorted(parts, key=lambda rows: rows.messages):  # The commonest has the last word.
         sources |= dict.fromkeys(_leg_columns(rows.names), rows)
     used = [rows for rows in parts if any(rows is source for source in sources.values())]
