@@ -55,7 +55,7 @@ class TaskConfig:
     weights: dict[str, NonNegative] = field(default_factory=dict, hash=False)
     """In place of those that a task's file gives its own reward terms, by name."""
     published: bool = False
-    """Choose the task paper, whose state and rewards have no command and no gait clock."""
+    """Choose the task paper with its reward as printed, which can be negative."""
 
     def __post_init__(self) -> None:
         if self.published and self.name not in ("walk", "paper"):

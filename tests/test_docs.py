@@ -85,6 +85,7 @@ BRIEFLY = {
 
 
 @pytest.mark.parametrize("name", BRIEFLY)
+@pytest.mark.slow
 def test_the_readmes_commands_on_the_shipped_go2_run(name, capsys):
     (words,) = [words for words in commands(README, "rma") if words[0] == name]
     main([*words, *BRIEFLY[name][0]])
@@ -99,6 +100,7 @@ def test_the_readmes_commands_on_logs_run(public_logs, monkeypatch):
     assert [*Path("runs/shipped/go2").glob("logs/walk-b-*/trace.csv")]
 
 
+@pytest.mark.slow
 def test_the_api_pages_programs_run(monkeypatch, capsys):
     """At the smoke preset's sizes, and on a simulated log."""
     from rma.config import PRESETS

@@ -42,7 +42,7 @@ def student(run):
 
 @pytest.fixture(scope="module")
 def scenario(run, student):
-    return record_scenario(run.robot, run.world, "mujoco", run.config.task, *student)
+    return record_scenario(run.task, "mujoco", *student)
 
 
 def test_its_teacher_was_trained_in_mjx(run):
@@ -112,6 +112,7 @@ def test_walking_outscores_standing_which_outscores_falling(run, student):
     )
 
 
+@pytest.mark.slow
 def test_its_estimates_follow_a_drop_in_friction_and_a_load(scenario):
     def estimate(name, start):
         return np.median(scenario.estimates.readouts[name][start * 50 : (start + 1) * 50])
@@ -171,6 +172,7 @@ def test_an_episodes_end_leaves_nothing_behind(run, student):
     assert all(len(set(column)) == 3 for column in np.array(starts).T)
 
 
+@pytest.mark.slow
 def test_replay_gives_the_closed_loops_estimates_and_no_window_spans_a_gap(scenario, student):
     rows = np.r_[0:200, 205:600]
     signals = {n: Signal(scenario.time[rows] + 100, scenario.sensors[n][rows, 0]) for n in SENSORS}

@@ -7,7 +7,7 @@ from typing import Any, BinaryIO
 import numpy as np
 
 SUFFIX = ".rmalog"
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 
 def begin(file: BinaryIO) -> None:

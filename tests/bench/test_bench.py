@@ -44,6 +44,7 @@ def test_the_limit_adds_times_and_each_stepping_is_taken_at_its_best(monkeypatch
     assert "0.90 (0.90 to 0.90)" in str(result)
 
 
+@pytest.mark.slow
 def test_training_and_its_bare_parts_count_control_steps(tmp_path):
     training = workloads.Training(PRESETS["smoke"].teacher, 4, tmp_path)
     assert training.whole() == training.bare_learner()() == 4 * 16

@@ -66,6 +66,7 @@ def short_chirp():
     return hung_log(chirp.chirp(GO2, 12, 10, 0.3, 3))
 
 
+@pytest.mark.slow
 def test_known_parameters_are_found_and_become_a_world(short_chirp, capsys):
     write_log(Path("hung.rmalog"), short_chirp)
     main(["sysid", "hung.rmalog", "--run", "go2", "--json"])

@@ -105,6 +105,7 @@ def test_the_file_keeps_its_contract(file):
     ],
     ids=["velocity", "no-encoder", "history", "recurrent", "no z", "factors"],
 )
+@pytest.mark.slow
 def test_every_kind_of_student_exports_with_an_odometer_and_a_residual(file, settings):
     network = StudentNetwork(history=12, predicts=settings.get("predicts", "z"))
     config = rma.TeacherConfig(**{k: v for k, v in settings.items() if k != "predicts"})

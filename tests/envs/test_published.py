@@ -64,6 +64,13 @@ def test_each_reward_term_and_the_penalties_schedule(updates):
     assert total.item() == pytest.approx(4.9 - k * 0.7952, rel=1e-4)
 
 
+def test_no_step_is_worse_than_a_fall_and_their_order_is_kept():
+    printed = np.array([-300, -59, -9.01, -8.99, 0, 7])
+    learnt_from = np.asarray(paper.never_negative(printed))
+    assert learnt_from[0] > 0 and (np.diff(learnt_from) > 0).all()
+    np.testing.assert_allclose(learnt_from[1:], [1 / np.e, 1, 1.01, 10, 17], rtol=1e-3)
+
+
 def test_table_twos_metrics():
     slow = STEP._replace(velocity=np.array([[0.2, 0.1, 0]]))
     assert {name: x.item() for name, x in paper.table_metrics(slow).items()} == pytest.approx(

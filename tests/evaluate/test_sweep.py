@@ -53,6 +53,7 @@ def test_a_sweep_finds_the_load_that_the_robot_cannot_carry(tmp_path):
     assert result.report.startswith("runs") and "<img" in (tmp_path / result.report).read_text()
 
 
+@pytest.mark.slow
 def test_effects_are_ranked_by_what_each_costs_alone(tmp_path):
     (tmp_path / "mine.toml").write_text(
         "[factors]\nencoder_step = 1e-5\ndropout = 0.9\npayload = [17, 18]\n"
@@ -65,6 +66,7 @@ def test_effects_are_ranked_by_what_each_costs_alone(tmp_path):
     assert result.nominal.success_rate > 0.85
 
 
+@pytest.mark.slow
 def test_an_effect_is_not_charged_for_its_worlds_own_command(tmp_path):
     (tmp_path / "fast.toml").write_text("command = [2, 0, 0]\n[factors]\nencoder_step = 1e-5\n")
     (effect,) = rank_effects("go2", world="fast.toml", config=FEW).effects

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import jax
 import numpy as np
+import pytest
 
 import rma
 from rma.runs import loading
@@ -29,6 +30,7 @@ def same(a, b):
     return jax.tree.all(jax.tree.map(np.array_equal, a, b))
 
 
+@pytest.mark.slow
 def test_a_run_that_distils_actions_keeps_both_policies_and_evaluates_and_exports():
     rma.train_teacher("run", TEACHER)
     rma.train_student("run", STUDENT)

@@ -121,6 +121,7 @@ def test_a_wind_beyond_training_is_unfamiliar(student_weights):
 
 
 @pytest.mark.parametrize("name", ["concurrent", "robust-history"])
+@pytest.mark.slow
 def test_a_method_of_one_phase_gives_a_student_that_cancels_the_wind(name):
     learner, weights_of = one_phase(name)
     weights = weights_of(toy.train(learner, learner.init(KEY), 200)[0])
@@ -209,6 +210,7 @@ def test_a_student_loss_takes_the_place_of_the_loss_on_z(teacher_weights):
     assert not same(before["readouts"], after["readouts"])
 
 
+@pytest.mark.slow
 def test_co_training_keeps_a_students_own_policy_apart_from_the_teachers(teacher_weights):
     odometer = Odometer(lambda frames: frames[..., None], "wind", outputs=1)
     source = toy.PLAN.student(toy.STUDENT_NETWORK, toy.WIND, odometer)

@@ -167,8 +167,8 @@ def test_our_own_format_keeps_facts_survives_a_cut_and_is_never_replaced(tmp_pat
     cut = rma.read_log(path)
     assert sorted(len(signal.time) for signal in cut.signals.values()) == [150] + [200] * 6
     assert "incomplete" in cut.warnings[0]
-    path.write_bytes(path.read_bytes().replace(b'"version": 1', b'"version": 2'))
-    with pytest.raises(InputError, match="format version 2"):
+    path.write_bytes(path.read_bytes().replace(b'"version": 2', b'"version": 3'))
+    with pytest.raises(InputError, match="format version 3"):
         rma.read_log(path)
 
 

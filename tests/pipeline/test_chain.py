@@ -124,6 +124,7 @@ def test_a_run_with_other_settings_is_not_overwritten(run, tmp_path):
     assert contents(run) == before
 
 
+@pytest.mark.slow
 def test_an_interrupted_run_resumes_to_the_same_weights(smoke, tmp_path, monkeypatch):
     from rma.learn.ppo import PPO
 
@@ -145,6 +146,7 @@ def test_an_interrupted_run_resumes_to_the_same_weights(smoke, tmp_path, monkeyp
     assert [row["steps"] for row in open_run("cut").teacher.curves()] == [256, 512, 768, 1024]
 
 
+@pytest.mark.slow
 def test_more_steps_train_on_and_the_earlier_student_is_kept(run, capsys):
     old_teacher = teacher_hash(run)
     old_student = arrays.fingerprint(loading.student_weights(open_run(run)))
@@ -187,6 +189,7 @@ def test_a_run_with_an_unusual_control_period_can_be_scored_in_test():
     assert evaluation_environment(run, load_world("test"), "mujoco").world.physics_dt == 0.005
 
 
+@pytest.mark.slow
 def test_the_baseline_without_a_latent_trains_and_has_a_student():
     cart = rma.TaskConfig(name=str(ROOT / "examples" / "cart.py"))
     rma.train_teacher("blind", replace(SMOKE.teacher, task=cart, latent_dim=0, steps=1))
@@ -196,6 +199,7 @@ def test_the_baseline_without_a_latent_trains_and_has_a_student():
     assert student.episode_return == pytest.approx(teacher.episode_return, rel=0.02)
 
 
+@pytest.mark.slow
 def test_a_student_can_start_from_another(run):
     still = replace(SMOKE.student.distil, learning_rate=1e-12)
     config = replace(SMOKE.student, steps=1, seed=7, distil=still, init_from=str(run))

@@ -161,6 +161,7 @@ def test_a_replay_without_variation_is_the_log_and_one_with_it_avoids_gaps():
     assert np.isfinite(pick_starts([torn], ROBOT, 0.02, 30, 200, ReplayConfig(), 0).targets).all()
 
 
+@pytest.mark.slow
 def test_cotraining_learns_from_replays_and_labels_and_leaves_its_parent_alone(recorded):
     """Only replays can teach the velocity, and only the false label a payload beyond theirs."""
     parent = shutil.copytree(SHIPPED / "go2", Path("parent"))
@@ -214,6 +215,7 @@ def test_a_simulated_log_has_almost_no_gap_and_validates_nothing(recorded):
     assert "not validated on hardware" in gap.hardware and "SIMULATED" in str(gap)
 
 
+@pytest.mark.slow
 def test_only_a_policys_own_real_trials_validate_it(recorded):
     """Its own simulated walk, with the marks taken off, stands in for a robot's log."""
     with pytest.raises(rma.InputError, match="recorded under policy other"):

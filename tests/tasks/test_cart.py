@@ -108,6 +108,7 @@ def test_the_exported_graph_acts_as_the_loaded_policy(run, capsys):
     assert "only for a quadruped's walk" in refusal(["preflight", "cart.onnx"], capsys)
 
 
+@pytest.mark.slow
 def test_a_study_finds_the_task_beside_it_and_compares_returns(tmp_path):
     folder = tmp_path / "elsewhere"
     folder.mkdir()

@@ -27,6 +27,7 @@ CONFIG = replace(
 )
 
 
+@pytest.mark.slow
 def test_the_examples_student_finds_the_force_that_newton_asks_for():
     result = rma.train_brax(Cart(), "cart", ["mass", "friction"], CONFIG)
     returns = result.returns
@@ -50,6 +51,7 @@ def test_the_examples_student_finds_the_force_that_newton_asks_for():
     assert rma.train_brax(env, "cart", ["mass", "friction"], CONFIG).returns == returns
 
 
+@pytest.mark.slow
 def test_the_example_runs_as_it_stands(capsys):
     EXAMPLE["main"](steps=5)
     assert "no-adapt" in capsys.readouterr().out
@@ -67,6 +69,7 @@ def test_an_env_that_does_not_fit_is_told_why(tmp_path):
     assert not [*tmp_path.iterdir()]
 
 
+@pytest.mark.slow
 def test_our_task_runs_and_restarts_under_braxs_wrappers():
     from brax.envs.wrappers import training
 

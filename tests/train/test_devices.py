@@ -97,6 +97,7 @@ def test_one_update_is_that_of_one_device_and_opens_here(what, alone):
 
 
 @pytest.mark.parametrize("what", ["devices", pytest.param("hosts", marks=pytest.mark.slow)])
+@pytest.mark.slow
 def test_it_learns(what):
     on_two(what, ["-c", LEARN_THE_TOY])
 

@@ -72,6 +72,7 @@ def milestones(folder):
 
 
 @pytest.mark.timeout(1800 + 60 * KILLS)
+@pytest.mark.slow
 def test_killed_at_random_moments_it_ends_with_the_weights_of_a_run_left_alone(start, alone):
     chance, (reference, order), folder = random.Random(0), alone, Path("cut")
     for place in sorted(chance.sample(range(len(order) - 2), KILLS)):
@@ -86,6 +87,7 @@ def test_killed_at_random_moments_it_ends_with_the_weights_of_a_run_left_alone(s
     assert len(stored(reference)) >= 5 and stored(folder) == stored(reference)
 
 
+@pytest.mark.slow
 def test_a_full_disk_is_one_message_and_the_run_goes_on_once_there_is_room(start, alone):
     said = finish(start("full", "--largest-file", "100000"), status=2)
     assert said.splitlines()[-1].endswith("File too large") and "run/teacher" in said
@@ -93,6 +95,7 @@ def test_a_full_disk_is_one_message_and_the_run_goes_on_once_there_is_room(start
     assert stored(Path("full")) == stored(alone[0])
 
 
+@pytest.mark.slow
 def test_one_flipped_bit_in_the_newest_checkpoint_is_found_and_made_good(start, alone):
     teacher = shutil.copytree(alone[0], Path("flipped")) / "run" / "teacher"
     shutil.rmtree(teacher / "weights")

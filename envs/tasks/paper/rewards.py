@@ -75,6 +75,16 @@ def reward(step: Step, dt: float, difficulty: ArrayLike) -> tuple[Array, dict[st
     return jnp.asarray(sum(terms.values())), terms
 
 
+def never_negative(reward: Array) -> Array:
+    """The same order of steps, but with none worse than a fall.
+
+    A stumbling robot's reward is far below zero, and our learner then finds that diving at once
+    ends the loss. So the reward is raised by 10, and what still lies under 1 is flattened.
+    """
+    raised = reward + 10
+    return jnp.where(raised > 1, raised, jnp.exp(0.02 * jnp.minimum(raised - 1, 0)))
+
+
 def table_metrics(step: Step) -> dict[str, Array]:
     """What Table II's columns are made from, whichever recipe trained the policy."""
     return {
