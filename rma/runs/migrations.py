@@ -12,13 +12,15 @@ _RENAMED_IN_2 = {
     "outbox": "target_buffer",
     "trail": "sensor_buffer",
 }
+_ONLY_IN_1 = ("actors.", "ppo.actors.", "distil.actors.")
+"""Every learner's state has one of these, and no set of weights does."""
 _ADDED_IN_2 = ("air_time", "earlier_actions")
 """No reward of version 1 reads them, so they can start from zero."""
 
 
 def migrate(arrays: Mapping[str, Any], wanted: Mapping[str, Any]) -> dict[str, Any]:
     """The stored `arrays` under today's names. Both are by dotted path, and `wanted` has shapes."""
-    if not any("actors" in path.split(".") for path in arrays):
+    if not any(path.startswith(_ONLY_IN_1) for path in arrays):
         return dict(arrays)
     added = {
         path: np.zeros(like.shape)
@@ -29,10 +31,10 @@ def migrate(arrays: Mapping[str, Any], wanted: Mapping[str, Any]) -> dict[str, A
 
 
 def _renamed(path: str) -> str:
-    """Names below `params` are a network's own, and those below `inner` a brax Env's."""
+    """Names below `params` are a network's own, and the others a brax Env's."""
     parts = path.split(".")
     for index, part in enumerate(parts):
-        if part in ("params", "inner"):
+        if part in ("params", "inner", "truth"):
             break
         parts[index] = _RENAMED_IN_2.get(part, part)
     return ".".join(parts)

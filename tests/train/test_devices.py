@@ -96,7 +96,7 @@ def test_one_update_is_that_of_one_device_and_opens_here(what, alone):
                 np.testing.assert_allclose(a, b, atol=1e-5, err_msg=str(path))
 
 
-@pytest.mark.parametrize("what", ["devices", pytest.param("hosts", marks=pytest.mark.slow)])
+@pytest.mark.parametrize("what", ["devices", "hosts"])
 @pytest.mark.slow
 def test_it_learns(what):
     on_two(what, ["-c", LEARN_THE_TOY])
