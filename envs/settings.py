@@ -4,7 +4,7 @@ import dataclasses
 import functools
 import tomllib
 import typing
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
 
@@ -20,7 +20,7 @@ Chance = Annotated[float, Ge(0), Le(1)]
 NOT_STORED = {"stored": False}
 """As a field's metadata, it keeps that field out of files."""
 # Building one takes far longer than using it, and a study parses settings for every cell.
-_validator = functools.cache(pydantic.TypeAdapter)
+_validator: Callable[[Any], pydantic.TypeAdapter] = functools.cache(pydantic.TypeAdapter)
 
 
 def locate(

@@ -1,6 +1,7 @@
 """Merge a study's rows into its published results, and write them on the page of results."""
 
 import re
+from collections.abc import Sequence
 from pathlib import Path
 
 from envs.errors import InputError
@@ -75,7 +76,7 @@ def _key_columns(row: Row) -> list[str]:
     return [*header[: header.index("seed") + 1], "policy", "scored_in"]
 
 
-def _recipes_differ(new_rows: list[Row], published_rows: list[Row]) -> bool:
+def _recipes_differ(new_rows: Sequence[Row], published_rows: Sequence[Row]) -> bool:
     """Whether a new row would replace a published one that was made with other settings."""
     keys = _key_columns(new_rows[0])
     new_recipes = {results.identity(row, keys): row["recipe"] for row in new_rows}
