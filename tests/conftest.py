@@ -16,6 +16,8 @@ flags = "--xla_backend_optimization_level=1"  # For the tests that ask for `opti
 if version("jaxlib").startswith("0.10."):  # Later ones abort on these flags, and pytest hides why.
     flags += " --xla_cpu_use_fusion_emitters=false --xla_cpu_parallel_codegen_split_count=1"
 os.environ.setdefault("XLA_FLAGS", flags)
+# Otherwise every operation of a program is labelled with the source lines that made it.
+os.environ["JAX_TRACEBACK_IN_LOCATIONS_LIMIT"] = "0"
 
 # All workers and the commands that they start share one cache, which is not the user's own.
 os.environ["JAX_ENABLE_COMPILATION_CACHE"] = "true"
