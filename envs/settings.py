@@ -2,9 +2,8 @@
 
 import dataclasses
 import functools
-import tomllib
 import typing
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
 
@@ -12,8 +11,12 @@ import pydantic
 from annotated_types import Ge, Gt, Le
 
 from envs.errors import InputError, unknown
+from envs.text_files import find_line
+from envs.text_files import read_toml as read_toml
 
 Settings = TypeVar("Settings")
+Keys = tuple[int | str, ...]
+"""The way to a value, through nested tables and lists."""
 Positive = Annotated[pydantic.FiniteFloat, Gt(0)]
 NonNegative = Annotated[pydantic.FiniteFloat, Ge(0)]
 Chance = Annotated[float, Ge(0), Le(1)]
@@ -34,15 +37,6 @@ def locate(
     return path
 
 
-def read_toml(path: Path) -> dict[str, Any]:
-    try:
-        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
-    except OSError as error:
-        raise InputError(f"cannot read {path}: {error.strerror}") from error
-    except ValueError as error:
-        raise InputError(f"{path} is not UTF-8 TOML: {error}") from error
-
-
 def require_version(found: object, newest: int, source: object) -> None:
     """Before anything else is read, as a newer file may hold keys that would mislead."""
     if type(found) is not int or found < 1:
@@ -61,18 +55,26 @@ def read_versioned_toml(path: Path, newest: int) -> dict[str, Any]:
 
 
 def parse(kind: type[Settings], values: Mapping[str, Any], source: object) -> Settings:
-    """Build the dataclass `kind`, or say which key of `source` is wrong and why."""
+    """Build the dataclass `kind`, or say which key of `source` is wrong and why.
+
+    If `source` is the path of a TOML file, the message also gives the key's line.
+    """
     try:
-        return _validator(kind).validate_python(values, extra="forbid")
+        settings = _validator(kind).validate_python(values, extra="forbid")
     except pydantic.ValidationError as error:
         # A misspelt key also leaves one missing, and the misspelling is the cause.
         fault = min(error.errors(), key=lambda e: e["type"] != "unexpected_keyword_argument")
-    key = ".".join(map(str, fault["loc"]))
-    if fault["type"] == "unexpected_keyword_argument":
-        raise InputError(f"{source}: {unknown('key', key, _keys_at(kind, fault['loc'][:-1]))}")
-    reason = fault["msg"].removeprefix("Value error, ")
-    given = "" if isinstance(fault["input"], dict) else f" (got {fault['input']!r})"
-    raise InputError(f"{source}: {key + ': ' if key else ''}{reason}{given}")
+        keys = fault["loc"]
+        given = fault["input"]
+        if fault["type"] == "unexpected_keyword_argument":
+            problem = str(unknown("key", _dotted(keys), _keys_at(kind, keys[:-1])))
+        else:
+            problem = _problem(keys, fault["msg"].removeprefix("Value error, "), given)
+        raise InputError(f"{source}: {problem}{_on_line(source, keys, given)}") from None
+    for keys, given in _booleans_taken_as_numbers(values, settings):
+        problem = _problem(keys, "Input should be a number, not true or false", given)
+        raise InputError(f"{source}: {problem}{_on_line(source, keys, given)}")
+    return settings
 
 
 def override(base: Settings, values: Mapping[str, Any], source: object) -> Settings:
@@ -118,7 +120,44 @@ def plain(value: Any) -> Any:
     return value
 
 
-def _keys_at(kind: Any, path: tuple[int | str, ...]) -> list[str]:
+def _booleans_taken_as_numbers(
+    given: Any, parsed: Any, keys: Keys = ()
+) -> Iterator[tuple[Keys, bool]]:
+    """pydantic reads true as 1, unless it is so strict as to refuse 5e6 for a count as well."""
+    if isinstance(given, bool):
+        if type(parsed) in (int, float):
+            yield keys, given
+    elif isinstance(given, Mapping):
+        fields = parsed if isinstance(parsed, Mapping) else getattr(parsed, "__dict__", {})
+        for key, part in given.items():
+            yield from _booleans_taken_as_numbers(part, fields.get(key), (*keys, key))
+    elif isinstance(given, list | tuple) and isinstance(parsed, list | tuple):
+        for index, (part, result) in enumerate(zip(given, parsed, strict=False)):
+            yield from _booleans_taken_as_numbers(part, result, (*keys, index))
+
+
+def _problem(keys: Keys, reason: str, given: Any) -> str:
+    where = f"{_dotted(keys)}: " if keys else ""
+    got = "" if isinstance(given, dict) else f" (got {given!r})"
+    return f"{where}{reason}{got}"
+
+
+def _on_line(source: object, keys: Keys, given: Any) -> str:
+    is_file = isinstance(source, Path) and source.suffix == ".toml" and source.is_file()
+    found = find_line(Path(str(source)), keys) if is_file else None
+    if found is None:
+        return ""
+    line, written = found
+    # The wrong value may come from another file, which this one extends.
+    is_there = isinstance(given, dict | list) or repr(given) in repr(written)
+    return f"; see line {line}" if is_there else ""
+
+
+def _dotted(keys: Keys) -> str:
+    return ".".join(map(str, keys))
+
+
+def _keys_at(kind: Any, path: Keys) -> list[str]:
     for key in path:
         if dataclasses.is_dataclass(kind):
             kind = typing.get_type_hints(kind)[str(key)]

@@ -63,8 +63,14 @@ def peek(flags: Sequence[str], name: str) -> str | None:
 
 
 def with_config_file(base: Settings, flags: Sequence[str]) -> Settings:
-    file = peek(flags, "--config")
-    return override(base, read_toml(Path(file)), file) if file else base
+    name = peek(flags, "--config")
+    if not name:
+        return base
+    file = Path(name)
+    values = read_toml(file)
+    if not values and file.is_file() and not file.stat().st_size:
+        raise InputError(f"{file} is empty")
+    return override(base, values, file)
 
 
 def flag_names(values: Any, prefix: str = "--") -> Iterator[str]:

@@ -111,7 +111,7 @@ def test_pushes_are_capped_by_grip_and_the_centre_of_mass_grows_with_payload():
         ("events = [{ at = 1, factor = 'kp', value = 1, joints = ['knee'] }]", "unknown joint"),
         ("events = [{ at = 1, factor = 'terrain', value = 0.1 }]", "events.0.at: .*cannot change"),
         ("events = [{ time = 1, factor = 'kp', value = 1 }]", "events.0.time.*at, factor, value"),
-        ("factors = [", "is not UTF-8 TOML"),
+        ("factors = [", "is not valid TOML"),
     ],
 )
 def test_a_wrong_world_is_refused_by_file_key_and_cause(tmp_path, text, message):
