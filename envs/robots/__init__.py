@@ -1,5 +1,6 @@
 """Robot files: ours, which lie beside this one, and any other 12-joint quadruped's."""
 
+import re
 from pathlib import Path
 
 from envs.config import RobotOverrides
@@ -8,6 +9,7 @@ from envs.robot import Robot, read_robot
 from envs.robots.anatomy import find_anatomy
 from envs.robots.motors import find_motors
 from envs.robots.rebuild import rebuild
+from envs.robots.shapes import add_missing_shapes
 from envs.robots.source import read_source
 from envs.robots.stance import pose
 from envs.settings import locate
@@ -30,10 +32,19 @@ def load_robot_with_notes(
         source = read_source(path)
         anatomy = find_anatomy(source, overrides)
         motors = find_motors(source, anatomy, overrides)
-        robot, notes = pose(rebuild(source, anatomy, motors), source, anatomy, overrides)
+        spec = rebuild(source, anatomy, motors)
+        repairs = [*source.repairs, *motors.repairs, *add_missing_shapes(spec, anatomy)]
+        robot, notes = pose(spec, source, anatomy, overrides)
     except ValueError as error:
         raise InputError(f"{path} does not fit: {' '.join(str(error).split())}") from error
-    return robot, [*anatomy.notes, *notes, *motors.notes, *source.notes]
+    repairs = [f"repaired: {repair}" for repair in repairs]
+    return robot, [*anatomy.notes, *notes, *repairs, *motors.notes, *source.notes]
+
+
+def as_given(mjcf: str) -> str:
+    """A robot in our form, less its height and stand-in shapes, which vary with our version."""
+    mjcf = re.sub(r'\s*<geom name="\w+_stand_in"[^>]*>', "", mjcf)
+    return re.sub(r'(<key name="home" qpos="\S+ \S+) \S+', r"\1", mjcf)
 
 
 def load_stored_robot(path: Path) -> Robot:

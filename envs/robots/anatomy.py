@@ -91,7 +91,10 @@ def _order(
     offsets = hips - hips.mean(axis=0)
     corners = [("F" if x > 0 else "R") + ("L" if y > 0 else "R") for x, y, _ in offsets]
     if sorted(corners) != sorted(LEGS):
-        raise ValueError("its hips do not lie at four corners; name them with --overrides.legs")
+        raise ValueError(
+            "its hips do not lie at four corners, with x forward and z up; turn the model, or "
+            "name them with --overrides.legs"
+        )
     return [legs[corners.index(leg)] for leg in LEGS]
 
 

@@ -51,7 +51,7 @@ def _fill(link: mujoco.MjsBody, source: Source, joint: int | None, origin: np.nd
     """Give a link the mass and the simple shapes of all that is fixed to it in the file."""
     model, data, bodies = source.model, source.data, source.bodies(joint)
     masses = model.body_mass[bodies]
-    if not masses.sum() > 0:
+    if not masses.sum() > 1e-9:
         raise ValueError(f"the link {model.body(bodies[0]).name} has no mass")
     centres = np.array([source.point(data.xipos[body]) for body in bodies])
     centre, inertia = masses @ centres / masses.sum(), np.zeros((3, 3))

@@ -2,13 +2,20 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from xml.etree import ElementTree
 
 import mujoco
 import numpy as np
 
-MAX_BYTES = 10_000_000
+from envs.robots import urdf
+from envs.robots.inertia import mend_inertias
+from envs.text_files import read_text
+
 _HINGE, _FREE = mujoco.mjtJoint.mjJNT_HINGE, mujoco.mjtJoint.mjJNT_FREE
+_SIZE_COUNTS = {
+    mujoco.mjtGeom.mjGEOM_SPHERE: 1,
+    mujoco.mjtGeom.mjGEOM_CYLINDER: 2,
+    mujoco.mjtGeom.mjGEOM_BOX: 3,
+}
 
 
 @dataclass(frozen=True, eq=False)
@@ -19,8 +26,10 @@ class Source:
     root: int
     """The robot's topmost body."""
     hinges: list[int]
+    is_urdf: bool
     rated_speeds: dict[str, float]
     """By joint. Only URDF has them."""
+    repairs: list[str]
     notes: list[str]
 
     def point(self, world: np.ndarray) -> np.ndarray:
@@ -56,35 +65,31 @@ class Source:
 
 
 def read_source(path: Path) -> Source:
-    if path.stat().st_size > MAX_BYTES:
-        raise ValueError(f"it is larger than {MAX_BYTES // 10**6} MB")
-    try:
-        document = ElementTree.parse(path)
-    except ElementTree.ParseError as error:
-        raise ValueError(f"it is not well-formed XML: {error}") from error
-    if path.suffix in (".xml", ".urdf"):  # MuJoCo opens no other, and only then follows includes.
-        spec = mujoco.MjSpec.from_file(str(path))
+    document = urdf.read_xml(read_text(path))
+    is_urdf = document.root.tag == "robot"
+    repairs = urdf.mend_urdf(document.root) if is_urdf else []
+    if path.suffix == ".xml" and not is_urdf:
+        spec = mujoco.MjSpec.from_file(str(path))  # Only then does MuJoCo follow includes.
     else:
-        spec = mujoco.MjSpec.from_string(ElementTree.tostring(document.getroot(), "unicode"))
+        spec = urdf.to_spec(document)
         spec.modelfiledir = str(path.parent)
-    _strip(spec, is_urdf=document.getroot().tag == "robot")
+    _strip(spec, is_urdf)
+    repairs += mend_inertias(spec)
     model = spec.compile()
     root, hinges = _the_robot(model)
     data = mujoco.MjData(model)
     data.qpos[model.jnt_qposadr[hinges]] = 0
     mujoco.mj_kinematics(model, data)
-    speeds = {
-        joint.get("name", ""): float(limit.get("velocity", 0))
-        for joint in document.findall("joint")
-        for limit in joint.findall("limit")
-    }
-    return Source(model, data, root, hinges, speeds, _left_out(model))
+    speeds = urdf.rated_speeds(document.root) if is_urdf else {}
+    return Source(model, data, root, hinges, is_urdf, speeds, repairs, _left_out(model))
 
 
 def _strip(spec: mujoco.MjSpec, is_urdf: bool) -> None:
     """A mesh stays only where a link has nothing else to take its mass from."""
     spec.compiler.fusestatic = spec.compiler.discardvisual = False
-    spec.compiler.balanceinertia = True
+    # So that a link without mass compiles, and is then refused by its name.
+    spec.compiler.boundmass = max(spec.compiler.boundmass, 1e-12)
+    spec.compiler.boundinertia = max(spec.compiler.boundinertia, 1e-14)
     if is_urdf:  # There, a link without an inertial has no mass.
         spec.compiler.inertiafromgeom = mujoco.mjtInertiaFromGeom.mjINERTIAFROMGEOM_FALSE
     for element in (*spec.sensors, *spec.pairs, *spec.skins):
@@ -94,7 +99,8 @@ def _strip(spec: mujoco.MjSpec, is_urdf: bool) -> None:
     for geom in spec.geoms:
         weighs = not is_urdf and (geom.density if np.isnan(geom.mass) else geom.mass) > 0
         needed = weighs and not geom.parent.explicitinertial and geom.parent != spec.worldbody
-        if geom.hfieldname or (geom.meshname and not needed):
+        is_empty = is_urdf and not geom.size[: _SIZE_COUNTS.get(geom.type, 0)].all()
+        if geom.hfieldname or is_empty or (geom.meshname and not needed):
             spec.delete(geom)
     used = {geom.meshname for geom in spec.geoms}
     unused = [mesh for mesh in spec.meshes if (mesh.name or Path(mesh.file).stem) not in used]
@@ -137,4 +143,4 @@ def _left_out(model: mujoco.MjModel) -> list[str]:
         "gravity compensation": model.body_gravcomp.any(),
     }
     names = ["its floor, solver and contact settings", *(n for n, there in found.items() if there)]
-    return [f"left out: {'; '.join(names)}. Only the feet collide"]
+    return [f"left out: {'; '.join(names)}"]

@@ -79,8 +79,8 @@ def _feet_under_hips(model: mujoco.MjModel, anatomy: Anatomy) -> np.ndarray:
             return (_feet(model, home) - wanted)[leg, [0, 2]]
 
         bounds = low[pair], high[pair]
-        # Knees bend backwards if their limits allow it.
-        guesses = (np.clip(g, *bounds) for g in ([0.8, -1.5], [-0.8, 1.5], np.mean(bounds, axis=0)))
+        bent = np.array([-0.8, 1.5] if _knee_points_forwards(anatomy, leg) else [0.8, -1.5])
+        guesses = (np.clip(guess, *bounds) for guess in (bent, -bent, np.mean(bounds, axis=0)))
         fits = (least_squares(miss, guess, bounds=bounds) for guess in guesses)
         fit = next((fit for fit in fits if np.abs(fit.fun).max() < 1e-3), None)
         if fit is None:
@@ -89,6 +89,14 @@ def _feet_under_hips(model: mujoco.MjModel, anatomy: Anatomy) -> np.ndarray:
     if fault := _fault(model, anatomy, home):
         raise ValueError(f"the pose with its feet under its hips {fault}; set --overrides.home")
     return home.round(4)
+
+
+def _knee_points_forwards(anatomy: Anatomy, leg: int) -> bool:
+    """With every joint at zero, as ANYmal's hind knees do. A straight knee bends backwards."""
+    hip, knee = anatomy.anchors[3 * leg + 1 : 3 * leg + 3]
+    thigh = (knee - hip)[[0, 2]]
+    calf = (anatomy.feet[leg] - knee)[[0, 2]]
+    return np.arctan2(thigh[1] * calf[0] - thigh[0] * calf[1], thigh @ calf) > 0.15
 
 
 def _fault(model: mujoco.MjModel, anatomy: Anatomy, home: np.ndarray) -> str | None:
@@ -118,6 +126,7 @@ def _settled_height(robot: Robot) -> float:
     """On a vertical rail: without a controller, soft legs may well topple."""
     model = build_model(robot, physics_dt=0.005)
     model.dof_armature[[0, 1, 3, 4, 5]] = 1e6
+    model.opt.tolerance = 1e-12  # It is relative to the mean inertia, which is now vast.
     mujoco.mj_setConst(model, mujoco.MjData(model))
     model.dof_damping[6:] += robot.kd
     data, heights = mujoco.MjData(model), []

@@ -1,4 +1,5 @@
 import re
+from pathlib import Path
 
 import mujoco
 import numpy as np
@@ -112,6 +113,142 @@ def test_a_calf_that_is_only_a_cylinder_gets_a_foot_at_its_end(load):
     robot = load(text)
     foot = mujoco.MjModel.from_xml_string(robot.mjcf).geom("RL_foot")
     assert (foot.size[0], foot.pos[2]) == pytest.approx((0.012, -0.178))
+
+
+def mount(link, joint="fixed", limit=""):
+    """The vendor's URDF, with a link named `lid` on its trunk."""
+    joint = f'<joint name="hinge" type="{joint}"><parent link="trunk"/><child link="lid"/>{limit}'
+    return vendor.urdf().replace(
+        "</robot>", f'<link name="lid">{link}</link>{joint}</joint></robot>'
+    )
+
+
+def inertial(mass, diagonal, products=0):
+    moments = [*diagonal, *[products] * 3]
+    names = ("ixx", "iyy", "izz", "ixy", "ixz", "iyz")
+    tensor = " ".join(f'{name}="{value}"' for name, value in zip(names, moments, strict=True))
+    return f'<inertial><mass value="{mass}"/><inertia {tensor}/></inertial>'
+
+
+def with_notes(text, encoding="utf-8"):
+    Path("dog.urdf").write_text(text, encoding=encoding)
+    robot, notes = load_robot_with_notes("dog.urdf", RobotOverrides())
+    return robot, "\n".join(notes)
+
+
+PAINTS = '<material name="a"><color rgba="1 1 1"/></material><material name="b"/></visual>'
+PUBLISHED = {
+    "two materials": (vendor.urdf().replace("</visual>", PAINTS), "first material of trunk"),
+    "two dynamics": (
+        vendor.urdf().replace("<limit", '<dynamics/><dynamics damping="9"/><limit'),
+        "first dynamics of FL_hip_joint",
+    ),
+    "a floating joint": (
+        vendor.urdf().replace('"mount" type="fixed"', '"mount" type="floating"'),
+        "floating joint mount",
+    ),
+    "a singular inertia": (mount(inertial(1e-6, [1e-6] * 3, 1e-6)), "gave lid the inertia"),
+    "a vanishing inertia": (mount(inertial(4e-15, [2e-27] * 3)), "gave lid the inertia"),
+    "a unit inertia": (mount(inertial(1e-6, [1] * 3)), "gave lid the inertia"),
+    "no inertia": (mount('<inertial><mass value="1e-6"/></inertial>'), "gave lid the inertia"),
+    "a locked joint": (mount("", "revolute", '<limit lower="0" upper="0"/>'), "fixed hinge"),
+    "swapped limits": (
+        re.sub(r'lower=("\S+") upper=("\S+")', r"lower=\2 upper=\1", vendor.urdf()),
+        "swapped the limits",
+    ),
+    "empty shapes": (
+        mount(
+            "<inertial/><visual><geometry/></visual>"
+            '<collision><geometry><box size="0 0 0"/></geometry></collision>'
+        ),
+        "",
+    ),
+    "repeated names": (vendor.urdf().replace("<collision>", '<collision name="c">'), ""),
+    "a licence first": ('\n<!-- © -- us -->\n<?xml version="1.0"?>' + vendor.urdf(), ""),
+    "gazebo": (vendor.urdf().replace("</robot>", "<gazebo><sensor:imu/></gazebo></robot>"), ""),
+}
+
+
+@pytest.mark.parametrize("form", PUBLISHED)
+def test_a_urdf_as_vendors_publish_it_gives_the_clean_files_robot(form, capfd):
+    text, repair = PUBLISHED[form]
+    clean, _ = with_notes(vendor.urdf())
+    robot, notes = with_notes(text)
+    assert_same_body(robot, clean.mjcf)
+    assert robot.height == clean.height
+    assert re.search(f"repaired: .*{repair}", notes)
+    assert not any(capfd.readouterr())
+
+
+@pytest.mark.parametrize("encoding", ["utf-16", "cp1252"])
+def test_a_urdf_that_windows_has_saved(encoding):
+    text = '<?xml version="1.0" encoding="utf-8"?><!-- Zürich -->' + vendor.urdf()
+    assert with_notes(text, encoding)[0].mjcf == with_notes(vendor.urdf())[0].mjcf
+
+
+def test_an_inertia_that_breaks_the_triangle_inequality_keeps_its_two_large_moments():
+    robot, notes = with_notes(mount(inertial(1, [0.01, 0.1, 0.13])))
+    assert_same_body(robot, with_notes(mount(inertial(1, [0.03003, 0.1, 0.13])))[0].mjcf)
+    assert "least moment of lid" in notes
+
+
+def test_a_little_joint_friction_does_not_lower_the_stance():
+    rubbing, _ = with_notes(vendor.urdf().replace("<limit", '<dynamics friction="2"/><limit'))
+    assert rubbing.height == pytest.approx(with_notes(vendor.urdf())[0].height, abs=0.012)
+
+
+@pytest.mark.parametrize(("effort", "velocity"), [(1000, 1000), (1e9, 1), (0, 0)])
+def test_placeholder_limits_are_named_and_give_way_to_a_go2s_at_this_size(effort, velocity):
+    text = vendor.urdf().replace('effort="45.43"', f'effort="{effort}"')
+    robot, notes = with_notes(text.replace('velocity="15.7"', f'velocity="{velocity}"'))
+    np.testing.assert_allclose(robot.max_torque, [23.7, 23.7, 45.43 * 17.085 / 16.085] * 4, 1e-3)
+    np.testing.assert_allclose(robot.max_speed, [30.1, 30.1, 25] * 4)
+    assert f"max_torque {effort:g} of FR_calf_joint" in notes
+    assert f"max_speed {velocity:g} of FR_calf_joint" in notes
+    assert notes.count("is a placeholder") == 2
+    given = RobotOverrides(max_torque=(1000,))
+    assert set(load_robot("dog.urdf", given).max_torque) == {1000}
+
+
+def test_a_urdf_whose_limits_were_never_filled_in_stands(capfd):
+    blank = '<limit lower="0" upper="0" effort="0" velocity="0"/>'
+    robot, notes = with_notes(re.sub("<limit[^>]*>", blank, vendor.urdf()))
+    assert robot.height == with_notes(vendor.urdf())[0].height
+    assert "unlimited" in notes and "assumed: max_torque 25.2 25.2 48.3, max_speed 25" in notes
+    assert not any(capfd.readouterr())
+
+
+def test_knees_that_are_built_to_face_each_other_do_so():
+    text = re.sub('lower="\\S+" upper="\\S+"', "", vendor.urdf())
+    for end, offset in (("F", "0.06"), ("R", "-0.06")):
+        text = re.sub(
+            rf'({end}[LR]_ankle" type="fixed"><origin xyz=")-0.002', rf"\g<1>{offset}", text
+        )
+    home = with_notes(text)[0].home.reshape(4, 3)
+    assert home[0, 2] < -1
+    np.testing.assert_allclose(home[2:], -home[:2], atol=1e-3)
+
+
+def test_links_that_are_only_meshes_get_simple_shapes():
+    model = mujoco.MjModel.from_xml_string(with_notes(vendor.urdf())[0].mjcf)
+    trunk = model.geom(model.body("trunk").geomadr[0])
+    np.testing.assert_allclose(trunk.size, [0.1934, 0.0554, 0.0554], atol=1e-3)
+    thigh = model.geom(model.body("RL_thigh").geomadr[0])
+    np.testing.assert_allclose([thigh.size[1], thigh.pos[2]], [0.1065, -0.1065], atol=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "reason"),
+    [
+        ("<link", '<xacro:include filename="leg.xacro"/><link', "xacro template; expand it"),
+        ('"0.3 0 0"', '\n\n"0,3 0 0"', "bad format in attribute 'xyz'.*line 4"),
+        ('value="1"', 'value="-1"', "head has a mass of -1 kg"),
+        (r'(?<="FL_hip">)<inertial>.*?</inertial>', "", "the link FL_hip has no mass"),
+    ],
+)
+def test_a_urdf_that_cannot_be_mended_is_refused_with_the_reason(old, new, reason):
+    with pytest.raises(InputError, match=reason):
+        with_notes(re.sub(old, new, vendor.urdf(), count=1))
 
 
 def test_position_servos_give_gains_and_what_mjx_would_ignore_is_folded_in_or_named(tmp_path):
