@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Literal, get_args
 
-from annotated_types import Ge, Gt, Le, Lt, MinLen
+from annotated_types import Ge, Gt, Le, Len, Lt, MinLen
 from pydantic import BeforeValidator, FiniteFloat
 
 from envs.config import CORE_FACTORS, RobotOverrides, TaskConfig
@@ -12,10 +12,13 @@ from envs.settings import task_table
 from rma.learn.config import (
     Count,
     DistilConfig,
+    Environments,
+    Length,
     NonNegative,
     Positive,
     PPOConfig,
     RegressionConfig,
+    Repeats,
     ReplayConfig,
     StudentNetwork,
     TeacherNetworks,
@@ -54,6 +57,8 @@ Domain = Annotated[int, Ge(1), Le(101)]
 """Of DDS. A real robot has 0."""
 Slowdown = Annotated[float, Ge(1), Le(100)]
 Seed = Annotated[int, Ge(0), Lt(2**31)]
+Episodes = Annotated[int, Gt(0), Le(100_000)]
+LatentSize = Annotated[int, Ge(0), Le(1024)]
 Names = Annotated[tuple[str, ...], MinLen(1)]
 
 STALE_CHOICES = get_args(StaleChoice)
@@ -79,7 +84,7 @@ class TeacherConfig:
     """A shipped world, or a TOML file."""
     method: str = "rma"
     """rma, a-rma, concurrent, velocity, no-encoder, robust-history, or a file that sets METHOD."""
-    latent_dim: Annotated[int, Ge(0)] = 8
+    latent_dim: LatentSize = 8
     """The size of z. 0 gives the domain-randomisation baseline."""
     steps: Count = 5_000_000
     """Control steps, rounded up to whole updates. Raise it to train a finished run on."""
@@ -90,8 +95,8 @@ class TeacherConfig:
     """A run whose teacher's weights to start from."""
     privileged: Names | None = None
     """What the encoder is told; other factors are randomised but hidden. By default the task's
-    own list, or what the teacher of init_from was told."""
-    snapshots: Annotated[int, Ge(0)] = 0
+    own list, or what the teacher of init_from was told and whatever this world or task adds."""
+    snapshots: Annotated[int, Ge(0), Le(1000)] = 0
     """Keep the policy as it was at so many even steps of training, for a study to score."""
     overrides: RobotOverrides = RobotOverrides()
     task: Annotated[TaskConfig, BeforeValidator(task_table)] = TaskConfig()
@@ -137,7 +142,7 @@ class CotrainConfig:
 
 @dataclass(frozen=True, kw_only=True)
 class EvalConfig:
-    episodes: Count = 1000
+    episodes: Episodes = 1000
     seed: Seed = 0
     engine: EngineName = "auto"
     """auto is mjx on an accelerator, and mujoco on a CPU."""
@@ -149,10 +154,10 @@ class BraxConfig:
 
     teacher_steps: Count = 1_000_000
     student_steps: Count = 200_000
-    episode_steps: Count = 200
-    episodes: Count = 512
+    episode_steps: Length = 200
+    episodes: Episodes = 512
     """That each policy is scored on."""
-    latent_dim: Count = 4
+    latent_dim: Annotated[int, Gt(0), Le(1024)] = 4
     seed: Seed = 0
     networks: TeacherNetworks = TeacherNetworks(symmetric=False, min_std=0.05)
     ppo: PPOConfig = PPOConfig(curriculum_steps=0, retry_share=0, reward_scale=0.1)
@@ -222,18 +227,18 @@ class FinetuneConfig:
     """The most that the policy is asked for beyond the command, in m/s and rad/s."""
     target_bound: Positive = 0.2
     """The most that a joint's target differs from the frozen policy's, in radians."""
-    rounds: Count = 3
+    rounds: Annotated[int, Gt(0), Le(1000)] = 3
     """On a stand-in, as are the settings below."""
-    trials_per_round: Annotated[int, Ge(4)] = 15
+    trials_per_round: Annotated[int, Ge(4), Le(1000)] = 15
     """Of 10 s each, for the frozen policy and then in each round."""
     seed: Seed = 0
 
 
 @dataclass(frozen=True)
 class LoopConfig:
-    rounds: Count = 1
+    rounds: Annotated[int, Gt(0), Le(1000)] = 1
     """On a stand-in. On logs, each call with new ones is a round."""
-    trials_per_round: Count = 12
+    trials_per_round: Annotated[int, Gt(0), Le(1000)] = 12
     """Of 10 s each, before and after each round on a stand-in."""
     teacher_steps: Count = 1_500_000
     student_steps: Count = 300_000
@@ -265,7 +270,7 @@ class DeployConfig:
     """Stop if the remote is lost. Without it, the keyboard is the only stop button."""
     only: tuple[str, ...] = ()
     """Only the trials of these names."""
-    wait: Positive = 10.0
+    wait: Annotated[float, Gt(0), Le(86_400)] = 10.0
     """Seconds to wait for the robot."""
     domain: Domain = 1
     """On loopback, as is the setting below: the simulated robot's own."""
@@ -305,13 +310,13 @@ class Jobs:
 
     on: Literal["here", "local", "slurm"] = "here"
     """In this process, in processes on this machine's CPU, or on Slurm."""
-    at_once: Count = 2
-    minutes: Count = 1440
+    at_once: Repeats = 2
+    minutes: Annotated[int, Gt(0), Le(100_000)] = 1440
     """Each job's limit. The study's command again resumes a job that ran out."""
-    gpus: Annotated[int, Ge(0)] = 0
+    gpus: Annotated[int, Ge(0), Le(10_000)] = 0
     """For each Slurm job, as are the settings below."""
-    cores: Count = 4
-    memory_gb: Count = 16
+    cores: Repeats = 4
+    memory_gb: Annotated[int, Gt(0), Le(100_000)] = 16
     partition: str | None = None
     account: str | None = None
 
@@ -331,19 +336,19 @@ class Selection:
 
     arms: tuple[str, ...] = ()
     """Only these."""
-    seeds: Count | None = None
+    seeds: Annotated[int, Gt(0), Le(1000)] | None = None
     """So many seeds, from 0."""
-    dims: tuple[Annotated[int, Ge(0)], ...] = ()
+    dims: tuple[LatentSize, ...] = ()
     """In place of the sizes of z in its grid. By default only arms with such a grid then run."""
 
 
 @dataclass(frozen=True)
 class BenchConfig:
-    rounds: Annotated[int, Ge(2)] = 5
+    rounds: Annotated[int, Ge(2), Le(1000)] = 5
     """Each times everything once, so that a slow spell of the machine is shared."""
-    seconds: Positive = 2.0
+    seconds: Annotated[float, Gt(0), Le(600)] = 2.0
     """That one timing lasts, at least."""
-    environments: Annotated[tuple[Annotated[int, Ge(2)], ...], MinLen(1)] | None = None
+    environments: Annotated[tuple[Environments, ...], Len(1, 32)] | None = None
     """Counts to try: by default 32, 256 and 1024, or on a GPU 1024, 4096 and 16384."""
 
 

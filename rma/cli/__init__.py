@@ -3,6 +3,7 @@
 import contextlib
 import dataclasses
 import json
+import re
 import shutil
 import sys
 import textwrap
@@ -15,6 +16,8 @@ from rma.cli.commands import COMMANDS, GROUPS
 from rma.cli.flags import NUMBERS
 from rma.cli.process import keep_compiled_programs
 from rma.terminal import say
+
+_OUT_OF_MEMORY = re.compile("RESOURCE_EXHAUSTED|Out of memory|MemoryError|bad_alloc")
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
@@ -40,6 +43,12 @@ def _mistakes_as_messages() -> Iterator[None]:
     except OSError as error:
         where = error.filename2 or error.filename
         say(f"rma: {where}: {error.strerror}" if where else f"rma: {error}")
+        raise SystemExit(2) from None
+    except (MemoryError, RuntimeError) as error:
+        # JAX raises a RuntimeError, both for its own memory and for that of a call to the host.
+        if not (isinstance(error, MemoryError) or _OUT_OF_MEMORY.search(str(error))):
+            raise
+        say("rma: out of memory; give a shorter log, or fewer environments or episodes")
         raise SystemExit(2) from None
     except KeyboardInterrupt:
         say("rma: interrupted; the same command goes on from the last checkpoint")

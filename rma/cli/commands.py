@@ -94,7 +94,13 @@ class Teacher(Command):
 
     @classmethod
     def defaults(cls, flags: Sequence[str]) -> dict[str, Any]:
-        return {"settings": with_config_file(TeacherConfig(), flags)}
+        settings = with_config_file(TeacherConfig(), flags)
+        file = Path(peek(flags, "--config") or "")
+        copy = file.parent / "world.toml"
+        is_of_a_run = file.name == "config.toml" and (file.parent / "run.toml").is_file()
+        if is_of_a_run and copy.is_file() and settings.world.endswith(".toml"):
+            settings = replace(settings, world=str(copy))  # The original may have been edited.
+        return {"settings": settings}
 
     def run(self) -> Any:
         self.hosts.join()

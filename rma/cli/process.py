@@ -9,6 +9,8 @@ import platformdirs
 
 from envs.errors import InputError
 
+_MOST_HOSTS = 10_000
+
 
 def keep_compiled_programs() -> None:
     """Turn on JAX's compilation cache. JAX reads these variables as it is imported."""
@@ -47,6 +49,8 @@ class Hosts:
     def join(self) -> None:
         if self == Hosts():
             return
+        if not 0 < self.count <= _MOST_HOSTS:
+            raise InputError(f"--hosts.count must be from 1 to {_MOST_HOSTS:,}")
         import jax
 
         if self.index is None and self.address is None and "SLURM_STEP_ID" in os.environ:

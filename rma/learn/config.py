@@ -3,14 +3,23 @@
 from dataclasses import dataclass
 from typing import Annotated, Literal
 
-from annotated_types import Ge, Gt, Le, MinLen
+from annotated_types import Ge, Gt, Le, Len, MaxLen
 from pydantic import FiniteFloat
 
-Count = Annotated[int, Gt(0)]
+MOST_STEPS = 10**11
+
+Count = Annotated[int, Gt(0), Le(MOST_STEPS)]
+"""Of control steps, over all environments."""
+Length = Annotated[int, Gt(0), Le(100_000)]
+"""In the control steps of one environment."""
+Repeats = Annotated[int, Gt(0), Le(10_000)]
+Width = Annotated[int, Gt(0), Le(16_384)]
+Frames = Annotated[int, Gt(0), Le(1000)]
+Environments = Annotated[int, Ge(2), Le(1_000_000)]
 Positive = Annotated[FiniteFloat, Gt(0)]
 NonNegative = Annotated[FiniteFloat, Ge(0)]
 Share = Annotated[float, Ge(0), Le(1)]
-Layers = Annotated[tuple[Count, ...], MinLen(1)]
+Layers = Annotated[tuple[Width, ...], Len(1, 32)]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -34,12 +43,12 @@ class TeacherNetworks:
 
 @dataclass(frozen=True, kw_only=True)
 class PPOConfig:
-    environments: Annotated[int, Ge(2)] = 256
-    rollout_steps: Count = 24
+    environments: Environments = 256
+    rollout_steps: Length = 24
     """Control steps that each environment takes between updates."""
-    epochs: Count = 2
+    epochs: Repeats = 2
     """Passes over each rollout."""
-    minibatches: Count = 4
+    minibatches: Repeats = 4
     discount: Share = 0.98
     gae_lambda: Share = 0.85
     clip: Positive = 0.2
@@ -57,7 +66,7 @@ class PPOConfig:
     critic_learning_rate: Positive = 1e-3
     adam_rate: Positive | None = None
     """Set it for plain Adam at this fixed rate, in place of Muon and the four settings above."""
-    curriculum_steps: Annotated[int, Ge(0)] = 1_500_000
+    curriculum_steps: Annotated[int, Ge(0), Le(MOST_STEPS)] = 1_500_000
     """Difficulty grows from 0.1 to 1 over this many steps. 0 starts at full difficulty."""
     linear_curriculum: bool = False
     """Difficulty then grows evenly from 0, instead of slowly at first."""
@@ -73,15 +82,15 @@ class PPOConfig:
 
 @dataclass(frozen=True, kw_only=True)
 class StudentNetwork:
-    history: Count = 50
+    history: Frames = 50
     """Control steps that the adaptation module looks back over."""
-    frame_width: Count = 32
-    conv_width: Count = 64
-    convolutions: tuple[tuple[Count, Count], ...] = ((5, 5), (2, 2))
+    frame_width: Width = 32
+    conv_width: Width = 64
+    convolutions: Annotated[tuple[tuple[Frames, Frames], ...], MaxLen(32)] = ((5, 5), (2, 2))
     """The kernel size and the stride of each convolution over time."""
-    newest_frames: Annotated[int, Ge(0)] = 3
+    newest_frames: Annotated[int, Ge(0), Le(1000)] = 3
     """This many frames also go past the convolutions, straight to the head."""
-    head: tuple[Count, ...] = (192, 128)
+    head: Annotated[tuple[Width, ...], MaxLen(32)] = (192, 128)
     without: tuple[Literal["imu", "joint_errors"], ...] = ()
     """Groups of inputs that are hidden from the student's history."""
     predicts: Literal["z", "factors"] = "z"
@@ -90,10 +99,10 @@ class StudentNetwork:
 
 @dataclass(frozen=True, kw_only=True)
 class RegressionConfig:
-    memory_steps: Count = 2400
+    memory_steps: Length = 2400
     """How far back the replay buffer reaches in each environment."""
-    batch_size: Count = 256
-    gradient_steps: Count = 48
+    batch_size: Annotated[int, Gt(0), Le(1_000_000)] = 256
+    gradient_steps: Repeats = 48
     """The number of batches that are learnt from after each rollout."""
     learning_rate: Positive = 2e-3
     """The rate at the start. It follows a cosine down from there."""
@@ -104,15 +113,15 @@ class RegressionConfig:
 
 @dataclass(frozen=True, kw_only=True)
 class DistilConfig(RegressionConfig):
-    environments: Annotated[int, Ge(2)] = 256
-    rollout_steps: Count = 24
+    environments: Environments = 256
+    rollout_steps: Length = 24
 
 
 @dataclass(frozen=True, kw_only=True)
 class ReplayConfig:
     steps: Count = 360_000
     """Simulated control steps, over all logs."""
-    windows: Count = 30
+    windows: Repeats = 30
     """The windows that a replay gives if it stays up. A longer one drifts further from the log."""
     friction: tuple[Positive, Positive] = (0.25, 2.0)
     payload: tuple[FiniteFloat, FiniteFloat] = (-1.5, 10.0)

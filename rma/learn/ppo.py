@@ -87,7 +87,7 @@ class PPO:
         self._rollouts = Rollouts(
             environment, self.controller, explore=True, retry_share=config.retry_share
         )
-        self._extras = _unprivileged_truth(environment, factory)
+        self._extras = unprivileged_truth(environment, factory)
         self._critic = factory.critic(self._extras)
         self._optimiser = Optimiser(config.max_gradient_norm, only_adam=bool(config.adam_rate))
         # These are compiled apart, because a program that calls C MuJoCo cannot be cached.
@@ -343,7 +343,8 @@ def _take_steps(array: Array, steps: Array) -> Array:
     return taken.reshape(steps.size, *array.shape[2:])
 
 
-def _unprivileged_truth(environment: Environment, factory: NetworkFactory) -> list[Quantity]:
+def unprivileged_truth(environment: Environment, factory: NetworkFactory) -> list[Quantity]:
+    """The critic's extra inputs, in the order in which it sees them."""
     start = jax.eval_shape(lambda: environment.reset(jax.random.PRNGKey(0), 1, 1.0))
     truth = start.observation.truth
     privileged = {quantity.name for quantity in factory.privileged}

@@ -2,6 +2,7 @@
 
 import contextlib
 import csv
+import shutil
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -32,6 +33,17 @@ class PhaseFolder:
     @property
     def checkpoint_steps(self) -> list[int]:
         return arrays.saved_steps(self.path / "checkpoints")
+
+    @property
+    def has_begun(self) -> bool:
+        """Whether training has stored anything that it learnt."""
+        kept = ("weights", "checkpoints", "snapshots", "metrics.csv")
+        return any((self.path / name).exists() for name in kept)
+
+    def clear(self) -> None:
+        """Remove the traces of a start that ended before it had begun to learn."""
+        (self.path / "provenance.json").unlink(missing_ok=True)
+        shutil.rmtree(self.path / "tensorboard", ignore_errors=True)
 
     def save_weights(self, steps: int, weights: Any) -> None:
         arrays.save(self.path / "weights", steps, weights, keep=1)

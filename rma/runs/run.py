@@ -13,17 +13,19 @@ from pydantic import FiniteFloat
 
 from envs.errors import InputError, unknown
 from envs.robot import Robot
+from envs.robots import as_given
 from envs.settings import Positive, parse, plain, read_toml, require_version, to_dict
 from envs.tasks.quantities import Quantity
 from envs.tasks.task import Setup, Task
 from envs.tasks.walk.task import WalkTask
 from envs.world import World
 from rma.config import CotrainConfig, StudentConfig, TeacherConfig
-from rma.files import exclusive, is_free, staged, write_text, write_toml
+from rma.files import is_free, staged, write_text, write_toml
 from rma.learn.methods import Method
 from rma.runs.guards import is_shipped, require_same, require_writable
+from rma.runs.hosts import leads
 from rma.runs.phase import PhaseFolder, Row
-from rma.runs.user_files import METHOD, TASK, load_method, load_task
+from rma.runs.user_files import METHOD, TASK, chosen_task, load_method, load_task
 
 FORMAT_VERSION = 2
 DEFAULT_STUDENT = "default"
@@ -103,7 +105,7 @@ class Run:
 
     @property
     def task_name(self) -> str:
-        return "paper" if self.config.task.published else Path(self.config.task.name).name
+        return Path(chosen_task(self.config.task)).name
 
     @property
     def quadruped(self) -> WalkTask:
@@ -175,8 +177,7 @@ def open_run(run: str | Path, offered: Sequence[str] = ()) -> Run:
     The `offered` files are the user's own, and one may be its task or its method.
     """
     path, student = _locate(str(run))
-    record = read_toml(path / "run.toml")
-    require_version(record.get("format_version"), FORMAT_VERSION, path)
+    record = read_record(path)
     config = _read(TeacherConfig, path / "config.toml")
     config = replace(
         config,
@@ -184,7 +185,13 @@ def open_run(run: str | Path, offered: Sequence[str] = ()) -> Run:
         task=replace(config.task, name=TASK.find(path, config.task.name, offered)),
     )
     task = load_task(Setup(config.task, config.robot, config.world, config.overrides, path))
-    return Run(path, config, parse(RunRecord, record, path / "run.toml"), task, student)
+    return Run(path, config, record, task, student)
+
+
+def read_record(path: Path) -> RunRecord:
+    values = read_toml(path / "run.toml")
+    require_version(values.get("format_version"), FORMAT_VERSION, path)
+    return parse(RunRecord, values, path / "run.toml")
 
 
 def open_quadruped_run(run: str | Path) -> Run:
@@ -193,29 +200,46 @@ def open_quadruped_run(run: str | Path) -> Run:
     return replace(opened, task=opened.quadruped)
 
 
+def resume_run(planned: Run) -> Run:
+    """The run with its folder's own robot and world, if training has begun there. It only reads.
+
+    Such a folder must hold this same run.
+    """
+    path = planned.path
+    require_writable(path)
+    if has_begun(path):
+        return replace(planned, task=_open_same(planned).task)
+    if is_run(path):
+        read_record(path)  # A newer version's run may keep its weights elsewhere.
+    elif not (is_free(path) or (path / _BEGUN).exists()):
+        raise InputError(f"{path} exists and is not a run; choose a new or empty folder")
+    return planned
+
+
 def create_run(run: Run) -> None:
-    """Write the folder. If it is there already, it must hold this same run."""
-    require_writable(run.path)
-    own_files = {METHOD: run.config.method, TASK: run.config.task.name}
-    if is_run(run.path):
-        old = open_run(run.path, offered=[*own_files.values()])
-        require_same(run.path, _defining_values(run), _defining_values(old), "run folder")
+    """Write the folder, in place of any run there that has learnt nothing. Hold its teacher's lock.
+
+    The folder itself is never replaced: it may be a mount, or where the user's shell stands.
+    """
+    if has_begun(run.path) or not leads():  # Another process, or host 0, has just made it.
+        _open_same(run)
         return
-    # The folder itself is never replaced: it may be a mount, or where the user's shell stands.
-    if not (is_free(run.path) or (run.path / _BEGUN).exists()):
-        raise InputError(f"{run.path} exists and is not a run; choose a new or empty folder")
-    with exclusive(run.path / "run.toml"):
-        if is_run(run.path):  # Another process has just made it.
-            return create_run(run)
-        (run.path / _BEGUN).touch()
-        write_toml(run.path / "config.toml", to_dict(run.config))
-        for name, text in run.task.files().items():
-            write_text(run.path / name, text)
-        for kind, name in own_files.items():
-            if name not in kind.built_in:
-                (run.path / kind.copy_name).write_bytes(kind.source(name))
-        write_toml(run.path / _BEGUN, to_dict(run.record))
-        (run.path / _BEGUN).rename(run.path / "run.toml")
+    own_files = {METHOD: run.config.method, TASK: run.config.task.name}
+    run.path.mkdir(parents=True, exist_ok=True)
+    (run.path / _BEGUN).touch()
+    if is_run(run.path):
+        (run.path / "run.toml").unlink()
+    run.teacher.clear()
+    write_toml(run.path / "config.toml", to_dict(run.config))
+    for name, text in run.task.files().items():
+        write_text(run.path / name, text)
+    for kind, name in own_files.items():
+        if name in kind.built_in:
+            (run.path / kind.copy_name).unlink(missing_ok=True)
+        else:
+            (run.path / kind.copy_name).write_bytes(kind.source(name))
+    write_toml(run.path / _BEGUN, to_dict(run.record))
+    (run.path / _BEGUN).rename(run.path / "run.toml")
 
 
 def read_student(folder: PhaseFolder) -> Student:
@@ -231,6 +255,13 @@ def create_student(student: Student) -> None:
 
 def is_run(path: Path) -> bool:
     return (path / "run.toml").is_file()
+
+
+def has_begun(path: Path) -> bool:
+    """Whether it is a run that has learnt something, which other settings would then spoil."""
+    return is_run(path) and (
+        PhaseFolder(path / "teacher").has_begun or (path / "students").exists()
+    )
 
 
 def _locate(location: str) -> tuple[Path, str | None]:
@@ -249,9 +280,18 @@ def _locate(location: str) -> tuple[Path, str | None]:
     return shipped[location], student
 
 
+def _open_same(run: Run) -> Run:
+    """The run in its folder, which must have the same settings."""
+    stored = open_run(run.path, offered=[run.config.method, run.config.task.name])
+    require_same(run.path, _defining_values(run), _defining_values(stored), "run folder")
+    return stored
+
+
 def _defining_values(run: Run) -> dict[str, Any]:
     """Its settings, with what each file holds in place of where it lies."""
     values = to_dict(run.config) | plain(run.task.contents())
+    if isinstance(run.task, WalkTask):
+        values["robot"] = as_given(run.robot.mjcf)
     values["method"] = METHOD.identity(run.config.method)
     values["task"]["name"] = TASK.identity(run.config.task.name)
     return values

@@ -38,7 +38,7 @@ def copy_run(source: Run, phases: list[PhaseFolder], folder: Path) -> None:
             shutil.copy(file, copy.path)
         for start in phase.provenance():
             copy.add_provenance(start | {"command": _without_folders(start["command"])})
-        curves = phase.curves()
+        curves = [row for row in phase.curves() if row["steps"] <= phase.trained_steps]
         copy.write_curves(curves[:: -(len(curves) // _CURVE_ROWS + 1)][::-1])
     for name in ("run.toml", "config.toml", *source.task.files()):
         shutil.copy(source.path / name, folder)

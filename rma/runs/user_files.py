@@ -13,6 +13,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from envs.config import TaskConfig
 from envs.errors import InputError, StorageError, unknown
 from envs.tasks.brax import Brax
 from envs.tasks.paper.task import Paper
@@ -92,8 +93,13 @@ def load_method(name: str) -> Method:
     return method
 
 
+def chosen_task(config: TaskConfig) -> str:
+    """One of our tasks' names, or the path of the user's file."""
+    return "paper" if config.published else config.name
+
+
 def load_task(setup: Setup) -> Task:
-    name = "paper" if setup.config.published else setup.config.name
+    name = chosen_task(setup.config)
     definition = TASK.load(name)
     if all(hasattr(definition, part) for part in ("reset", "step", "action_size")):
         definition = Brax(definition)

@@ -28,8 +28,7 @@ from rma.runs.guards import create_or_resume
 from rma.runs.loaded import LoadedPolicy, loaded_policy
 from rma.runs.loading import full_precision
 from rma.runs.phase import PhaseFolder
-from rma.train.loop import Learner, train
-from rma.train.student import Budget
+from rma.train.loop import Budget, Learner, train
 
 
 @dataclass(frozen=True)

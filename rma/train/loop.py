@@ -13,6 +13,7 @@ from jax.typing import ArrayLike
 from envs.errors import InputError
 from envs.settings import read_toml
 from envs.tasks.environment import Metrics
+from rma.config import StudentConfig
 from rma.files import write_toml
 from rma.learn.networks import Params
 from rma.runs import events
@@ -21,6 +22,7 @@ from rma.runs.phase import PhaseFolder, Row
 from rma.runs.provenance import provenance
 from rma.terminal import progress, say
 from rma.train import devices
+from rma.train.memory import require_memory
 
 
 class Learner(Protocol):
@@ -33,17 +35,13 @@ class Learner(Protocol):
     def weights(self, state: Any) -> Params: ...
 
 
-class Budget(Protocol):
+@dataclass(frozen=True)
+class Budget:
     """What the loop reads of a phase's config."""
 
-    @property
-    def steps(self) -> int: ...
-
-    @property
-    def seed(self) -> int: ...
-
-    @property
-    def engine(self) -> str: ...
+    steps: int
+    seed: int
+    engine: str
 
 
 @dataclass(frozen=True)
@@ -64,7 +62,7 @@ def train(
     learner: Learner,
     initial_state: Callable[[], Any],
     folder: PhaseFolder,
-    config: Budget,
+    config: Budget | StudentConfig,
     config_file: Path,
     before: int = 0,
     watch: Callable[[int, Any], None] = lambda steps, state: None,
@@ -74,9 +72,16 @@ def train(
     An earlier phase has taken `before` of the configured steps. `watch` is called with the steps
     and the state after each update.
     """
-    update_count = max(math.ceil((config.steps - before) / learner.steps_per_update), 1)
-    total = before + update_count * learner.steps_per_update
+
+    def rounded_up(steps: int) -> int:
+        update_count = max(math.ceil((steps - before) / learner.steps_per_update), 1)
+        return before + update_count * learner.steps_per_update
+
+    total = rounded_up(config.steps)
     if folder.trained_steps >= total:
+        # A kill may have come between the writing of the weights and of their count.
+        if rounded_up(read_toml(config_file)["steps"]) != folder.trained_steps:
+            _store_steps(config_file, folder.trained_steps)
         say(f"{label}: finished at {folder.trained_steps:,} steps, engine {config.engine}")
         return folder.trained_steps, folder.trained_steps, divergences(folder.curves())
 
@@ -84,11 +89,15 @@ def train(
     if folder.checkpoint_steps:
         start, state = folder.load_checkpoint(jax.eval_shape(initial_state))
     else:
+        require_memory(learner.update, initial_state, config.engine)
         start = before
         state = jax.jit(initial_state)()
     require_agreement(start, total)
+    if (
+        not folder.trained_steps
+    ):  # Otherwise the count stays that of the weights, until they change.
+        _store_steps(config_file, config.steps)
     if leads():
-        write_toml(config_file, read_toml(config_file) | {"steps": config.steps})
         folder.add_provenance(provenance(config.engine, config.seed, start))
     resuming = f", resuming from {start:,}" if start > before else ""
     hardware = devices.describe(config.engine)
@@ -106,6 +115,7 @@ def train(
     with leader_first():
         if leads():
             folder.save_weights(total, jax.jit(learner.weights)(state))
+        _store_steps(config_file, config.steps)
     diverged = divergences(curves)
     if diverged:
         say(f"{label}: {diverged} simulations diverged, and were reset and left out")
@@ -149,12 +159,18 @@ def divergences(curves: list[Row]) -> int:
     return int(sum(row["task/diverged"] for row in curves))
 
 
+def _store_steps(config_file: Path, steps: int) -> None:
+    if leads():
+        write_toml(config_file, read_toml(config_file) | {"steps": steps})
+
+
 def _require_resumable(folder: PhaseFolder, total: int, config_file: Path) -> None:
     reached = max(folder.checkpoint_steps, default=0)
     if reached > total:
+        goal = "" if folder.trained_steps else f" for {read_toml(config_file)['steps']:,}"
         raise InputError(
-            f"{folder.path} is already {reached:,} steps into training for "
-            f"{read_toml(config_file)['steps']:,}; ask for at least as many as it has"
+            f"{folder.path} is already {reached:,} steps into training{goal}; ask for at least as "
+            "many as it has"
         )
     if folder.trained_steps and not folder.checkpoint_steps:
         raise InputError(

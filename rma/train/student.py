@@ -1,10 +1,10 @@
 """Phase 2: the student learns z from its history. A method may then tune the policy under it."""
 
 import math
+import shutil
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple
 
 import jax
 
@@ -32,13 +32,7 @@ from rma.runs.run import (
 )
 from rma.terminal import say
 from rma.train import devices
-from rma.train.loop import Trained, divergences, train
-
-
-class Budget(NamedTuple):
-    steps: int
-    seed: int
-    engine: str
+from rma.train.loop import Budget, Trained, divergences, train
 
 
 @loading.full_precision()
@@ -72,7 +66,11 @@ def train_student(
     with folder.locked():
         with leader_first():
             student = _create_or_resume(Student(folder, config, record))
-        steps, start, diverged = phases(opened, student, weights)
+        try:
+            steps, start, diverged = phases(opened, student, weights)
+        except InputError:
+            _remove_unless_begun(student)
+            raise
     return Trained(f"{opened.path}:{folder.path.name}", steps, start, engine, diverged)
 
 
@@ -182,8 +180,17 @@ def _already_trained(run: Run, folder: PhaseFolder) -> Trained:
     return Trained(f"{run.path}:{DEFAULT_STUDENT}", steps, steps, engine, diverged=0)
 
 
+def _remove_unless_begun(student: Student) -> None:
+    """A student that has learnt nothing must not tie its name to its settings."""
+    has_begun = student.folder.has_begun or student.distilled.has_begun
+    if leads() and not has_begun and not student.record.cotraining:
+        shutil.rmtree(student.folder.path)
+
+
 def _create_or_resume(student: Student) -> Student:
     path = student.folder.path
+    if path.exists():
+        _remove_unless_begun(read_student(student.folder))
     if path.exists():
         old = read_student(student.folder)
         if old.record.cotraining:

@@ -1,5 +1,6 @@
 """Phase 1: PPO trains the policy, and the encoder that makes z of the privileged values."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -12,21 +13,22 @@ from envs.engines import resolve_engine
 from envs.errors import InputError
 from envs.robot import Robot
 from envs.settings import override
+from envs.tasks.quantities import Quantity
 from envs.tasks.task import Setup, Task
 from rma.config import StudentConfig, TeacherConfig
 from rma.learn.config import StudentNetwork
 from rma.learn.joint import JointTraining
 from rma.learn.methods import Method
-from rma.learn.networks import Params
 from rma.learn.ppo import PPO
 from rma.runs import loading
 from rma.runs.hosts import leader_first, leads
-from rma.runs.run import Run, RunRecord, create_run, is_run, open_run
+from rma.runs.run import Run, RunRecord, create_run, has_begun, open_run, read_record, resume_run
 from rma.runs.user_files import METHOD, TASK, blaming, load_method, load_task
 from rma.terminal import say
-from rma.train import devices
+from rma.train import devices, warm_start
 from rma.train.catalogue import summarise_robot
 from rma.train.loop import Trained, train
+from rma.train.memory import require_memory
 from rma.train.student import budget_of, joint_student, store_joint_student
 
 
@@ -47,23 +49,16 @@ def plan_run(out: Path | None, config: TeacherConfig, robot: Robot | None = None
     task = load_task(Setup(config.task, robot or config.robot, config.world, config.overrides))
     config = _fitted(config, method, task)
 
-    earlier_path = out if out and is_run(out) else config.init_from
-    earlier = open_run(earlier_path, offered=[*files.values()]) if earlier_path else None
-    usual = earlier.privileged if earlier and config.init_from else task.privileged
-    privileged = config.privileged or usual
-    told = method.told if method.encodes else (*privileged, *method.told)
-    record = RunRecord(
-        privileged=task.quantities("privileged value", privileged),
-        told=task.quantities("value to tell the policy", told),
-    )
-    # A run keeps the normalisation that its networks started with.
-    if earlier and earlier.watched == (*privileged, *told):
-        record = RunRecord(earlier.record.privileged, earlier.record.told)
+    record = _record(out, config, method, task)
+    privileged = tuple(quantity.name for quantity in record.privileged)
     return Run(out or Path(), replace(config, privileged=privileged), record, task)
 
 
 @loading.full_precision()
 def train_planned(run: Run) -> Trained:
+    with leader_first():
+        resuming = has_begun(run.path)
+        run = resume_run(run)
     config = run.config
     budget = budget_of(run, config)
     _try_one_step(run)
@@ -79,14 +74,20 @@ def train_planned(run: Run) -> Trained:
         config.joint.regression,
     )
     under_way = run.teacher.checkpoint_steps or run.teacher.trained_steps
-    initial_weights = None if under_way else _initial_weights(run, learner)
-    initial_state = partial(learner.init, jax.random.PRNGKey(config.seed), initial_weights)
+    weights = None
+    if config.init_from and not under_way:
+        state = jax.eval_shape(learner.init, jax.random.PRNGKey(0))
+        weights = warm_start.initial_weights(run, jax.eval_shape(learner.weights, state))
+    initial_state = partial(learner.init, jax.random.PRNGKey(config.seed), weights)
+    if not under_way:  # The loop checks this too, but by then there is a folder.
+        require_memory(learner.update, initial_state, budget.engine)
 
-    with leader_first():
-        create_run(run)
-    if run.task.notes and not under_way:
-        say(str(summarise_robot(config.robot, run.robot, [*run.task.notes])))
     with run.teacher.locked():
+        with leader_first():
+            if not resuming:
+                create_run(run)
+        if run.task.notes and not under_way:
+            say(str(summarise_robot(config.robot, run.robot, [*run.task.notes])))
         steps, start, diverged = train(
             "teacher",
             learner,
@@ -110,6 +111,34 @@ def sharing_network(teacher: TeacherConfig, student: StudentConfig) -> TeacherCo
     if teacher.joint.network not in (StudentNetwork(), student.network):
         raise InputError("student.network and teacher.joint.network differ; set only the first")
     return replace(teacher, joint=replace(teacher.joint, network=student.network))
+
+
+def _record(out: Path | None, config: TeacherConfig, method: Method, task: Task) -> RunRecord:
+    """What the teacher is told. Networks keep the normalisation that they started with."""
+    usual = task.privileged
+    earlier = RunRecord(privileged=())
+    if out and has_begun(out):
+        earlier = read_record(out)
+        if config.init_from:
+            usual = tuple(quantity.name for quantity in earlier.privileged)
+    elif config.init_from:
+        source = open_run(config.init_from, offered=[config.method, config.task.name])
+        earlier = source.record
+        # What its own task would have told it, and did not, was hidden on purpose.
+        considered = (*source.privileged, *source.task.privileged)
+        usual = (*source.privileged, *(name for name in usual if name not in considered))
+
+    privileged = config.privileged or usual
+    told = method.told if method.encodes else (*privileged, *method.told)
+    kept = {(each.name, each.size): each for each in (*earlier.privileged, *earlier.told)}
+
+    def quantities(kind: str, names: Sequence[str]) -> tuple[Quantity, ...]:
+        return tuple(kept.get((new.name, new.size), new) for new in task.quantities(kind, names))
+
+    return RunRecord(
+        privileged=quantities("privileged value", privileged),
+        told=quantities("value to tell the policy", told),
+    )
 
 
 def _fitted(config: TeacherConfig, method: Method, task: Task) -> TeacherConfig:
@@ -136,28 +165,6 @@ def _try_one_step(run: Run) -> None:
     targets = run.task.spec.targets(jnp.zeros((2, run.task.spec.action_size)))
     with blaming(run.config.task.name):
         jax.eval_shape(lambda: environment.step(key, environment.reset(key, 2, 1.0), targets, 1.0))
-
-
-def _initial_weights(run: Run, learner: PPO | JointTraining) -> Params | None:
-    """Those of the run that `init_from` names."""
-    if run.config.init_from is None:
-        return None
-    source = open_run(run.config.init_from, offered=[run.config.method, run.config.task.name])
-    if source.record.privileged != run.record.privileged:
-        names = " ".join(source.privileged)
-        raise InputError(f"{source.path} does not fit: its privileged values are {names}")
-    if source.method.has_teacher != run.method.has_teacher:
-        raise InputError(
-            f"{source.path} does not fit: of {source.config.method} and {run.config.method}, "
-            "only one has a teacher"
-        )
-    state: Any = jax.eval_shape(learner.init, jax.random.PRNGKey(0))
-    shapes = jax.eval_shape(learner.weights, state)
-    if not source.method.one_phase:
-        shapes = {
-            name: like for name, like in shapes.items() if name not in ("student", "familiar")
-        }
-    return source.teacher.load_weights(shapes)
 
 
 def _keep_snapshot(run: Run, learner: PPO | JointTraining, steps: int, state: Any) -> None:
