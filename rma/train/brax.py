@@ -28,6 +28,7 @@ from rma.runs.guards import create_or_resume
 from rma.runs.loaded import LoadedPolicy, loaded_policy
 from rma.runs.loading import full_precision
 from rma.runs.phase import PhaseFolder
+from rma.train.env_signature import require_same_env
 from rma.train.loop import Budget, Learner, train
 
 
@@ -66,6 +67,7 @@ def train_brax(
 
     _begin(out, factory, config)
     with exclusive(out / "task.toml"):
+        require_same_env(out / "env.json", environment, task.spec.action_size)
         ppo = PPO(environment, factory, factory.teacher, config.ppo)
         budget = Budget(config.teacher_steps, config.seed, "brax")
         teacher = _phase("teacher", ppo, partial(ppo.init, key), out / "teacher", budget)

@@ -2,6 +2,7 @@
 
 import runpy
 from dataclasses import replace
+from pathlib import Path
 
 import jax
 import jax.numpy as jnp
@@ -9,6 +10,8 @@ import numpy as np
 import pytest
 
 import rma
+from envs.tasks.brax import BraxEnvironment
+from rma.train.env_signature import require_same_env
 from tests.conftest import ROOT
 
 EXAMPLE = runpy.run_path(str(ROOT / "examples" / "cart.py"))
@@ -25,6 +28,34 @@ CONFIG = replace(
     student=rma.StudentNetwork(history=10, head=(64, 64)),
     distil=rma.DistilConfig(environments=64),
 )
+
+
+class Weaker(Cart):
+    def step(self, state, action):
+        return super().step(state, 0.9 * action)
+
+
+class Fenced(Cart):
+    """It differs only at a speed that a short rollout never reaches."""
+
+    def step(self, state, action):
+        state = super().step(state, action)
+        return state.replace(done=jnp.float32(state.info["speed"] > 1e9))
+
+
+def test_an_edit_to_the_env_is_noticed_and_an_upgrade_is_no_edit(monkeypatch):
+    def check(env):
+        require_same_env(Path("env.json"), BraxEnvironment(env, 200), 1)
+
+    check(Cart())
+    check(Cart())
+    for edited in (Weaker(), Fenced(), Cart(heaviest=4.001)):
+        with pytest.raises(rma.InputError, match="the env has changed"):
+            check(edited)
+    monkeypatch.setattr("rma.train.env_signature._version", lambda _: "another")
+    check(Fenced())  # As the same env would be, once another JAX has traced it.
+    with pytest.raises(rma.InputError, match="the env has changed"):
+        check(Weaker())
 
 
 @pytest.mark.slow
@@ -48,6 +79,8 @@ def test_the_examples_student_finds_the_force_that_newton_asks_for():
 
     with pytest.raises(rma.InputError, match="latent_dim is 2, not 3"):
         rma.train_brax(env, "cart", ["mass", "friction"], replace(CONFIG, latent_dim=3))
+    with pytest.raises(rma.InputError, match="the env has changed"):
+        rma.train_brax(Weaker(), "cart", ["mass", "friction"], CONFIG)
     assert rma.train_brax(env, "cart", ["mass", "friction"], CONFIG).returns == returns
 
 
