@@ -10,15 +10,16 @@ import os
 import re
 import shutil
 import uuid
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import filelock
 
-from envs.errors import StorageError
+from envs.errors import InputError, StorageError
 
 _NUMBER = re.compile(r"-[\d.]+(e[+-]?\d+)?")
+_END_BYTES = 1 << 20
 
 
 @contextlib.contextmanager
@@ -61,6 +62,19 @@ def is_free(folder: Path) -> bool:
     if not folder.is_dir():
         return not folder.exists()
     return all(path.match(".*.lock") or path.match(".*.partial") for path in folder.iterdir())
+
+
+def require_replaceable(path: Path, kind: str, is_ours: Callable[[bytes], object]) -> None:
+    """Refuse an output's path if another program's file is there. `is_ours` gets both its ends."""
+    if not path.exists():
+        return
+    if path.is_file():
+        with path.open("rb") as file:
+            head = file.read(_END_BYTES)
+            file.seek(max(path.stat().st_size - _END_BYTES, len(head)))
+            if not head or is_ours(head + file.read()):
+                return
+    raise InputError(f"{path} exists, and is not {kind} that rma wrote; choose another name")
 
 
 def write_text(path: Path, text: str) -> None:

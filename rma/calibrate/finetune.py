@@ -22,6 +22,7 @@ from rma.files import exclusive, is_free, read_json, staged, write_json, write_t
 from rma.learn.networks import Params
 from rma.learn.residual import FEATURES
 from rma.logs import rmalog
+from rma.logs.copies import group_copies
 from rma.logs.inspect import say_doubts
 from rma.logs.log import Log, require
 from rma.logs.read import read_log
@@ -103,14 +104,19 @@ def finetune(
             task = evaluation_environment(parent, world, "auto")
             walks = Walks(task, controller, weights, config.trials_per_round)
             dt = parent.config.task.control_dt
-            commands = standin.scripts(config.trials_per_round, dt, config.seed)
-            while (number := len(state.versions) - 1) <= config.rounds:
-                latest = state.versions[-1]
+            commands = standin.scripts_with_stops(config.trials_per_round, dt, config.seed)
+
+            def walk(version: Proposal, number: int) -> list[Log]:
                 gains = (parent.robot.kp, parent.robot.kd)
-                like = Log(f"round-{number}", {}, True, gains, latest.policy)
+                like = Log(f"round-{number}", {}, True, gains, version.policy)
                 # Zero gains change nothing, and spare a second compilation.
-                own = loading.with_residual(parent, weights, latest.residual or _zero(config))
-                new = standin.walk_logs(walks, own, commands, 100 * config.seed + number, dt, like)
+                own = loading.with_residual(parent, weights, version.residual or _zero(config))
+                return standin.walk_logs(walks, own, commands, 100 * config.seed + number, dt, like)
+
+            if 1 < len(state.versions) <= config.rounds + 1 and not _has_stopped(out, state.kept):
+                _keep(out, walk(state.kept, state.versions.index(state.kept)))
+            while (number := len(state.versions) - 1) <= config.rounds:
+                new = walk(state.versions[-1], number)
                 _write(out, state := _advance(parent, weights, _keep(out, new), state))
                 if len(state.versions) - 1 == number:
                     raise InputError("too few of the trials differ; ask for more of them")
@@ -165,6 +171,12 @@ def _advance(run: Run, weights: Params, logs: list[Log], state: _State) -> _Stat
     return replace(state, versions=(*state.versions, Proposal(policy, record)))
 
 
+def _has_stopped(out: Path, version: Proposal) -> bool:
+    """The first release's trials had no stops, so they cannot be paired with today's."""
+    trials = (log for log in _keep(out, []) if log.policy == version.policy)
+    return any(not log.signals["command"].values[-1].any() for log in trials)
+
+
 def _zero(config: FinetuneConfig) -> ResidualRecord:
     return ResidualRecord(((0, 0, 0),) * FEATURES, config.command_bound, config.target_bound)
 
@@ -217,7 +229,11 @@ def _keep(out: Path, new: Sequence[Log]) -> list[Log]:
     """Every trial so far. One that is given again may have had its labels corrected."""
     for log in new:
         rmalog.write_log(out / "trials" / f"{log.fingerprint}{rmalog.SUFFIX}", log, replace=True)
-    return [read_log(path) for path in sorted(out.glob(f"trials/*{rmalog.SUFFIX}"))]
+    stored = [read_log(path) for path in sorted(out.glob(f"trials/*{rmalog.SUFFIX}"))]
+    # A candidate that changes little can walk almost as its parent does, and is no copy of it.
+    policies = dict.fromkeys(log.policy for log in stored)
+    by_policy = ([log for log in stored if log.policy == policy] for policy in policies)
+    return [first for logs in by_policy for first, *_ in group_copies(logs)]
 
 
 def _read(out: Path) -> _State:

@@ -27,6 +27,7 @@ from rma.files import (
     write_text,
 )
 from rma.logs import rmalog
+from rma.logs.copies import JointPath, distinct
 from rma.logs.log import Log
 from rma.logs.read import read_log
 from rma.replay.cotrain import cotrain_if_possible
@@ -155,10 +156,11 @@ def _on_stand_in(
 def _on_logs(
     run: str, folder: Path, logs: list[Log], config: LoopConfig
 ) -> tuple[str, list[Point], list[str]]:
-    known = {path.stem.rpartition("-")[2] for path in folder.glob("round-*/trials/*.rmalog")}
     count = len([*folder.glob("round-*/trials")])
+    known = [JointPath.of(read_log(path)) for path in _logs_before(folder, count)]
+    new = [log for log in distinct(logs) if not any(map(JointPath.of(log).overlaps, known))]
     points = []
-    if new := [log for log in logs if log.fingerprint not in known]:
+    if new:
         _store(folder / f"round-{count}" / "trials", new)
     for number in range(count + bool(new)):
         trials = folder / f"round-{number}" / "trials"
@@ -185,8 +187,8 @@ def _identified(run: str, folder: Path, number: int) -> dict[str, Any]:
     own = folder / f"round-{number}"
 
     def identify() -> Any:
-        for unfinished in own.glob("calibrated.*"):
-            unfinished.unlink()
+        for unfinished in ("calibrated.toml", "calibrated.fitted.toml", "calibrated.html"):
+            (own / unfinished).unlink(missing_ok=True)
         logs = _logs_before(folder, number)
         return identify_robot(logs, own / "calibrated.toml", config=FitConfig(run=run))
 
@@ -271,7 +273,7 @@ def _gap(run: str, trials: Path, folder: Path, number: int, calibrated: bool) ->
     minutes = sum(read_log(path).seconds for path in _logs_before(folder, number * informed)) / 60
     errors = (gap[side].get("tracking_error") for side in ("real", "simulation", "sim2real_gap"))
     success = gap["real"].get("success_rate")
-    return [Point(folder.name, calibrated, number, minutes, len(own), success, *errors)]
+    return [Point(folder.name, calibrated, number, minutes, gap["trials"], success, *errors)]
 
 
 def _begin(out: Path, policy: str, config: LoopConfig) -> None:

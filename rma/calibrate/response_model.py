@@ -20,6 +20,7 @@ from rma.learn.controller import Controller
 from rma.learn.networks import Params
 from rma.learn.residual import Residual
 from rma.replay import odometry
+from rma.replay.outcomes import find_fall
 from rma.replay.resampling import SENSORS, Resampled
 
 FEWEST_PAIRS = 4
@@ -71,7 +72,7 @@ def measure(robot: Robot, log: Resampled) -> Walk:
     measured = np.column_stack([velocity[:, :2], log.signals["gyro"][:, 2]])
     labels = log.log.label("payload"), log.log.label("friction"), log.log.floor
     command = np.nan_to_num(log.signals["command"])
-    fell = log.log.outcome == "fall"
+    fell = log.log.outcome == "fall" or find_fall(log, robot) is not None
     return Walk(command[rows], measured[rows], fell, labels)
 
 
@@ -137,14 +138,21 @@ def improved(start: Residual, seen: Sequence[Experience], dt: float) -> Residual
 
 
 def judge(before: Sequence[Walk], after: Sequence[Walk]) -> Verdict | None:
-    """Old against new, trial by trial, each with the mean of its repeats. None if too few match."""
+    """Old against new, trial by trial, each with the mean of its repeats. None if too few match.
+
+    A new trial that fell counts against the candidate even if no old trial matches it.
+    """
     pairs = []
+    unpaired_falls = 0.0
     left = sorted([*before, *after], key=lambda walk: -len(walk.command))
     while left:
         alike = {id(w) for w in left if w.labels == left[0].labels and same_commands(w, left[0])}
         whole = {id(w) for w in left if id(w) in alike and is_whole(w, left[0])}
         sides = [[(w.cost, w.fell) for w in side if id(w) in whole] for side in (before, after)]
-        pairs += [[np.mean(side, axis=0) for side in sides]] if all(sides) else []
+        if all(sides):
+            pairs.append([np.mean(side, axis=0) for side in sides])
+        else:
+            unpaired_falls += sum(fell for _, fell in sides[1])
         left = [walk for walk in left if id(walk) not in alike]
     if len(pairs) < FEWEST_PAIRS:
         return None
@@ -152,6 +160,7 @@ def judge(before: Sequence[Walk], after: Sequence[Walk]) -> Verdict | None:
     better = stats.ttest_rel(costs[1], costs[0], alternative="less").pvalue < 1 - _CONFIDENCE
     first, second = costs.mean(axis=1).tolist()
     old, new = fallen.sum(axis=1).tolist()
+    new += unpaired_falls
     return Verdict(len(pairs), first, second, old, new, bool(better and new <= old))
 
 

@@ -19,6 +19,7 @@ from rma.evaluate.evaluation import evaluation_environment
 from rma.evaluate.score import Interval
 from rma.evaluate.walk import Walks
 from rma.files import staged
+from rma.logs.copies import distinct
 from rma.logs.inspect import say_doubts
 from rma.logs.log import require
 from rma.logs.read import read_log
@@ -76,7 +77,7 @@ def select_policy(
     dt = periods.pop()
     robot = opened[0].robot
     trials = []
-    for log in {log.fingerprint: log for log in map(read_log, logs)}.values():
+    for log in distinct([read_log(path) for path in logs]):
         if log.policy not in hashes:
             raise InputError(f"{log.name} does not carry the hash of any of these candidates")
         require(log, ["command"], dt, "a selection")

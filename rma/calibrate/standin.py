@@ -20,6 +20,7 @@ from rma.replay.resampling import SENSORS
 _LOGGED = (*SENSORS, "accel", "torque", "command", "velocity")
 """The velocity is as from motion capture."""
 _COMMANDS_A_TRIAL = 3
+_STOP_SECONDS = 0.8
 
 
 def scripts(count: int, dt: float, seed: int) -> np.ndarray:
@@ -27,6 +28,15 @@ def scripts(count: int, dt: float, seed: int) -> np.ndarray:
     drawn = np.random.default_rng(seed).uniform(-1, 1, (_COMMANDS_A_TRIAL, count, 3))
     steps = round(EPISODE_SECONDS / dt)
     return (drawn * MAX_COMMAND).round(2)[np.arange(steps) * _COMMANDS_A_TRIAL // steps]
+
+
+def scripts_with_stops(count: int, dt: float, seed: int) -> np.ndarray:
+    """As `scripts`, but each command ends by dropping to zero at once, when a fast robot trips."""
+    commands = scripts(count, dt, seed)
+    seconds_each = EPISODE_SECONDS / _COMMANDS_A_TRIAL
+    elapsed = dt * np.arange(len(commands)) % seconds_each
+    commands[elapsed >= seconds_each - _STOP_SECONDS] = 0
+    return commands
 
 
 def walk_logs(

@@ -21,6 +21,7 @@ from rma.calibrate.playback import Parameters, Playback, nominal
 from rma.calibrate.windows import Windows
 from rma.config import FitConfig
 from rma.files import write_text
+from rma.logs.copies import distinct
 from rma.logs.inspect import doubts, require_outside
 from rma.logs.log import Log
 from rma.logs.read import read_log
@@ -119,7 +120,7 @@ def identify_robot(
     walks = [log for log, kind in zip(recordings, fit.kinds, strict=True) if kind == WALKING]
     carried = min((log.label("payload") or 0 for log in walks), default=0)
     write_world(Path(result.fitted_world), worlds.fitted(fit.estimates, carried), header[:2])
-    write_world(file, worlds.calibrated(base, fit.estimates, fit.more_load), header)
+    write_world(file, worlds.calibrated(base, fit.estimates, carried, fit.more_load), header)
     return result
 
 
@@ -156,19 +157,19 @@ def read_for_fit(
 
 def usable(logs: Sequence[Log], robot: Robot) -> list[Log]:
     """One trial that is of no use does not spoil the others."""
-    kept = {}
+    kept = []
     refusals = []
     for log in logs:
         try:
             windows.is_in_air(own := windows.replayable(log, robot), robot)
-            kept[log.fingerprint] = own
+            kept.append(own)
         except InputError as error:
             refusals.append(error)
     if not kept:
         raise refusals[0]
     for refusal in refusals:
         say(f"left out: {refusal}")
-    return [*kept.values()]
+    return distinct(kept)
 
 
 def fit_logs(logs: Sequence[Log], robot: Robot, held_out: float) -> Fit:

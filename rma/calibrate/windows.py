@@ -10,6 +10,7 @@ from envs.actuator import SAME_GAINS
 from envs.errors import InputError
 from envs.robot import Robot
 from envs.scene import GRAVITY
+from rma.logs.checks.motors import gains_fault
 from rma.logs.log import Log, Signal, require, sample
 from rma.replay import odometry
 from rma.replay.resampling import Gains, Resampled, resample
@@ -97,9 +98,14 @@ def replayable(log: Log, robot: Robot) -> Log:
             "taken as the gains that were set"
         )
     if not (log.gains or log.has("kp")):
-        log = replace(log, gains=(robot.kp, robot.kd)).warn(
-            f"its gains are not known, so kp {robot.kp:g} and kd {robot.kd:g} are assumed, and the "
-            "motor strength makes up for any others. A layout's gains gives them"
+        raise InputError(
+            f"{log.name} does not give its PD gains, and has no torque that they can be fitted to. "
+            "A guess would end up in the motor strength, so put gains = [kp, kd] in a --layout"
+        )
+    if log.strict and not log.is_ours and (fault := gains_fault(log)):
+        raise InputError(
+            f"{log.name}: {fault}, and the difference would end up in the motor strength. Correct "
+            "the gains in a layout, or put strict = false there if the motors are that far off"
         )
     return log
 

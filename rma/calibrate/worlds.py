@@ -25,8 +25,13 @@ _FACTOR_OF = dict(
 Estimates = Mapping[str, Estimate]
 
 
-def calibrated(base: World, found: Estimates, more_load: float = 0.0) -> World:
-    """What the logs could not tell keeps any range that it has in `base`, widened to its fit."""
+def calibrated(
+    base: World, found: Estimates, carried: float = 0.0, more_load: float = 0.0
+) -> World:
+    """What the logs could not tell keeps any range that it has in `base`, widened to its fit.
+
+    By its labels the lightest walk `carried` so many kg, and the heaviest had `more_load` as well.
+    """
     ranges = []
     for unknown, estimate in zip(UNKNOWNS, found.values(), strict=True):
         value = estimate.value
@@ -44,19 +49,22 @@ def calibrated(base: World, found: Estimates, more_load: float = 0.0) -> World:
     measured = {}
     for name, draw in _draws(np.array(ranges), found, dt).items():
         if name == "payload":
-            draw = Draw((draw.range[0], round(draw.range[1] + more_load, 4)))
+            draw = _with_loads(base, draw.range[0] - carried, draw.range[1] + more_load)
         if name not in unknown_factors or (name not in base.factors and name != "payload"):
             measured[name] = replace(draw, redraw=base.factors.get(name, draw).redraw)
         elif name in base.factors and name in map(_FACTOR_OF.get, beyond):
             ends = *draw.range, *base.factors[name].range
             measured[name] = replace(base.factors[name], range=(min(ends), max(ends)))
-    factors = base.factors | measured
-    if "payload" in measured and (heaviest := base.bounds["payload"][1]) > 0:
-        # A world's heaviest load gives the whole shift of the centre of mass.
-        share = float(np.clip(measured["payload"].range[1] / heaviest, 0.1, 1))
-        for name in {"com_forward", "com_left"} & factors.keys():
-            factors[name] = factors[name].moved(lambda end: round(share * end, 4))
-    return replace(base, factors=factors, physics_dt=dt, actuator=None)  # The fit is of PD.
+    # The fit is of PD control.
+    return replace(base, factors=base.factors | measured, physics_dt=dt, actuator=None)
+
+
+def _with_loads(base: World, unloaded: float, heaviest: float) -> Draw:
+    """The payload's range starts at the measured robot, and keeps its width and its upper end."""
+    least, most = base.bounds["payload"]
+    low = max(unloaded, FACTORS["payload"].limits[0])
+    high = max(most, low + most - least, heaviest)
+    return Draw((round(low, 4), round(high, 4)))
 
 
 def fitted(found: Estimates, carried: float = 0.0) -> World:

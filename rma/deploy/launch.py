@@ -18,8 +18,8 @@ from rma.deploy.recorder import Recorder
 from rma.deploy.runner import TICK, Runner
 from rma.deploy.switcher import Switcher
 from rma.deploy.trials import Entry, Trial, load_trials, require_gentle
-from rma.files import exclusive
-from rma.logs.append import SUFFIX, has_rows
+from rma.files import exclusive, require_replaceable
+from rma.logs.append import SUFFIX, begins_as_ours, has_rows
 from rma.terminal import say
 
 _ASK_EVERY = 0.25
@@ -114,7 +114,9 @@ def deploy_policy(
 
 def pending_trials(trials: str | Path | None, out: Path, only: tuple[str, ...] = ()) -> list[Trial]:
     def is_new(name: str) -> bool:
-        return not has_rows(out / f"{name}{SUFFIX}")
+        log = out / f"{name}{SUFFIX}"
+        require_replaceable(log, "a log", begins_as_ours)
+        return not has_rows(log)
 
     if trials is None:
         name = next(filter(is_new, (f"sticks-{number}" for number in itertools.count(1))))

@@ -82,6 +82,7 @@ class Runner:
         self._policy_state = policy.start()
         self._command = np.zeros(3)
         self._target = self._home
+        self._lift = safety.LiftDetector(self._info.control_dt)
 
     @property
     def finished(self) -> bool:
@@ -218,6 +219,9 @@ class Runner:
         return Command(pose, share * _STIFF_KP, _STIFF_KD)
 
     def _step_policy(self, state: State) -> None:
+        if self._lift.is_lifted(state):
+            self.damp(safety.LIFTED)
+            return
         stage = safety.STAGES[self._stage]
         self._command = stage.eased(self._command, self._wanted_command(), self._info)
         if self.mode == Mode.TRIAL:
@@ -273,6 +277,7 @@ class Runner:
         self._outcome = None
         self._worst_lag = 0.0
         self._policy_state = self._policy.start()
+        self._lift = safety.LiftDetector(self._info.control_dt)
         self._command = np.zeros(3)
         self._recorder.say(f"{trial.name}: X, or l, ends it")
 

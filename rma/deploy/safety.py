@@ -1,6 +1,7 @@
 """What stops the robot, and what every command passes through on its way out."""
 
 import math
+from collections import deque
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -27,11 +28,14 @@ _LOW_BATTERY = 20
 _EMPTY_BATTERY = 10
 
 _LEAST_LOAD = 0.4 * go2.WEIGHT  # Legs that carry less than this hang, at least in part.
+_LIFTED_LOAD = 0.2 * go2.WEIGHT
+_LIFTED_SECONDS = 0.5  # Longer than a stride, and than a drop from a metre.
 _MOST_SAG = 0.4  # Radians from the home pose. At the holding gains, that takes 24 N·m.
 
 TILT, JOINT_LIMIT, STOP = "tilt", "a joint at its limit", "the stop button"
-FALLS = (TILT, JOINT_LIMIT, STOP)
-"""A trial that ends so has failed. People stop a robot that is about to fall."""
+LIFTED = "legs that carry no weight: the robot was lifted, or hangs in its rope"
+FALLS = (TILT, JOINT_LIMIT, STOP, LIFTED)
+"""A trial that ends so has failed. People stop or catch a robot that is about to fall."""
 
 
 class Stage(NamedTuple):
@@ -56,6 +60,19 @@ STAGES = {
     "tethered": Stage(torque=0.6, command=0.5, acceleration=1.0, payload=6.0),
     "free": Stage(torque=0.9, command=1.0, acceleration=2.0, payload=6.0),
 }
+
+
+class LiftDetector:
+    """A policy was never trained in the air, and kicks at whoever lifts its robot."""
+
+    def __init__(self, dt: float) -> None:
+        self._loads = deque[float](maxlen=round(_LIFTED_SECONDS / dt))
+
+    def is_lifted(self, state: State) -> bool:
+        """Call it every `dt` while the policy runs."""
+        self._loads.append(go2.leg_load(state))
+        is_full = len(self._loads) == self._loads.maxlen
+        return is_full and sum(self._loads) / len(self._loads) < _LIFTED_LOAD
 
 
 def is_for_go2(policy: Metadata) -> bool:

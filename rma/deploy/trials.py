@@ -1,5 +1,6 @@
 """A file of trials: commands or a chirp, repeats, and labels. docs/deployment.md has the format."""
 
+import itertools
 import re
 from dataclasses import dataclass
 from pathlib import Path
@@ -7,7 +8,7 @@ from typing import Annotated, NamedTuple
 
 import numpy as np
 from annotated_types import Ge, Le, MinLen
-from pydantic import FiniteFloat, StringConstraints
+from pydantic import AfterValidator, FiniteFloat
 
 from envs.errors import InputError
 from envs.joints import JOINTS
@@ -22,9 +23,19 @@ Commands = tuple[tuple[Positive, FiniteFloat, FiniteFloat, FiniteFloat], ...]
 Repeats = Annotated[int, Ge(1), Le(100)]
 
 
+def _as_file_name(name: str) -> str:
+    if not re.fullmatch(r"\w[\w-]{0,79}", name):
+        example = "-".join(re.findall(r"\w+", name))[:80] or "wet-tiles"
+        raise ValueError(
+            "it names the trial's log files, so it takes up to 80 letters, digits, '_' and '-', "
+            f"and no spaces; write {example!r}"
+        )
+    return name
+
+
 @dataclass(frozen=True)
 class Entry:
-    name: Annotated[str, StringConstraints(pattern=r"^\w[\w-]{0,79}$")]
+    name: Annotated[str, AfterValidator(_as_file_name)]
     commands: Commands = ()
     """Seconds, forward and sideways speed, and yaw rate. By default, the file's."""
     chirp: str | None = None
@@ -97,17 +108,27 @@ def require_gentle(chirp: np.ndarray, home: np.ndarray, name: str) -> None:
 def _read_chirp(path: Path) -> np.ndarray:
     """Our readers of logs need libraries that a robot's computer goes without."""
     columns = ["time", *(f"{joint}_target".lower() for joint in JOINTS)]
-    try:
-        lines = path.read_text(encoding="utf-8-sig").lower().splitlines()
-        header, *body = filter(None, (re.findall(r'[^\s,;"]+', line) for line in lines))
-        named = (dict(zip(header, cells, strict=True)) for cells in body)
-        rows = np.array([[float(row[name]) for name in columns] for row in named])
-        regular = np.allclose(np.diff(rows[:, 0]), CHIRP_DT, atol=1e-4)
-    except (KeyError, ValueError, IndexError) as error:
+    text = path.read_text("utf-8-sig", errors="replace").lower()
+    if ";" in text or "\t" in text:  # Then a comma can only be a decimal mark.
+        text = text.replace(",", ".")
+    cells = (re.findall(r'[^\s,;"]+', line) for line in text.splitlines())
+    lines = [(number, row) for number, row in enumerate(cells, start=1) if row]
+    lines = [*itertools.dropwhile(lambda line: not set(columns) <= set(line[1]), lines)]
+    if len(lines) < 3:
         raise InputError(
             f"{path} is not a chirp as rma excite writes one: a header of time and "
-            f"{JOINTS[0]}_target to {JOINTS[-1]}_target, then rows of numbers ({error})"
-        ) from error
+            f"{JOINTS[0]}_target to {JOINTS[-1]}_target, then rows of numbers"
+        )
+    header = lines[0][1]
+    rows = np.empty((len(lines) - 1, len(columns)))
+    for index, (number, row) in enumerate(lines[1:]):
+        if len(row) != len(header):
+            raise InputError(f"{path}, line {number}: {len(row)} values for {len(header)} columns")
+        try:
+            rows[index] = [float(row[header.index(name)]) for name in columns]
+        except ValueError as error:
+            raise InputError(f"{path}, line {number}: {error}") from error
+    regular = np.allclose(np.diff(rows[:, 0]), CHIRP_DT, atol=1e-4)
     if not (regular and np.isfinite(rows).all() and len(rows) * CHIRP_DT <= LONGEST):
         raise InputError(
             f"{path} must have finite rows {CHIRP_DT} s apart, for {LONGEST:g} s or less"

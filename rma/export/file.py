@@ -12,7 +12,7 @@ from rma.deploy.policy import FORMAT_VERSION, Policy
 from rma.deploy.safety import STAGES
 from rma.export import graph
 from rma.export import preflight as flight
-from rma.files import staged
+from rma.files import require_replaceable, staged
 from rma.report.tables import Table
 from rma.runs import loading
 from rma.runs.guards import require_writable
@@ -63,6 +63,7 @@ def export_policy(run: str | Path, out: str | Path) -> Exported:
     require_writable(out)
     if out.suffix != ".onnx":
         raise InputError(f"{out} must end in .onnx")
+    require_replaceable(out, "an exported policy", lambda data: b"estimate_names" in data)
     controller, params = loading.load_policy(opened, "student")
     readouts = opened.student().record.readouts
     policy = loading.policy_hash(params)

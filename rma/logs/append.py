@@ -8,6 +8,7 @@ import numpy as np
 
 SUFFIX = ".rmalog"
 FORMAT_VERSION = 2
+_FIRST_BYTES = b'{"format": "rmalog"'
 
 
 def begin(file: BinaryIO) -> None:
@@ -22,6 +23,11 @@ def facts(file: BinaryIO, values: dict[str, Any]) -> None:
 def block(file: BinaryIO, signal: str, time: np.ndarray, values: np.ndarray) -> None:
     _line(file, {"signal": signal, "rows": len(time), "size": values.shape[1]})
     file.write(time.astype("<f8").tobytes() + values.astype("<f4").tobytes())
+
+
+def begins_as_ours(data: bytes) -> bool:
+    """Also if a kill or a full disk cut its first line short."""
+    return _FIRST_BYTES.startswith(data[: len(_FIRST_BYTES)])
 
 
 def has_rows(path: Path) -> bool:

@@ -35,11 +35,12 @@ def parse_and_check(
     plan = choose_layout(path, layout)
     if path.suffix.lower() == rmalog.SUFFIX and path.is_file():
         log = rmalog.read_rmalog(path)
+        _require_recorded_gains(log, plan)
         unused = replace(plan, gains=None, strict=True) != Layout()
         log = replace(log, gains=plan.gains or log.gains).warn(
             *["of its layout only the gains are used, as it is in our own format"] * unused
         )
-        plan = Layout(strict=plan.strict)
+        plan = Layout(gains=plan.gains, strict=plan.strict)
     else:
         log = _parse(path, plan, rate or plan.rate)
     if "joint_pos" not in log.signals:
@@ -51,6 +52,15 @@ def parse_and_check(
     parsed = log.signals["joint_pos"]
     log = checks.reconciled(checks.cleaned(log), plan)
     return parsed, with_trial(_with_first_row(log, parsed.time), path)
+
+
+def _require_recorded_gains(log: Log, plan: Layout) -> None:
+    """Our runner and simulator record the gains that they set, so a layout cannot know better."""
+    if plan.strict and log.is_ours and log.gains and plan.gains not in (None, log.gains):
+        raise InputError(
+            f"{log.name} was recorded with gains of {log.gains}, not the layout's {plan.gains}. "
+            "Leave them out of the layout, or put strict = false there"
+        )
 
 
 def _with_first_row(log: Log, stamps: np.ndarray) -> Log:

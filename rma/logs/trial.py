@@ -2,12 +2,14 @@
 
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Annotated
 
 import numpy as np
-from pydantic import FiniteFloat
+from pydantic import BeforeValidator, FiniteFloat
 
 from envs.errors import InputError
 from envs.settings import NonNegative, Positive, parse, read_toml
+from rma.logs.label_files import find_label_files
 from rma.logs.log import Log, Outcome, Signal
 
 
@@ -34,16 +36,19 @@ class Interval(Labels):
 
 @dataclass(frozen=True)
 class _LabelFile(Labels):
-    outcome: Outcome | None = None
+    outcome: Annotated[Outcome, BeforeValidator(lambda word: str(word).strip().lower())] | None = (
+        None
+    )
     note: str = ""
     intervals: tuple[Interval, ...] = ()
 
 
 def with_trial(log: Log, path: Path) -> Log:
-    """Adds what `NAME.trial.toml` beside the log says, or `trial.toml` in its folder."""
-    path = path.resolve()
-    file = path / "trial.toml" if path.is_dir() else path.with_suffix(".trial.toml")
-    if not file.is_file():
+    """Adds what its label file says, and names any label file nearby that no log uses."""
+    file, stray = find_label_files(path)
+    expected = path / "trial.toml" if path.is_dir() else path.with_suffix(".trial.toml")
+    log = log.warn(*(f"{each} is not used: this log's labels go in {expected}" for each in stray))
+    if file is None:
         return log
     trial = parse(_LabelFile, read_toml(file), file)
     log = with_labels(log, trial)

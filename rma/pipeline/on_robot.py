@@ -18,12 +18,17 @@ from rma.deploy.launch import pending_trials
 from rma.deploy.safety import STAGES
 from rma.deploy.trials import Entry
 from rma.export.file import export_policy, preflight
-from rma.logs.append import SUFFIX
+from rma.logs.append import SUFFIX, has_rows
+from rma.logs.log import Log
 from rma.logs.read import read_log
+from rma.replay import readout_checks
 from rma.replay.gap import Gap, measure_gap
 from rma.replay.log_evaluation import compare_on_logs
+from rma.replay.outcomes import with_checked_outcome
+from rma.replay.readout_checks import Reading, ReadoutCheck
+from rma.replay.resampling import resample
 from rma.runs import loading
-from rma.runs.run import open_quadruped_run
+from rma.runs.run import Run, open_quadruped_run
 from rma.terminal import say
 
 _SLOWDOWN = 3.0  # A laptop that runs both ends, and more besides, then keeps every deadline.
@@ -34,9 +39,12 @@ class OnRobot:
     logs: list[str]
     gap: Gap | None
     failed: list[str]
+    readouts: tuple[ReadoutCheck, ...] = ()
 
     def __str__(self) -> str:
-        return "\n".join([*(f"stopped by {cause}" for cause in self.failed), str(self.gap or "")])
+        parts = [str(self.gap)] if self.gap else []
+        parts += [str(readout_checks.table(self.readouts))] if self.readouts else []
+        return "\n\n".join([*parts, *(f"stopped by {cause}" for cause in self.failed)])
 
 
 def evaluate_on_robot(
@@ -81,20 +89,35 @@ def evaluate_on_robot(
     for entry in () if interface else dict.fromkeys(trial.entry for trial in left):
         failed.append(_on_simulated_robot(file, trials, out, config, entry, world))
 
-    outcomes = _walks(out)
-    logs = [*outcomes]
+    walks, unreadable = _walks(opened, out)
     if not any(failed):  # Or the same command again would pass, having skipped what failed.
         failed = [
-            f"{'a fall in' if outcome else 'the early end of'} {path}; move it away to try again"
-            for path, outcome in outcomes.items()
-            if outcome != "success"
+            f"{'a fall in' if log.outcome else 'the early end of'} {path}; move it away to retry"
+            for path, log in walks.items()
+            if log.outcome != "success"
         ]
+    readouts = _check_readouts(run, walks, opened.robot.mass)
+    gap = measure_gap(run, [*walks], config=EvalConfig(episodes=8)) if walks else None
+    causes = [cause for cause in failed if cause] + unreadable
+    return OnRobot([*map(str, walks)], gap, causes, readouts)
+
+
+def _check_readouts(
+    run: str | Path, walks: dict[Path, Log], robot_mass: float
+) -> tuple[ReadoutCheck, ...]:
     try:
-        say(str(compare_on_logs([run], logs)))
+        comparison = compare_on_logs([run], [*walks])
     except InputError as error:  # Trials that ended at once still count in the gap.
         say(f"no read-outs: {error}")
-    gap = measure_gap(run, logs, config=EvalConfig(episodes=8)) if logs else None
-    return OnRobot([*map(str, logs)], gap, [cause for cause in failed if cause])
+        return ()
+    say(str(comparison))
+    means = {result.log: result.mean for result in comparison.results}
+    readings = [
+        Reading(log.label("payload"), log.label("friction"), log.floor, means[log.name])
+        for log in walks.values()
+        if log.outcome == "success" and log.name in means
+    ]
+    return tuple(readout_checks.check_readouts(readings, robot_mass))
 
 
 def _on_simulated_robot(
@@ -146,13 +169,17 @@ def _command(name: str, config: object, *words: object) -> list[str]:
     return [sys.executable, "-P", "-m", "rma", name, *map(str, (*words, *flags))]
 
 
-def _walks(folder: Path) -> dict[Path, str | None]:
-    """Each one's outcome. A log that was cut off before its first rows holds nothing."""
-    outcomes: dict[Path, str | None] = {}
-    for path in sorted(folder.glob(f"*{SUFFIX}")):
+def _walks(run: Run, folder: Path) -> tuple[dict[Path, Log], list[str]]:
+    """The walks with their checked outcomes, and why any cannot be read, which may hide a fall."""
+    gains = run.robot.kp, run.robot.kd
+    walks = {}
+    unreadable = []
+    for path in filter(has_rows, sorted(folder.glob(f"*{SUFFIX}"))):
         try:
-            if (log := read_log(path)).policy:
-                outcomes[path] = log.outcome
+            log = read_log(path)
+            if log.policy:
+                seen = resample(log, run.config.task.control_dt, gains)
+                walks[path] = with_checked_outcome(seen, run.robot)
         except InputError as error:
-            say(f"left out: {error}")
-    return outcomes
+            unreadable.append(f"a trial that cannot be read: {error}")
+    return walks, unreadable

@@ -1,13 +1,14 @@
 """Phase 3: students on robots' logs."""
 
 import hashlib
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from envs.errors import InputError
 from envs.settings import parse
-from rma.files import write_columns, write_records
+from rma.files import require_replaceable, write_columns, write_records
 from rma.logs.inspect import remarks, require_outside
 from rma.logs.log import Log
 from rma.logs.read import read_log
@@ -22,6 +23,8 @@ from rma.replay.trials import hardware_status
 from rma.runs import loading
 from rma.runs.guards import require_writable
 from rma.runs.run import Run, open_quadruped_run
+
+_TRACE_HEADER = re.compile(rb"time,.*ood_score,odometry_vx,.*,simulated(,elapsed)?\n")
 
 
 @dataclass(frozen=True)
@@ -141,6 +144,8 @@ def _evaluate(run: Run, log: Log, source: Path, trace: str | Path | None) -> Log
     require_writable(trace_file)
     for path in (trace_file, folder):
         require_outside(path, source)
+    if trace:
+        require_replaceable(trace_file, "a trace", _TRACE_HEADER.match)
     replayed, assessment = replay_and_assess(run, log)
     status = hardware_status(run)
     write_columns(trace_file, trace_columns(replayed, log.simulated))

@@ -1,5 +1,6 @@
 """Figures of what logs showed."""
 
+import textwrap
 from collections.abc import Mapping, Sequence
 
 import numpy as np
@@ -91,12 +92,13 @@ def versions(history: Mapping[str, Comparison], simulated: bool) -> list[tuple[s
         )
         real = [each.real.get(name, np.nan) for each in history.values()]
         twins = [each.simulation.get(name, np.nan) for each in history.values()]
-        axes.plot(twins, "s--", color=TRUTH, markersize=4, linewidth=1, label="simulated")
+        axes.plot(twins, "s--", color=TRUTH, markersize=4, linewidth=1, label="predicted")
         axes.plot(real, "o-", color=ESTIMATE, label="SIMULATED logs" if simulated else "real")
         if name == "success_rate":
             ends = [each.real_success_interval or (np.nan, np.nan) for each in history.values()]
             axes.vlines(range(len(ends)), *np.transpose(ends), color=ESTIMATE)
-        axes.set_xticks(range(len(history)), [label[-6:] for label in history], parse_math=False)
+        labels = [textwrap.fill(label, 12) for label in history]
+        axes.set_xticks(range(len(history)), labels, parse_math=False)
         axes.set(xlim=(-0.5, len(history) - 0.5), ylim=(0, 1.1 * axes.get_ylim()[1]))
         figures.append(finish(axes))
     return figures

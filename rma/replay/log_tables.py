@@ -103,9 +103,9 @@ def gap(result: Comparison, world: str, simulated: bool) -> Table:
         ]
         for name, unit in KPIS.items()
     ]
-    logs = "SIMULATED logs" if simulated else "real"
+    logs = "logged (SIMULATED)" if simulated else "real"
     title = f"Trials: {result.trials}, each simulated under its own commands in {world}"
-    return Table(title, ["", "unit", "simulated", logs, "sim2real_gap"], rows)
+    return Table(title, ["", "unit", "predicted", logs, "sim2real_gap"], rows)
 
 
 def versions(history: Mapping[str, Comparison]) -> Table:

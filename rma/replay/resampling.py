@@ -32,6 +32,12 @@ class Resampled(NamedTuple):
             )
         return np.flatnonzero(self.unbroken >= length)
 
+    def until(self, time: float) -> "Resampled":
+        """The rows up to this time on the log's clock, and at least the first two."""
+        rows = slice(max(int(np.searchsorted(self.time, time, "right")), 2))
+        signals = {name: values[rows] for name, values in self.signals.items()}
+        return self._replace(time=self.time[rows], signals=signals, unbroken=self.unbroken[rows])
+
 
 def resample(log: Log, dt: float, gains: Gains) -> Resampled:
     """The targets become those that would have given the same torque at `gains`.

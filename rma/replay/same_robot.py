@@ -12,6 +12,7 @@ from envs.joints import JOINTS
 from envs.robot import Robot
 from envs.robots import ROBOTS
 from envs.scene import GRAVITY
+from rma.logs.log import Log
 from rma.replay import odometry
 from rma.replay.resampling import Resampled
 
@@ -27,13 +28,15 @@ _LEAST_SECONDS = 2
 def require_same_robot(seen: Resampled, robot: Robot, name: str) -> Resampled:
     """`name` is the robot's in its run's config. A log that is not strict gains a warning."""
     log = seen.log
+    if log.strict and not _has_known_torque(log):
+        _require_plausible_gains(seen, robot)
     if log.robot == Path(name).stem:
         return seen
     ours = {file.stem for file in ROBOTS.glob("*.xml")}
     if {log.robot, name} <= ours:
         fault: str | None = f"it was recorded on the robot {log.robot}"
     else:
-        part = _on_its_feet(seen, robot)
+        part = _on_its_feet(seen) if _has_known_torque(log) else None
         fault = _posture(seen, robot)
         if part and not fault:
             fault = _weight(part, robot) or _leg_length(part, robot)
@@ -45,6 +48,20 @@ def require_same_robot(seen: Resampled, robot: Robot, name: str) -> Resampled:
     raise InputError(
         f"{log.name}: {fault}. Use that robot's student, or put strict = false in a layout"
     )
+
+
+def _has_known_torque(log: Log) -> bool:
+    return bool(log.has("torque") or log.has("kp") or log.gains)
+
+
+def _require_plausible_gains(seen: Resampled, robot: Robot) -> None:
+    """The student's gains are assumed for a log that gives none. Its weight can refute that."""
+    part = _on_its_feet(seen)
+    if part and (fault := _weight(part, robot)):
+        raise InputError(
+            f"{seen.log.name} does not give its PD gains, and they are not the student's, or this "
+            f"is another robot: {fault}. Put gains = [kp, kd] in a layout"
+        )
 
 
 def _posture(seen: Resampled, robot: Robot) -> str | None:
@@ -60,10 +77,9 @@ def _posture(seen: Resampled, robot: Robot) -> str | None:
     )
 
 
-def _on_its_feet(seen: Resampled, robot: Robot) -> Resampled | None:
-    """Up to a few minutes in which the legs bear weight. None if the torque cannot tell."""
-    log = seen.log
-    if log.stage or not (log.has("torque") or log.has("kp") or log.gains):  # Stages use a rope.
+def _on_its_feet(seen: Resampled) -> Resampled | None:
+    """Up to a few minutes in which the legs bear weight, if there are any."""
+    if seen.log.stage:  # Stages use a rope.
         return None
     knees = np.nan_to_num(np.abs(seen.signals["torque"][:, 2::3]).mean(axis=1))
     first = int(np.argmax(knees > np.quantile(knees, 0.9) / 2))

@@ -40,6 +40,12 @@ class Twinned:
     twins_upright: float
     note: str = ""
     stage: str | None = None
+    checked: bool = False
+    """Whether its outcome was checked against its recording, which the first release did not do."""
+
+    @property
+    def is_roped(self) -> bool:
+        return self.stage not in (None, "free")
 
 
 @dataclass(frozen=True)
@@ -74,9 +80,17 @@ def run_trial(log: Resampled, walks: Walks, robot: Robot, world: str, seed: int)
         rows -= len(down)
     logged = figures.sums(own, log.dt, robot.mass)
     facts = log.log
-    figured = (logged, twins, float(1 - down[-1].mean()))
     return Twinned(
-        facts.name, facts.simulated, facts.outcome, world, *figured, facts.note, facts.stage
+        log=facts.name,
+        simulated=facts.simulated,
+        outcome=facts.outcome,
+        world=world,
+        logged=logged,
+        twins=twins,
+        twins_upright=float(1 - down[-1].mean()),
+        note=facts.note,
+        stage=facts.stage,
+        checked=True,
     )
 
 
@@ -110,6 +124,8 @@ def is_driven_by(controller: Controller, params: Params, log: Resampled) -> bool
     """
     body = controller.spec
     length = controller.source.history_length
+    if log.unbroken.max() <= _STRETCH + 1:
+        return log.log.outcome == "fall"  # Too short to tell, and a fall must not go uncounted.
     if log.unbroken.max() <= length + _STRETCH:
         length = 1  # A trial that ended at once. Its history is then a poor one.
     ends = log.ends(length + _STRETCH + 1)

@@ -20,6 +20,9 @@ _LATEX = str.maketrans(
     | {"±": r"$\pm$", "²": r"$^2$"}  # As text, they can come from a Type 3 font.
 )
 
+_CREATOR = "rma"
+"""It marks our PDF files, which alone may be removed when a report is written again."""
+
 
 class Caution(str):
     """A sentence that limits what the rest is worth."""
@@ -62,7 +65,8 @@ def write(folder: Path, title: str, found: Findings) -> Path:
     """report.html, tables.tex and figures/*.pdf. Returns the page."""
     write_text(folder / "tables.tex", latex(found))
     for earlier in folder.glob("figures/*.pdf"):
-        earlier.unlink()
+        if f"/Creator ({_CREATOR})".encode() in earlier.read_bytes():
+            earlier.unlink()
     for plot in found.plots:
         save(plot, folder / "figures" / f"{plot.name}.pdf")
     note = (
@@ -87,7 +91,8 @@ def write_page(path: Path, title: str, found: Findings, note: str) -> Path:
 def save(plot: Plot, path: Path) -> None:
     # Publishers refuse the Type 3 fonts that Matplotlib would embed.
     with matplotlib.rc_context({"pdf.fonttype": 42}), staged(path) as scratch:
-        plot.figure.savefig(scratch, format=path.suffix[1:], dpi=130)
+        marks = {"Creator": _CREATOR} if path.suffix == ".pdf" else None
+        plot.figure.savefig(scratch, format=path.suffix[1:], dpi=130, metadata=marks)
 
 
 def latex(found: Findings) -> str:

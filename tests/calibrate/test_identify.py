@@ -25,6 +25,7 @@ from rma.logs.log import Log, Signal
 from rma.logs.read import read_log
 from rma.logs.rmalog import write_log
 from rma.replay.gap import _with_labels
+from tests.logs import samples
 
 GO2 = load_robot("go2")
 TRUTH = {
@@ -116,6 +117,7 @@ def test_a_load_is_weighed_from_walking():
     ("change", "message"),
     [
         (lambda log: log.having(applied_target=None), "no joint targets.*rma excite"),
+        (lambda log: replace(log, gains=None), "does not give its PD gains.*layout"),
         (lambda log: hung_log(np.tile(GO2.home, (100, 1))), "too little motion.*rma excite"),
         (
             lambda log: log.having(**{n: s.rows(s.time < 3) for n, s in log.signals.items()}),
@@ -128,6 +130,22 @@ def test_a_useless_log_is_refused_with_what_to_record(short_chirp, change, messa
     with pytest.raises(rma.InputError, match=message):
         identify_robot(["bad.rmalog"])
     assert not Path("runs").exists()
+
+
+@pytest.mark.parametrize("gains", [(25, 0.5), (35, 2)])
+def test_gains_that_the_torque_contradicts_are_refused(gains):
+    """As a layout states them, as a converted log stores them, and over our own recorder's."""
+    path = samples.write_csv(Path("walk.csv"), samples.named())
+    Path("wrong.toml").write_text(f"gains = {list(gains)}")
+    fault = r"the torque fits gains of \(35\.0, 0\.5\), not the stated"
+    with pytest.raises(rma.InputError, match=fault):
+        identify_robot([path], layout="wrong.toml")
+    write_log(Path("stored.rmalog"), replace(read_log(path), gains=gains, derived={}))
+    with pytest.raises(rma.InputError, match=f"{fault}.*motor strength"):
+        identify_robot(["stored.rmalog"])
+    write_log(Path("ours.rmalog"), replace(read_log(path), simulated=True))
+    with pytest.raises(rma.InputError, match="was recorded with gains of"):
+        identify_robot(["ours.rmalog"], layout="wrong.toml")
 
 
 def test_no_window_spans_a_gap_or_the_split(short_chirp):
@@ -170,16 +188,21 @@ def test_a_written_world_reads_back_the_same(name):
     assert load_world("w.toml") == load_world(name)
 
 
-def test_a_measured_load_takes_the_centre_of_mass_with_it():
+def test_the_payloads_range_is_kept_and_starts_at_the_measured_robot():
     nominal = [0.01] * 3 + [0.1] * 3 + [0] * 3 + [1, 0, 0]
     found = {
         u.name: Estimate("", n, n, (n, n), None) for u, n in zip(UNKNOWNS, nominal, strict=True)
     }
     found["added_mass"] = replace(found["added_mass"], value=2, interval=(1, 3))
     found["armature_hip"] = Estimate("", 0.01, 0.004, (0.001, 0.2), "other values fit as well")
-    world = worlds.calibrated(load_world("train").for_mass(GO2.mass), found)
-    assert world.factors["payload"].range == (1, 3)
-    assert world.factors["com_forward"].range == (-0.0325, 0.0325)
+    base = load_world("train").for_mass(GO2.mass)
+    heaviest = base.bounds["payload"][1]
+    world = worlds.calibrated(base, found)
+    assert world.factors["payload"].range == pytest.approx((1, 1 + heaviest), abs=1e-3)
+    assert worlds.calibrated(world, found).factors["payload"] == world.factors["payload"]
+    labelled = worlds.calibrated(base, found, carried=2)
+    assert labelled.factors["payload"].range == pytest.approx((-1, heaviest), abs=1e-3)
+    assert world.factors["com_forward"] == base.factors["com_forward"]
     assert world.factors["armature"].hip == (0.1, 1.5)
     assert worlds.outside(load_world("nominal"), found) == ["added_mass"]
 

@@ -1,6 +1,7 @@
 """The actuator network, the residual, selection and the loop."""
 
 import json
+import shutil
 from dataclasses import replace
 from pathlib import Path
 
@@ -10,18 +11,21 @@ import pytest
 
 import rma
 from envs.actuator import ActuatorNetwork
+from envs.settings import override, to_dict
 from envs.simulator import Simulator
 from envs.world import World
 from envs.worlds import load_world, world_text
-from rma.calibrate import gaussian_process, motor, real2sim, response_model, standin
+from rma.calibrate import gaussian_process, motor, real2sim, response_model, standin, sysid
 from rma.calibrate.excite import write_chirp
 from rma.calibrate.finetune import finetune as tune
 from rma.calibrate.real2sim import close_loop
 from rma.calibrate.select import select_policy
 from rma.config import ChirpConfig, FinetuneConfig, LoopConfig
+from rma.files import write_toml
+from rma.learn.config import DistilConfig, ReplayConfig
 from rma.learn.residual import Residual
 from rma.runs import loading
-from rma.runs.run import open_run
+from rma.runs.run import SHIPPED, open_run
 from tests.envs.rigs import GO2, KEY, QUIET
 
 RANDOM = np.random.default_rng(0)
@@ -99,6 +103,8 @@ def test_an_update_is_kept_only_if_new_trials_are_better_with_no_more_falls():
     assert verdict.kept and verdict.cost_after < 0.6 * verdict.cost_before
     assert not response_model.judge(after, before).kept
     assert not response_model.judge(before, [after[0]._replace(fell=True), *after[1:]]).kept
+    unpaired_fall = after[0]._replace(fell=True, labels=("another floor",))
+    assert not response_model.judge(before, [*after, unpaired_fall]).kept
     assert response_model.judge(before[:3], after) is None
     assert response_model.judge(before, [after[0]._replace() for _ in range(4)]) is None
     broken_off = [w._replace(command=w.command[:50], measured=w.command[:50]) for w in after]
@@ -131,6 +137,9 @@ def test_rounds_on_a_stand_in_and_on_its_logs_agree_and_can_be_chosen_between(mo
         return rma.read_log(path).signals["command"].values.tobytes()
 
     every = [*logs[base], *logs[whole.policy]]
+    for path in every:
+        is_moving = rma.read_log(path).signals["command"].values.any(axis=1)
+        assert np.sum(is_moving[:-1] & ~is_moving[1:]) == 3  # Sudden stops.
     with pytest.raises(rma.InputError, match="other commands"):
         select_policy(["go2", "whole"], every)
     pair = [path for path in every if commands(path) == commands(every[0])]
@@ -176,3 +185,29 @@ def test_a_round_on_logs_retrains_in_their_world_once_and_says_what_is_missing(m
     assert close_loop("go2", "loop", [log]) == result
     with pytest.raises(rma.InputError, match="teacher_steps is 1500000, not 5"):
         close_loop("go2", "loop", [log], config=LoopConfig(teacher_steps=5))
+
+
+@pytest.mark.slow
+def test_a_whole_round_on_a_stand_in_with_nothing_mocked(monkeypatch):
+    """The shipped weights, retrained on a few small batches, which leave them able to walk."""
+    monkeypatch.setattr(sysid, "_MOST_WINDOWS", {sysid.IN_AIR: 4, sysid.WALKING: 20})
+    parent = open_run(shutil.copytree(SHIPPED / "go2", Path("parent")))
+    ppo = {"environments": 8, "rollout_steps": 8, "minibatches": 1}
+    distil = DistilConfig(environments=8, memory_steps=100, batch_size=16, gradient_steps=1)
+    distil = replace(distil, learning_rate=1e-6)
+    teacher = override(parent.config, {"method": "rma", "ppo": ppo}, "test")
+    write_toml(parent.path / "config.toml", to_dict(teacher))
+    student = parent.student()
+    write_toml(student.folder.path / "config.toml", to_dict(replace(student.config, distil=distil)))
+    Path("late.toml").write_text("physics_dt = 0.005\n[factors]\ndelay = 0.03")
+    cotrain = rma.CotrainConfig(steps=512, replay=ReplayConfig(steps=2500), distil=distil)
+    config = LoopConfig(1, 2, teacher_steps=64, student_steps=512, cotrain=cotrain, control=False)
+
+    result = close_loop("parent", "loop", stand_ins=["late.toml"], config=config)
+    assert [(point.round, point.trials) for point in result.points] == [(0, 2), (1, 2)]
+    new = open_run(result.runs["late"])
+    assert new.path.name == "cotrained" and len(new.student().record.seen_logs) == 2
+    low, high = new.world.factors["delay"].range
+    assert 0.015 <= low < 0.03 <= high <= 0.045
+    assert new.student().record.teacher_hash != student.record.teacher_hash
+    assert close_loop("parent", "loop", stand_ins=["late.toml"], config=config) == result

@@ -383,6 +383,9 @@ def test_the_whole_chain_on_the_simulated_robot(monkeypatch, capfd):
     assert 1 < float(re.search(r"walked ([\d.]+) m", capfd.readouterr().err)[1]) < 2.5
     Path(result.logs[0]).with_suffix(".trial.toml").write_text('outcome = "fall"')
     assert "a fall in" in evaluate_on_robot("go2", "t.toml").failed[0]
+    Path(result.logs[0]).with_suffix(".trial.toml").write_text('outcome = "fal"')
+    assert "cannot be read" in evaluate_on_robot("go2", "t.toml").failed[0]
+    assert "Did the read-outs follow the labels?" in str(result)
 
 
 def test_a_log_that_was_cut_off_before_its_first_rows_leaves_its_trial_to_do():

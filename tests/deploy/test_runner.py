@@ -171,6 +171,16 @@ def test_it_lies_down_instead_of_dropping(change, mode, reason, outcomes):
     assert bool(bench.policy.seen) == bool(outcomes)
 
 
+@pytest.mark.parametrize(("seconds", "outcome"), [(0.25, "success"), (60, "fall")])
+def test_a_robot_that_is_lifted_stops_kicking_and_one_that_leaps_walks_on(seconds, outcome):
+    bench = Bench(once_in(Mode.TRIAL, mocks.HANGING, seconds))
+    runner = drive(bench)
+    assert bench.recorder.outcomes == [outcome]
+    assert runner.fault == (safety.LIFTED if outcome == "fall" else None)
+    if runner.fault:
+        assert all(is_damping(message) for at, message in bench.sent if at > bench.struck + 0.55)
+
+
 def test_a_chirp_is_refused_on_the_floor():
     bench = Bench()
     runner = drive(bench, [Trial("c", Entry("c"), chirp=np.tile(HOME, (99, 1)))])
@@ -280,6 +290,8 @@ def test_a_chirp_is_played_and_logged_at_every_tick(tmp_path):
     require_gentle(trial.chirp, HOME, "c")
     Path("chirp.csv").write_text(Path("chirp.csv").read_text().upper().replace(",", "; ") + ";;\n")
     np.testing.assert_array_equal(load_trials("t.toml")[0].chirp, trial.chirp)
+    Path("chirp.csv").write_text("A title\n" + Path("chirp.csv").read_text().replace(".", ","))
+    np.testing.assert_array_equal(load_trials("t.toml")[0].chirp, trial.chirp)
     assert drive(Bench(hang), [trial], recorder).fault is None
     recorder.close()
     log = read_rmalog(tmp_path / "c-1.rmalog")
@@ -358,6 +370,7 @@ def test_a_gentle_command_passes_unchanged():
     ("text", "message"),
     [
         ('[[trials]]\nname = "../up"\ncommands = [[1, 0, 0, 0]]', "name"),
+        ('[[trials]]\nname = "wet tiles"\ncommands = [[1, 0, 0, 0]]', "no spaces.*'wet-tiles'"),
         ('[[trials]]\nname = "a"', "either commands or a chirp"),
         ('[[trials]]\nname = "a"\ncommands = [[1e9, 0, 0, 0]]', "600 s at most"),
         ('[[trials]]\nname = "a"\ncommands = [[1, nan, 0, 0]]', "finite"),

@@ -10,7 +10,7 @@ import rma
 from envs.errors import InputError
 from rma.logs.inspect import convert_log, inspect_log
 from rma.logs.names import meaning
-from tests.logs import samples
+from tests.logs import samples, trot
 
 NAMES = {
     "FL_hip_q": ("joint_pos", "FL_hip", None),
@@ -203,3 +203,35 @@ def test_a_unit_typed_in_the_cells_is_named_as_the_cause():
     log = rma.read_log("a.csv")
     assert not log.has("accel") and len(log.warnings) == 1
     assert "'accel_z' of a.csv holds '9.80" in log.warnings[0] and "A unit" in log.warnings[0]
+
+
+@pytest.mark.parametrize(("usual", "other"), [(".", ","), (",", ".")])
+def test_mixed_decimal_marks_are_refused_by_their_line(usual, other):
+    lines = samples.as_text(samples.named()).replace(",", ";").replace(".", usual).splitlines()
+    lines[6] = lines[6].replace(usual, other, 1)
+    Path("a.csv").write_text("\n".join(lines))
+    with pytest.raises(InputError, match=f"line 7: '0{other}1000000' has .* decimal mark"):
+        rma.read_log("a.csv")
+
+
+@pytest.mark.parametrize(
+    ("signal", "factor", "message"),
+    [("time", 0.5, r"the rate is 5\d Hz, not 100"), ("gyro", 3, "times the turning of quat")],
+)
+def test_a_wrong_rate_or_scale_is_refused(signal, factor, message):
+    arrays = trot.signals() | {signal: factor * trot.signals()[signal]}
+    with pytest.raises(InputError, match=message):
+        read(samples.named(arrays))
+
+
+def test_a_marker_ahead_of_the_trunk_is_corrected_for_without_a_layout():
+    arrays = trot.signals()
+    place, turn = trot.pose(arrays["time"])
+    command = np.c_[arrays["true_vel"][:, :2], arrays["gyro"][:, 2]]
+    columns = samples.named({n: v for n, v in arrays.items() if n != "true_vel"})
+    marker = np.c_[place + turn.apply([0.25, 0, 0]), arrays["quat"], command]
+    names = "mocap_x mocap_y mocap_z mocap_qw mocap_qx mocap_qy mocap_qz cmd_vx cmd_vy cmd_wz"
+    log = read(columns | dict(zip(names.split(), marker.T, strict=True)))
+    assert "was corrected for that" in log.warnings[-1]
+    error = log.signals["velocity"].values - arrays["true_vel"]
+    assert np.abs(error[20:-20, :2]).max() < 0.05

@@ -45,3 +45,16 @@ def test_another_robot_is_refused_unless_the_layout_is_not_strict(cause):
     with pytest.raises(InputError, match=f"another robot's log.*{cause}"):
         judged(OTHERS[cause])
     assert "another robot's log" in judged(replace(OTHERS[cause], strict=False)).warnings[0]
+
+
+def test_the_students_gains_are_assumed_only_if_the_weight_bears_them_out():
+    arrays = trot.signals()
+
+    def driven_at(kp):
+        error = (arrays["torque"] + 0.5 * arrays["joint_vel"]) / kp
+        log = log_of(arrays | {"applied_target": arrays["joint_pos"] + error})
+        return replace(log.having(torque=None), gains=None)
+
+    assert "gains are not known" in judged(driven_at(35)).warnings[0]
+    with pytest.raises(InputError, match="does not give its PD gains"):
+        judged(driven_at(60))

@@ -233,6 +233,7 @@ def test_only_a_policys_own_real_trials_validate_it(recorded):
     roped = measure_gap(
         "go2", [rewritten("b.rmalog", "roped", stage="gantry")], declare=True, config=FEW
     )
+    shutil.rmtree(open_run("go2").gap_folder)  # Or b would be known to have hung on a rope.
     assert roped.hardware.endswith(
         "not validated on hardware. Trials on a rope do not count, and it has 1."
     )

@@ -28,6 +28,6 @@ def reconciled(log: Log, layout: Layout) -> Log:
     log = imu.gravity(log)
     log = rewire.on_the_trunk(log, layout.imu)
     log = imu.negative_w(log)
-    log = motors.pd_law(log)
+    log = motors.pd_law(log, layout)
     log = wiring.legs_and_imu(log, layout)
     return reference.with_velocity(log, layout.mocap)

@@ -141,5 +141,7 @@ def _in_one_unit(log: Log, turns: _Turns) -> Log:
     if at_least < 100 and at_most > 30:
         return scaled(log, "gyro", np.pi / 180, "degrees a second")
     if at_least > 1.4 or at_most < 1 / 1.4:
-        return log.warn(f"gyro is {at_least:.2g} times the turning of quat: check its unit")
+        fault = f"gyro is {at_least:.2g} times the turning of quat: check its unit"
+        is_gross = at_least > 2.5 or at_most < 1 / 2.5  # An attitude filter can explain less.
+        return log.contradicted(fault) if is_gross else log.warn(fault)
     return log

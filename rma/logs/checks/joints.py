@@ -45,12 +45,13 @@ def velocities(log: Log) -> Log:
     # Noise in the slope shrinks that ratio, and noise in the speeds swells this one.
     at_most = np.sum(speeds**2) / np.sum(slopes * speeds)
     tolerance = 1.1 if angles.period < 0.01 else 1.4  # A slow log's slope misses the peaks.
-    if ratio > tolerance or at_most < 1 / tolerance:
-        return log.warn(
-            f"joint_vel is {ratio:.2f} times the slope of joint_pos: if the speeds are right, the "
-            f"rate is {ratio / angles.period:.0f} Hz, not {1 / angles.period:.0f} Hz"
-        )
-    return log
+    fault = (
+        f"joint_vel is {ratio:.2f} times the slope of joint_pos: if the speeds are right, the "
+        f"rate is {ratio / angles.period:.0f} Hz, not {1 / angles.period:.0f} Hz"
+    )
+    if ratio > 1.6 or at_most < 1 / 1.6:  # No filter on the speeds explains so much.
+        return log.contradicted(f"{fault}. Check --rate, and the units of its time and speeds")
+    return log.warn(fault) if ratio > tolerance or at_most < 1 / tolerance else log
 
 
 def posture(log: Log, layout: Layout) -> Log:

@@ -8,6 +8,7 @@ import numpy as np
 
 from envs.joints import JOINTS
 from rma.logs.checks.compare import better_pairing, correlations, moved, spread
+from rma.logs.layout import Layout
 from rma.logs.log import COMMANDED, Log, sample
 
 _LONGEST_SHIFT = 0.06
@@ -25,9 +26,32 @@ class GainFit(NamedTuple):
     """The same, as a share of the torque."""
 
 
-def pd_law(log: Log) -> Log:
+def pd_law(log: Log, layout: Layout) -> Log:
     log = _with_logged_gains(log)
-    return _with_fitted_gains(log if log.is_ours else _with_matching_torque(log))
+    if log.is_ours:  # The stamps and the gains are ours, so any lag or weakness is the robot's own.
+        return log
+    log = _with_fitted_gains(_with_matching_torque(log))
+    fault = gains_fault(log)
+    if fault and log.gains == layout.gains:  # They were typed, and not logged.
+        return log.contradicted(f"{fault}. Correct the layout's gains, or leave them out")
+    return log.warn(fault) if fault else log
+
+
+def gains_fault(log: Log) -> str | None:
+    """How a torque that follows a PD law well contradicts the log's gains, if it does."""
+    fit = fit_gains(log)
+    if not log.gains or fit is None or fit.share > _GOOD_FIT or fit.kp <= 0:
+        return None
+    kp, kd = log.gains
+    # Noise in the speeds blurs kd, so only a gross error in it shows.
+    is_kd_wrong = abs(fit.kd - kd) > max(0.3, max(fit.kd, kd) / 2)
+    if abs(fit.kp / kp - 1) <= 0.15 and not is_kd_wrong:
+        return None
+    return f"the torque fits gains of {_rounded(fit)}, not the stated {log.gains}"
+
+
+def _rounded(fit: GainFit) -> tuple[float, float]:
+    return round(fit.kp, 1), max(round(fit.kd, 2), 0.0)
 
 
 def _with_matching_torque(log: Log) -> Log:
@@ -55,9 +79,8 @@ def _with_matching_torque(log: Log) -> Log:
 
 
 def _with_fitted_gains(log: Log) -> Log:
-    # Under one of our policies the stamps are ours, and any lag is the robot's own.
     unshifted = fit_gains(log)
-    if unshifted is None or log.is_ours:
+    if unshifted is None:
         return log
     period = max(log.signals["torque"].period, log.signals["applied_target"].period)
     period = max(
@@ -77,11 +100,9 @@ def _with_fitted_gains(log: Log) -> Log:
     if fit.share > _GOOD_FIT or fit.kp <= 0:
         remark = f"no one pair of gains explains the torque: {fit.share:.0%} of it is left over"
         return log if log.has("kp") else log.warn(remark)
-    recovered = round(fit.kp, 1), max(round(fit.kd, 2), 0.0)
     if log.gains is None and not log.has("kp"):
-        return replace(log, gains=recovered, derived={**log.derived, "gains": "the logged torque"})
-    if log.gains and abs(fit.kp / log.gains[0] - 1) > 0.15:
-        return log.warn(f"the torque fits gains of {recovered}, not the stated {log.gains}")
+        derived = {**log.derived, "gains": "the logged torque"}
+        return replace(log, gains=_rounded(fit), derived=derived)
     return log
 
 

@@ -51,7 +51,14 @@ def _from_motion_capture(log: Log, mount: Mocap | None) -> Log:
         )
     fitted = _fit_mount(log, place, marker)
     stated = mount or Mocap()
-    if abs(fitted.ahead) > 0.05 or abs(fitted.pitch) > 0.05:
+    # Without the commands, a robot that steps sideways as it turns would look like an offset.
+    if mount is None and log.has("command") and abs(fitted.ahead) > 0.05:
+        velocity = _trunk_velocity(place, marker, fitted)
+        log = log.warn(
+            f"the motion-capture frame is not the trunk's: it fits {fitted.ahead:.2f} m ahead and "
+            f"pitched by {np.degrees(fitted.pitch):.0f}°, and was corrected for that"
+        )
+    elif abs(fitted.ahead) > 0.05 or abs(fitted.pitch) > 0.05:
         used = f"{stated.ahead:.2f} m and {np.degrees(stated.pitch):.0f}°"
         log = log.warn(
             f"the motion-capture frame is not the trunk's: it fits {fitted.ahead:.2f} m ahead and "

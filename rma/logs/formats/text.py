@@ -109,7 +109,8 @@ def _sniff(lines: list[str], path: Path) -> _Dialect:
         for index, cells in enumerate(zip(*data, strict=True))
         if 2 * sum(_is_number(cell) or cell in _NOTHING for cell in cells) > len(cells)
     ]
-    decimal = "," if any("," in row[index] for row in data for index in numeric) else "."
+    cells = "".join(row[index] for row in data for index in numeric)
+    decimal = "," if cells.count(",") > cells.count(".") else "."
     # Of the lines above the numbers, a title has fewer different cells, and so has a row of units.
     above = [_cells(line.lstrip("#% "), delimiter) for line in reversed(lines[:first])]
     names = max(above, key=lambda row: len(set(row)), default=[])
@@ -148,7 +149,7 @@ def _parse(chunk: list[Line], dialect: _Dialect, path: Path) -> dict[int, np.nda
             fault = _fault(line, dialect)
             if fault:
                 raise InputError(f"{path}, line {number}: {fault}") from error
-        raise InputError(f"{path}, {error}") from error
+        raise InputError(f"{path}, {_other_decimal_mark(chunk, dialect) or error}") from error
     return {index: compact(table[str(index)].to_numpy()) for index in dialect.numeric}
 
 
@@ -160,6 +161,20 @@ def _fault(line: str, dialect: _Dialect) -> str | None:
         cells[i] for i in dialect.numeric if not (_is_number(cells[i]) or cells[i] in _NOTHING)
     ]
     return f"{wrong[0]!r} is not a number" if wrong else None
+
+
+def _other_decimal_mark(chunk: list[Line], dialect: _Dialect) -> str | None:
+    """It is not read as one, because 1,250 among decimal points may well mean 1250."""
+    other = "." if dialect.decimal == "," else ","
+    for number, line in chunk:
+        cells = _cells(line, dialect.delimiter)
+        for cell in (cells[index] for index in dialect.numeric):
+            if other in cell:
+                return (
+                    f"line {number}: {cell!r} has {other!r}, but the decimal mark of the other "
+                    f"numbers is {dialect.decimal!r}. Use one mark, and no thousands separators"
+                )
+    return None
 
 
 def _cells(line: str, delimiter: str) -> list[str]:
