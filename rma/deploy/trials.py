@@ -13,6 +13,7 @@ from pydantic import AfterValidator, FiniteFloat
 from envs.errors import InputError
 from envs.joints import JOINTS
 from envs.settings import NonNegative, Positive, locate, parse, read_toml
+from envs.text_files import read_text
 
 SHIPPED = Path(__file__).with_name("trials")
 LONGEST = 600.0
@@ -108,7 +109,7 @@ def require_gentle(chirp: np.ndarray, home: np.ndarray, name: str) -> None:
 def _read_chirp(path: Path) -> np.ndarray:
     """Our readers of logs need libraries that a robot's computer goes without."""
     columns = ["time", *(f"{joint}_target".lower() for joint in JOINTS)]
-    text = path.read_text("utf-8-sig", errors="replace").lower()
+    text = read_text(path).lower()
     if ";" in text or "\t" in text:  # Then a comma can only be a decimal mark.
         text = text.replace(",", ".")
     cells = (re.findall(r'[^\s,;"]+', line) for line in text.splitlines())

@@ -1,11 +1,12 @@
 """Which label file belongs to a log, and which ones near it belong to none."""
 
+import contextlib
 import re
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from envs.errors import InputError
-from envs.settings import read_toml
+from envs.text_files import read_text, read_toml
 from rma.logs.append import SUFFIX
 from rma.logs.formats import READERS
 
@@ -69,16 +70,18 @@ def _holds_labels(file: Path) -> bool:
     values = _values(file)
     if "trials" in values:
         return False
-    # Its name alone is enough, so that a misspelt key or broken TOML gets its message.
+    # Its name alone is enough, so that a misspelt key gets its message.
     is_named_so = re.search(r"(^|\.)trial\.toml", file.name.casefold())
     return bool(is_named_so or _KEYS & {key.casefold() for key in values})
 
 
 def _values(file: Path) -> dict[str, Any]:
-    try:
+    """Of a file that is not valid TOML, each key with the first word of its value."""
+    with contextlib.suppress(InputError):
         return read_toml(file)
-    except InputError:
-        return {}
+    with contextlib.suppress(InputError):
+        return dict(re.findall(r"(?m)^\s*(\w+)\s*[=:]\W*(\w*)", read_text(file)))
+    return {}
 
 
 def _names(log: Path) -> set[str]:

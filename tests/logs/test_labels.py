@@ -47,6 +47,14 @@ def test_a_label_file_that_no_log_uses_is_named(name):
     assert f"{name} is not used" in log.warnings[0]
 
 
+@pytest.mark.parametrize("name", ["walk.trial.toml", "walk.toml"])
+def test_a_mistyped_label_file_is_refused_by_its_line(name):
+    write("walk.csv")
+    Path(name).write_text("# The third try.\noutcome = fall")
+    with pytest.raises(rma.InputError, match=r"line 2.*quotes"):
+        rma.read_log("walk.csv")
+
+
 def test_other_logs_labels_and_other_toml_files_go_unremarked():
     write("walk.csv", "other.csv")
     Path("other.trial.toml").write_text(FALL)
