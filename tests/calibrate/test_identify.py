@@ -148,6 +148,14 @@ def test_gains_that_the_torque_contradicts_are_refused(gains):
         identify_robot(["ours.rmalog"], layout="wrong.toml")
 
 
+def test_a_torque_that_lags_its_angles_does_not_contradict_the_true_gains():
+    arrays = samples.signals()
+    arrays["torque"] = arrays["torque"] + 35 * 0.01 * arrays["joint_vel"]  # Angles of 10 ms ago.
+    Path("true.toml").write_text("gains = [35, 0.5]")
+    log = read_log(samples.write_csv(Path("walk.csv"), samples.named(arrays)), "true.toml")
+    assert windows.replayable(log, GO2).gains == (35, 0.5)
+
+
 def test_no_window_spans_a_gap_or_the_split(short_chirp):
     log = short_chirp.having(
         **{n: s.rows((s.time < 3) | (s.time > 3.2)) for n, s in short_chirp.signals.items()}

@@ -43,8 +43,8 @@ def gains_fault(log: Log) -> str | None:
     if not log.gains or fit is None or fit.share > _GOOD_FIT or fit.kp <= 0:
         return None
     kp, kd = log.gains
-    # Noise in the speeds blurs kd, so only a gross error in it shows.
-    is_kd_wrong = abs(fit.kd - kd) > max(0.3, max(fit.kd, kd) / 2)
+    # A torque that is a row older than its angles moves the fitted kd by kp times that age.
+    is_kd_wrong = abs(fit.kd - kd) > max(0.02 * kp, max(fit.kd, kd) / 2)
     if abs(fit.kp / kp - 1) <= 0.15 and not is_kd_wrong:
         return None
     return f"the torque fits gains of {_rounded(fit)}, not the stated {log.gains}"
