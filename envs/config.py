@@ -1,7 +1,9 @@
 """Settings of the task, and of its robot."""
 
 from dataclasses import dataclass, field
+from typing import Annotated
 
+from annotated_types import Le
 from pydantic import FiniteFloat
 
 from envs.settings import Chance, NonNegative, Positive
@@ -35,10 +37,10 @@ class TaskConfig:
 
     name: str = "walk"
     """walk, paper, or a Python file of your own that sets TASK."""
-    control_dt: Positive = 0.02
+    control_dt: Annotated[Positive, Le(1)] = 0.02
     """Seconds between joint targets."""
-    episode_seconds: Positive = 4.0
-    """In training. An evaluation's episodes always last 10 s."""
+    episode_seconds: Annotated[Positive, Le(3600)] = 4.0
+    """In training, and more if an event needs it. An evaluation's episodes always last 10 s."""
     action_scale: Positive = 0.45
     """Radians from the home pose for one unit of action."""
     gait_hz: Positive = 3.5

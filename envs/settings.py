@@ -26,11 +26,15 @@ NOT_STORED = {"stored": False}
 _validator: Callable[[Any], pydantic.TypeAdapter] = functools.cache(pydantic.TypeAdapter)
 
 
+def shipped_names(folder: Path, suffix: str) -> list[str]:
+    return [path.stem for path in sorted(folder.glob(f"*{suffix}"))]
+
+
 def locate(
     kind: str, name_or_file: str | Path, folder: Path, suffix: str, relative_to: Path = Path()
 ) -> Path:
     """The file of something that we ship in `folder`, by its name, or else the user's own file."""
-    shipped = {path.stem: path for path in sorted(folder.glob(f"*{suffix}"))}
+    shipped = {name: folder / f"{name}{suffix}" for name in shipped_names(folder, suffix)}
     path = shipped.get(str(name_or_file), relative_to / name_or_file)
     if not path.is_file():
         raise unknown(kind, str(name_or_file), [*shipped, f"or the path of a {suffix} file"])

@@ -14,7 +14,8 @@ import mujoco
 import numpy as np
 from jax import Array
 
-from envs import actuator, geometry
+from envs import actuator, geometry, motors
+from envs.colliders import BODY_PARTS, COLLIDERS
 from envs.config import CORE_FACTORS
 from envs.delay import DelayBuffer, look_back
 from envs.engines import make_engine
@@ -22,9 +23,9 @@ from envs.engines.base import Fields, Forces, Physics, Readings
 from envs.errors import InputError
 from envs.factors.row import Drive, Plant, Sensing, Values
 from envs.factors.sensors import READINGS
+from envs.ground.ground import Ground
 from envs.robot import Robot
 from envs.scene import GRAVITY, build_model
-from envs.terrain import Ground
 from envs.world import World
 
 Signals = dict[str, Array]
@@ -71,11 +72,12 @@ class Simulator:
         self._watched = {*CORE_FACTORS, *watched}
         self._active = [world.table[name] for name in world.active]
 
-        self.ground = Ground(robot, [] if hung else [f for f in self._active if f.ground])
+        self.ground = Ground(robot, World() if hung else world)
         self.model = self._build_model(hung)
         self._check_fit()
         self._angles = np.array([self.model.joint(name).qposadr[0] for name in robot.joints])
         self._dofs = np.array([self.model.joint(name).dofadr[0] for name in robot.joints])
+        self._set_up_joint_friction()
         damping = world.physics_dt * (robot.kd + self.model.dof_damping[self._dofs])
         self._heavily_damped = (damping * self.model.dof_invweight0[self._dofs] > 1).any()
 
@@ -95,12 +97,13 @@ class Simulator:
         so the feet read no force and the accelerometer reads gravity.
         """
         count = len(qpos)
-        foot_pos = self.ground.home_feet(qpos)
+        foot_pos, _ = self.ground.colliders.placed(qpos)
         readings = Readings(
             accel=-GRAVITY * geometry.gravity_direction(qpos[:, 3:7]),
             foot_pos=foot_pos,
             foot_vel=jnp.zeros_like(foot_pos),
             foot_force=jnp.zeros(foot_pos.shape[:2]),
+            body_force=jnp.zeros((count, len(BODY_PARTS))),
             diverged=jnp.zeros(count, bool),
         )
         # The model may have further joints, for backlash.
@@ -152,6 +155,11 @@ class Simulator:
         """The motors' true angles and speeds, each (batch, joints)."""
         return physics.qpos[:, self._angles], physics.qvel[:, self._dofs]
 
+    def link_pose(self, physics: Physics) -> Array:
+        """(batch, 7 + joints). The trunk's pose, then each link's angle, with its backlash."""
+        angles = physics.qpos[:, 7:].reshape(len(physics.qpos), len(self._angles), -1)
+        return jnp.hstack([physics.qpos[:, :7], angles.sum(axis=-1)])
+
     def factors(self, state: SimState) -> Values:
         """Every factor, as it is in force."""
         return self.world.in_force(state.drawn, state.steps * self.control_dt, self.robot)
@@ -167,14 +175,13 @@ class Simulator:
             if name in self._watched:
                 value = values[name]
                 truth[name] = geometry.to_heading_frame(value, quat) if factor.planar else value
+        under_feet = self.ground.heights(state.readings.foot_pos, values)
         if "highest_ground" in self._watched:
-            heights, _ = self.ground.under(state.readings.foot_pos, values)
-            truth["highest_ground"] = heights.max(axis=1, keepdims=True)
+            truth["highest_ground"] = under_feet.max(axis=1, keepdims=True)
 
-        foot_height, ground_height = self.ground.clearance(state.readings.foot_pos, values)
         truth["velocity"] = geometry.to_heading_frame(qvel[:, :3], quat)
-        truth["height"] = qpos[:, 2:3] - ground_height
-        truth["foot_height"] = foot_height
+        truth["height"] = qpos[:, 2:3] - under_feet.mean(axis=1, keepdims=True)
+        truth["foot_height"] = self.ground.clearance(state.readings.foot_pos, values)
         truth["foot_force"] = state.readings.foot_force
         return truth
 
@@ -190,6 +197,8 @@ class Simulator:
             kp=jnp.full(joints, self.robot.kp),
             kd=jnp.full(joints, self.robot.kd),
             max_torque=jnp.asarray(self.robot.max_torque),
+            action_gain=jnp.ones(joints),
+            joint_friction=jnp.asarray(self._own_friction),
             encoder_error=jnp.zeros(joints),
             delay=jnp.zeros(()),
             sensor_delay=jnp.zeros(()),
@@ -221,7 +230,9 @@ class Simulator:
         self, state: SimState, plant: Plant, implicit_kd: Array, fields: Fields, values: Values
     ) -> SimState:
         angle, speed = self.joints(state.physics)
-        error = state.target_buffer.arrived() - angle - plant.encoder_error
+        target = state.target_buffer.arrived()
+        target += (plant.action_gain - 1) * (target - self.robot.home)
+        error = target - angle - plant.encoder_error
         torque = plant.kp * error - plant.kd * speed
         memories = state.memories
         if self.world.actuator:
@@ -229,14 +240,21 @@ class Simulator:
             memories = memories | {"actuator": history}
             correction = self.world.actuator.beyond_pd(history[:, :, :: self._actuator_spacing])
             torque += plant.kp / self.robot.kp * correction  # A weaker motor gives less of it too.
-        torque = jnp.clip(torque, -plant.max_torque, plant.max_torque)
+        torque = motors.within_rated_speed(torque, speed, plant.max_torque, self.robot.max_speed)
         drive, memories = self._run_hooks("drive", Drive(plant, speed, torque), memories, values)
 
         on_joints = drive.torque + implicit_kd * speed
-        on_dofs = jnp.zeros_like(state.physics.qvel).at[:, self._dofs].set(on_joints)
-        feet = state.readings.foot_pos + self.world.physics_dt * state.readings.foot_vel
-        forces = Forces(on_dofs, drive.plant.push, self.ground.patches(feet, values))
-        physics, readings = self.engine.step(fields | drive.plant.fields, state.physics, forces)
+        fields = fields | drive.plant.fields
+        friction = drive.plant.joint_friction
+        no_torque = jnp.zeros_like(state.physics.qvel)
+        if self._joints_stick:
+            fields["dof_frictionloss"] = no_torque.at[:, self._dofs].set(friction)
+        else:
+            inertia = 1 / self.model.dof_invweight0[self._dofs]
+            on_joints += motors.smooth_friction(speed, friction, inertia, self.world.physics_dt)
+        pebbles = self.ground.pebbles(self.link_pose(state.physics), values)
+        forces = Forces(no_torque.at[:, self._dofs].set(on_joints), drive.plant.push, pebbles)
+        physics, readings = self.engine.step(fields, state.physics, forces)
         return state._replace(
             physics=physics,
             target_buffer=state.target_buffer.tick(),
@@ -314,13 +332,21 @@ class Simulator:
     def _build_model(self, hung: bool) -> mujoco.MjModel:
         # Two factors may share an edit, which must be made only once.
         edits = dict.fromkeys(factor.build for factor in self._active if factor.build)
-        uneven = bool(self.ground.shapes)
+        uneven = self.ground.uneven
         model = build_model(self.robot, self.world.physics_dt, edits, hung=hung, uneven=uneven)
-        if self.world.elliptic:
-            model.opt.cone = mujoco.mjtCone.mjCONE_ELLIPTIC
-        for foot in self.robot.feet:
-            model.geom(foot).friction[0] = self.world.table["friction"].nominal
+        for name in COLLIDERS:
+            model.geom(name).friction[0] = self.world.table["friction"].nominal
         return model
+
+    def _set_up_joint_friction(self) -> None:
+        """It is MuJoCo's constraint, unless the world asks for a smooth torque."""
+        world = self.world
+        self._own_friction = self.model.dof_frictionloss[self._dofs].astype(np.float32)
+        any_friction = bool(self._own_friction.any()) or "joint_friction" in world.active
+        smooth = world.smooth_joints and "stiction" not in world.active
+        self._joints_stick = (any_friction or "stiction" in world.active) and not smooth
+        # MJX makes room for the constraint only on joints that have some friction at the start.
+        self.model.dof_frictionloss[self._dofs] = 1e-9 * self._joints_stick
 
     def _check_fit(self) -> None:
         """Refuse a world that this robot cannot run in."""
@@ -328,6 +354,12 @@ class Simulator:
         lightest_trunk = self.model.body("trunk").mass[0] * extent["link_mass"][0]
         if extent["payload"][0] <= -lightest_trunk:
             raise InputError("the world's lowest payload would leave this robot's trunk no mass")
+        fall = self.world.fall
+        if fall and fall.height and fall.height >= self.robot.reach:
+            raise InputError(
+                f"the world's fall.height is in metres, and at {fall.height:g} it is above this "
+                f"robot's trunk, which stands at most {self.robot.reach:.2f} m high"
+            )
         network = self.world.actuator
         if network and abs(self.robot.kp / network.kp - 1) > actuator.SAME_GAINS:
             raise InputError(

@@ -1,5 +1,6 @@
 """A world: the ranges that factors are drawn from, scripted events, noise and the physics step."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -16,15 +17,13 @@ from envs.actuator import ActuatorNetwork
 from envs.errors import InputError, unknown
 from envs.factors import FACTORS
 from envs.factors.row import Bounds, Factor, Values
+from envs.ground.config import GroundConfig
 from envs.joints import JOINTS, PARTS
 from envs.robot import Robot, mass_ratio
 from envs.settings import NOT_STORED, Chance, NonNegative, Positive
+from envs.world_checks import check_draw, check_event
 
 _FINEST_STEP = 1e-4
-_MOST_FRICTION_IN_A_PYRAMID = 2.6
-"""MuJoCo's pyramid softens as friction grows: standing feet sink 1 mm at 0.8, 11 mm at 2 and 30 mm
-at 2.6, and at 4.5 the robot goes through the floor. In its elliptic cone they sink 1 mm at any."""
-
 
 Range = tuple[FiniteFloat, FiniteFloat]
 
@@ -44,10 +43,18 @@ class Draw:
     """For a factor that each joint has: the part of the range that these joints draw from."""
     thigh: Range | None = None
     calf: Range | None = None
+    shared: bool = False
+    """One draw holds for all of the factor's entries, such as for every joint."""
+    coupled: bool = False
+    """It shrinks with other factors: a push with the grip, and a centre of mass with the load."""
 
     @property
     def parts(self) -> dict[str, Range]:
         return {part: getattr(self, part) for part in PARTS if getattr(self, part)}
+
+    def ends(self, size: int) -> np.ndarray:
+        """(2, size). The low and the high end of each entry's range."""
+        return np.array([self.parts.get(PARTS[entry % 3], self.range) for entry in range(size)]).T
 
     def moved(self, move: Callable[[float], float]) -> "Draw":
         """With every end of its ranges passed through `move`."""
@@ -95,11 +102,26 @@ class Noise:
 
 @dataclass(frozen=True)
 class Fall:
-    """An episode ends with the trunk below this height over the ground, or leaning further."""
+    """When an episode ends. For a height or for tilts that it leaves out, the task's rule holds."""
 
-    height: Positive
-    roll: Positive
-    pitch: Positive
+    height: Positive | None = None
+    """Of the trunk over the ground, in metres."""
+    roll: Positive | None = None
+    pitch: Positive | None = None
+    under: Literal["feet", "trunk"] = "feet"
+    """Where the ground's height is taken: as the mean under the feet, or under the trunk."""
+    touch: tuple[Literal["trunk", "thigh", "calf"], ...] = ()
+    """The parts that must not touch the ground. A calf does not include its foot."""
+
+    def __post_init__(self) -> None:
+        if (self.roll is None) != (self.pitch is None):
+            raise ValueError("give both roll and pitch, or neither")
+        for name, most in {"roll": math.pi, "pitch": math.pi / 2}.items():
+            if (getattr(self, name) or 0) > most:
+                raise ValueError(
+                    f"{name} is in radians, and no {name} can exceed {most:.2f}; "
+                    f"{getattr(self, name):g}° is {math.radians(getattr(self, name)):.2f}"
+                )
 
 
 @dataclass(frozen=True)
@@ -115,8 +137,9 @@ class World:
     """Forward and sideways speed and yaw rate, in place of random commands."""
     fall: Fall | None = None
     """In place of the task's own rule."""
-    cone: Literal["elliptic"] | None = None
-    """Without it, friction is MuJoCo's pyramid wherever that can carry the robot."""
+    ground: GroundConfig = GroundConfig()
+    smooth_joints: bool = False
+    """Joint friction is a smooth torque, which is faster than a constraint but never sticks."""
     actuator: ActuatorNetwork | None = None
     """In place of the PD law."""
     task_factors: tuple[Any, ...] = field(default=(), repr=False, metadata=NOT_STORED)
@@ -126,11 +149,13 @@ class World:
         if self.physics_dt < _FINEST_STEP:
             raise InputError(f"physics_dt: {self.physics_dt:g} s is below {_FINEST_STEP:g} s")
         for name, draw in self.factors.items():
-            self._check_draw(f"factors.{name}", name, draw)
+            check_draw(self, f"factors.{name}", name, draw)
         for index, event in enumerate(self.events):
-            self._check_event(f"events.{index}", event)
+            check_event(self, f"events.{index}", event)
         if self.actuator:
             self.physics_steps(self.actuator.spacing, "actuator.spacing")
+        if self.ground.has_boxes and "slope" in self.active:
+            raise InputError("ground: its boxes have level tops, so it cannot have a slope")
 
     @cached_property
     def table(self) -> dict[str, Factor]:
@@ -158,15 +183,20 @@ class World:
             extent[event.factor] = (min(ends), max(ends))
         return extent
 
-    @property
-    def elliptic(self) -> bool:
-        return bool(self.cone) or self.extent["friction"][1] > _MOST_FRICTION_IN_A_PYRAMID
-
     def factor(self, name: str, key: str) -> Factor:
         """The factor of this name. `key` says where the user wrote the name."""
         if name not in self.table:
             raise InputError(f"{key}: {unknown('factor', name, self.table)}")
         return self.table[name]
+
+    def require_events_before(self, seconds: float, what: str) -> None:
+        """`what` is the thing that lasts for these `seconds`."""
+        for index, event in enumerate(self.events):
+            if event.at >= seconds:
+                raise InputError(
+                    f"events.{index}.at: the world changes {event.factor} at {event.at:g} s, "
+                    f"which never comes, as {what} lasts {seconds:g} s"
+                )
 
     def for_mass(self, mass: float) -> "World":
         """With every range as it is for a robot of this mass."""
@@ -232,7 +262,7 @@ class World:
         values = nominal | drawn
         for name, value in drawn.items():
             couple = self.table[name].couple
-            if couple:
+            if couple and self._is_coupled(name):
                 values[name] = couple(value, nominal | drawn, self.bounds, robot)
         for event in sorted(self.events, key=lambda event: event.at):
             since = time[:, None] - event.at
@@ -248,21 +278,38 @@ class World:
         inside = []
         for name, value in values.items():
             factor = self.table[name]
-            low, high = self.extent[name]
+            low, high = self._entry_extent(factor)
             if factor.planar:
                 value = jnp.linalg.norm(value, axis=-1, keepdims=True)
-            if factor.couple and name in self.factors:  # It can be shrunk towards nominal.
-                low = min(low, factor.nominal)
-                high = max(high, factor.nominal)
-            slack = 1e-5 * max(abs(low), abs(high))  # For float32's rounding.
+            slack = 1e-5 * np.maximum(abs(low), abs(high))  # For float32's rounding.
             inside.append(((value >= low - slack) & (value <= high + slack)).all(axis=-1))
         return jnp.stack(inside).all(axis=0)
+
+    def _is_coupled(self, name: str) -> bool:
+        """A built-in factor only if this world asks. A task's own is as its file defines it."""
+        return name in self.factors and (self.factors[name].coupled or name not in FACTORS)
+
+    def _entry_extent(self, factor: Factor) -> np.ndarray:
+        """(2, size), or (2, 1) if planar: the least and the most that each entry can be."""
+        size = 1 if factor.planar else factor.size
+        draw = self.factors.get(factor.name, Draw((factor.nominal, factor.nominal)))
+        reached = [*draw.ends(size)]
+        if factor.couple and self._is_coupled(factor.name):
+            reached.append(np.full(size, factor.nominal))
+        for event in self.events:
+            if event.factor == factor.name:
+                value = np.array(event.span(factor)[:1]) if factor.planar else event.vector(factor)
+                named = np.isin(JOINTS, event.joints) if event.joints else True
+                reached.append(np.where(named, value, reached[0]))
+        return np.array([np.min(reached, axis=0), np.max(reached, axis=0)])
 
     def _from_uniform(self, factor: Factor, uniform: Array, difficulty: ArrayLike) -> Array:
         """Map (count, size) numbers in [0, 1) onto the factor's range."""
         draw = self.factors[factor.name]
         low, high = draw.range
         nominal = factor.nominal
+        if draw.shared:
+            uniform = jnp.broadcast_to(uniform[:, :1], uniform.shape)
         if factor.log and draw.log is None:
             return nominal * (low / nominal * (high / low) ** uniform) ** difficulty
         if factor.whole_steps:
@@ -270,54 +317,9 @@ class World:
             steps = round(low / self.physics_dt) + jnp.floor(uniform * choices)
             return jnp.round(steps * difficulty) * self.physics_dt
         if draw.parts:
-            low, high = np.array([draw.parts.get(part, draw.range) for part in PARTS * 4]).T
+            low, high = draw.ends(factor.size)
         value = nominal + difficulty * (low + (high - low) * uniform - nominal)
         if factor.planar:
             angle = 2 * jnp.pi * uniform[:, 1]
             return value[:, :1] * jnp.stack([jnp.cos(angle), jnp.sin(angle)], axis=-1)
         return value
-
-    def _check_draw(self, key: str, name: str, draw: Draw) -> None:
-        factor = self.factor(name, key)
-        low, high = draw.range
-        if low > high:
-            raise InputError(f"{key}.range: [{low:g}, {high:g}] is reversed; write [low, high]")
-        self._check_values(f"{key}.range", factor, low, high)
-        for part, (least, most) in draw.parts.items():
-            if factor.size != len(JOINTS):
-                raise InputError(f"{key}.{part}: {name} is not a factor that each joint has")
-            if not low <= least <= most <= high:
-                raise InputError(f"{key}.{part}: write [low, high], within [{low:g}, {high:g}]")
-        if draw.redraw and factor.ground:
-            raise InputError(f"{key}.redraw: the ground cannot change within an episode")
-        if draw.for_mass and not factor.mass_power:
-            raise InputError(f"{key}.for_mass: {name} does not scale with a robot's mass")
-
-    def _check_event(self, key: str, event: Event) -> None:
-        factor = self.factor(event.factor, f"{key}.factor")
-        if np.shape(event.value) not in ((), (factor.size,)):
-            raise InputError(f"{key}.value: {factor.name} takes a number, or {factor.size} of them")
-        self._check_values(f"{key}.value", factor, *event.span(factor))
-        if factor.ground and (event.at or event.over):
-            raise InputError(f"{key}.at: the ground cannot change within an episode")
-        if factor.whole_steps and event.over:
-            raise InputError(f"{key}.over: {factor.name} moves in whole physics steps, at once")
-        if event.joints is not None and (factor.size != len(JOINTS) or not event.joints):
-            raise InputError(f"{key}.joints: name some, and only for a factor that each joint has")
-        for joint in event.joints or ():
-            if joint not in JOINTS:
-                raise InputError(f"{key}.joints: {unknown('joint', joint, JOINTS)}")
-
-    def _check_values(self, key: str, factor: Factor, low: float, high: float) -> None:
-        least, most = factor.limits
-        if low < least or high > most:
-            given = f"{low:g}" if low == high else f"[{low:g}, {high:g}]"
-            raise InputError(f"{key}: {given} must lie within [{least:g}, {most:g}]")
-        if self.physics_dt > factor.longest_step:
-            raise InputError(
-                f"{key}: {factor.name} is finer than the physics step of {self.physics_dt:g} s; "
-                f"set physics_dt to {factor.longest_step:g} or less"
-            )
-        if factor.whole_steps:
-            self.physics_steps(low, key)
-            self.physics_steps(high, key)

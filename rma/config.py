@@ -171,6 +171,8 @@ class PlayConfig:
     """On 127.0.0.1. If it is taken, the next that is free."""
     seconds: Positive | None = None
     """End after so many simulated seconds."""
+    world: str | None = None
+    """Its ground and its factors, but for friction, payload and push. By default, level ground."""
 
 
 @dataclass(frozen=True)
@@ -187,6 +189,8 @@ class VideoConfig:
     height: Annotated[int, Ge(120), Le(720)] = 360
     """In pixels."""
     seed: Seed = 0
+    world: str | None = None
+    """Its ground and its factors, but for friction, payload and push. By default, level ground."""
 
 
 @dataclass(frozen=True)

@@ -22,6 +22,7 @@ from tests.logs import samples
         "logs convert walk.csv --out theirs.rmalog",
         "record go2 --out theirs.rmalog",
         "export go2 --out theirs.onnx",
+        "video go2 --out theirs.mp4",
         "excite --out theirs.csv",
         "sysid walk.csv --out theirs.toml",
         "actuator walk.csv --out theirs.toml",

@@ -14,7 +14,9 @@ import rma
 from envs.tasks.walk.environment import WalkEnvironment
 from envs.world import World
 from rma.cli import main
+from rma.evaluate.closed_loop import ClosedLoop
 from rma.evaluate.episodes import player
+from rma.evaluate.evaluation import evaluation_environment
 from rma.evaluate.scenario import record_scenario
 from rma.evaluate.walk import Walks
 from rma.learn.rollout import Rollouts
@@ -87,6 +89,23 @@ def test_at_zero_command_it_stands_still(run, student):
     assert not down.any() and np.mean(signals["foot_force"][50:] > 1) > 0.95
     assert np.linalg.norm(velocity, axis=-1).mean() < 0.05
     assert np.linalg.norm(velocity.mean(axis=0), axis=-1).max() < 0.02, "it drifts"
+
+
+@pytest.mark.usefixtures("optimised")
+@pytest.mark.slow
+@pytest.mark.parametrize("name", ["nominal", "rough"])
+def test_walking_keeps_to_the_rated_speeds_and_its_feet_out_of_the_ground(run, student, name):
+    environment = evaluation_environment(run, run.task.load_world(name), "mujoco")
+    loop = ClosedLoop(environment, student[0])
+
+    def row(step):
+        state = step.after.environment
+        return state.sim.physics.qvel[:, 6:], state.observation.truth["foot_height"]
+
+    walk = jax.jit(lambda keys: loop.run(student[1], loop.start(KEY, 16), keys, row)[1])
+    speeds, clearance = walk(jax.random.split(KEY, 400))
+    assert clearance.min() > -run.robot.foot_radius
+    assert name == "rough" or 0.5 < np.abs(speeds / run.robot.max_speed).max() <= 1.1
 
 
 def test_walking_outscores_standing_which_outscores_falling(run, student):

@@ -21,20 +21,13 @@ class Physics(NamedTuple):
     qvel: Array
 
 
-class Patches(NamedTuple):
-    """The plane under each foot."""
-
-    mocap_pos: Array
-    mocap_quat: Array
-
-
 class Forces(NamedTuple):
     torque: Array
     """On every degree of freedom."""
     push: Array
     """On the trunk's centre of mass, in the world frame."""
-    ground: Patches | None
-    """For a model with uneven ground."""
+    pebbles: Array | None
+    """(batch, pebbles, 3). Their places, for a model with uneven ground."""
 
 
 class Readings(NamedTuple):
@@ -45,6 +38,8 @@ class Readings(NamedTuple):
     foot_vel: Array
     foot_force: Array
     """Along the ground's normal."""
+    body_force: Array
+    """The same, on each of `BODY_PARTS`."""
     diverged: Array
 
 

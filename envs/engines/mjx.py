@@ -28,7 +28,7 @@ _THREADED_CHOLESKY = 200_000
 class MjxEngine:
     def __init__(self, model: mujoco.MjModel) -> None:
         model = copy.copy(model)
-        model.opt.ls_iterations = 4  # MJX always runs them all, and more change nothing here.
+        model.opt.ls_iterations = 8  # MJX always runs them all. With 6, some steps go wrong.
         self.options = model.opt
         device = jax.local_devices()[0]  # MJX's own choice would be the first host's.
         self._model = mjx.put_model(model, device, impl="jax")
@@ -49,7 +49,7 @@ class MjxEngine:
     def _step_one(self, fields: Fields, physics: Physics, forces: Forces) -> tuple[Physics, Array]:
         data = self._data.replace(
             **physics._asdict(),
-            **(forces.ground._asdict() if forces.ground else {}),
+            mocap_pos=self._data.mocap_pos if forces.pebbles is None else forces.pebbles,
             qfrc_applied=forces.torque,
             xfrc_applied=self._data.xfrc_applied.at[self._trunk, :3].set(forces.push),
         )

@@ -46,9 +46,10 @@ class ThreadedEngine:
     ) -> tuple[Physics, np.ndarray, np.ndarray]:
         with self._lock:
             batch = self._batch_with(fields, len(physics.qpos))
-            ground = forces.ground._asdict() if forces.ground else {}
-            for name, value in (physics._asdict() | ground).items():
+            for name, value in physics._asdict().items():
                 batch.bind(name)[:] = value
+            if forces.pebbles is not None:
+                batch.bind("mocap_pos")[:] = forces.pebbles
             batch.qfrc_applied[:] = forces.torque
             batch.xfrc_applied[:, self._trunk, :3] = forces.push
             batch.warning[:] = 0

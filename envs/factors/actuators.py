@@ -35,7 +35,7 @@ def _add_play(spec: mujoco.MjSpec) -> None:
         play = spec.body(name).add_joint(name=f"{name}_play", axis=spec.joint(name).axis)
         play.limited, play.range = mujoco.mjtLimited.mjLIMITED_TRUE, [-1, 1]
         play.armature = play.frictionloss = play.damping[0] = 0
-        play.solref_limit, play.solimp_limit[:2] = [2 * FINE_STEP, 1], [0.99, 0.99]
+        play.solref_limit, play.solimp_limit[:2] = [2 * FINE_STEP, 1], [0.996, 0.996]
 
 
 def _set_play(plant: Plant, gap: Array) -> Plant:
@@ -43,15 +43,13 @@ def _set_play(plant: Plant, gap: Array) -> Plant:
     return plant.set("jnt_range", hinges, jnp.stack([-gap / 2, gap / 2], axis=1))
 
 
-def _allow_dry_friction(spec: mujoco.MjSpec) -> None:
-    """MJX makes room for dry friction only on joints that have some when it is compiled."""
-    for name in JOINTS:
-        spec.joint(name).frictionloss = max(spec.joint(name).frictionloss, 1e-9)
+def _add_friction(plant: Plant, torque: Array) -> Plant:
+    return plant.replace(joint_friction=jnp.maximum(plant.joint_friction + torque, 0))
 
 
 def _stick(drive: Drive, extra: Array) -> Drive:
     friction = extra * jnp.exp(-((drive.speed / STRIBECK_SPEED) ** 2))
-    return drive.replace(plant=drive.plant.add("dof_frictionloss", drive.plant.dofs, friction))
+    return drive.replace(plant=_add_friction(drive.plant, friction))
 
 
 def _dead_zone(drive: Drive, width: Array) -> Drive:
@@ -86,6 +84,11 @@ ROWS = [
         "motor_strength", "each motor's gains and torque limit, as a multiple",
         unit="", nominal=1, limits=(0, 10), centre=1, scale=0.5, size=12, mirror=swap_sides,
         apply=_scale_motors,
+    ),
+    Factor(
+        "action_gain", "each joint target's distance from the home pose, as a multiple",
+        unit="", nominal=1, limits=(0, 10), centre=1, scale=0.2, size=12, mirror=swap_sides,
+        apply=lambda plant, ratio: plant.replace(action_gain=plant.action_gain * ratio),
     ),
     Factor(
         "kp", "each motor's position gain, as a multiple",
@@ -124,14 +127,13 @@ ROWS = [
     ),
     Factor(
         "joint_friction", "each joint's Coulomb friction, added to the robot's own",
-        unit="N·m", nominal=0, limits=(0, math.inf), centre=0.3, scale=0.3, size=12,
-        mirror=swap_sides, build=_allow_dry_friction,
-        apply=lambda plant, torque: plant.add("dof_frictionloss", plant.dofs, torque),
+        unit="N·m", nominal=0, limits=(-10, math.inf), centre=0.3, scale=0.3, size=12,
+        mirror=swap_sides, apply=_add_friction,
     ),
     Factor(
         "stiction", "Stribeck friction: more at rest, fading by 0.3 rad/s",
         unit="N·m", nominal=0, limits=(0, math.inf), centre=0.2, scale=0.2, size=12,
-        mirror=swap_sides, longest_step=FINE_STEP, build=_allow_dry_friction, drive=_stick,
+        mirror=swap_sides, longest_step=FINE_STEP, drive=_stick,
     ),
     Factor(
         "dead_zone", "the torque that each motor loses around zero",

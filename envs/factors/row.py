@@ -36,6 +36,10 @@ class Plant(struct.PyTreeNode):
     kp: Array
     kd: Array
     max_torque: Array
+    action_gain: Array
+    """Each target's distance from the home pose is multiplied by this."""
+    joint_friction: Array
+    """Coulomb friction, in N·m."""
     encoder_error: Array
     """What a motor takes its angle to be, less what it is."""
     delay: Array
@@ -126,10 +130,13 @@ class Factor:
     heading frame."""
     whole_steps: bool = False
     """A duration, drawn in whole physics steps."""
+    ground: bool = False
+    """It shapes the ground, so it cannot change within an episode."""
     longest_step: float = float("inf")
     """The coarsest physics step that resolves it."""
     couple: Callable[[Array, Values, Bounds, Robot], Array] | None = None
-    """Turns the drawn values of a batch into those in force, given all that were drawn."""
+    """Turns the drawn values of a batch into those in force, given all that were drawn. For a
+    built-in factor, a world asks for it with `coupled`."""
 
     build: Callable[[mujoco.MjSpec], None] | None = None
     """Once: edits the model's structure."""
@@ -141,8 +148,6 @@ class Factor:
     """Each control period: acts on the readings."""
     memory: Callable[[Sensing], Any] | None = None
     """What `drive` or `sense` finds in `memory` when an episode starts."""
-    ground: Callable[[Array, Array], Array] | None = None
-    """The height that it adds to the ground at (x, y). It cannot change within an episode."""
 
     def __post_init__(self) -> None:
         if self.scale <= 0 or (self.log and min(self.centre, self.nominal, self.limits[0]) <= 0):

@@ -67,6 +67,10 @@ class Environment(Protocol):
         """
         return select(held, before, after)
 
+    def check_length(self) -> None:
+        """Refuse to be scored, if an episode would end before something that its world scripts."""
+        return
+
     def is_within(self, world: Any, state: Any) -> Array:
         """(batch,). Whether each episode's hidden values are ones that `world` could draw."""
         return jnp.ones(len(state.observation.command), bool)

@@ -1,20 +1,22 @@
 """World files: ours, which lie beside this one, and the user's. docs/worlds.md has the format."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import tomlkit
 
 from envs.errors import InputError, unknown
+from envs.factors import FACTORS
 from envs.factors.row import Factor
+from envs.ground.config import GroundConfig, read_height_map
 from envs.joints import PARTS
-from envs.settings import locate, parse, read_versioned_toml, to_dict
+from envs.settings import locate, parse, read_toml, require_version, to_dict
 from envs.world import World
 
 WORLDS = Path(__file__).parent
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 
 @dataclass(frozen=True)
@@ -30,7 +32,10 @@ class _WorldFile:
     redraw_rate: Any = None
     command: Any = None
     fall: Any = None
-    cone: Any = None
+    ground: dict[str, Any] | None = None
+    cone: Literal["elliptic"] | None = None
+    """It is the only cone, and files of format version 1 may name it."""
+    smooth_joints: Any = None
     actuator: Any = None
 
 
@@ -55,8 +60,9 @@ def _factor_line(draw: dict[str, Any]) -> tomlkit.items.InlineTable:
     """Without the keys that reading it fills in."""
     line = tomlkit.inline_table()
     line.update(draw)
-    if not draw["redraw"]:
-        del line["redraw"]
+    for key in ("redraw", "shared", "coupled"):
+        if not draw[key]:
+            del line[key]
     if all(part in draw for part in PARTS):
         del line["range"]
     return line
@@ -66,7 +72,14 @@ def _load(path: Path, task_factors: tuple[Factor, ...], heirs: tuple[Path, ...])
     """`heirs` are the files that extend this one."""
     if path.resolve() in heirs:
         raise InputError(f"{path}: extends: it ends up extending itself")
-    file = parse(_WorldFile, read_versioned_toml(path, FORMAT_VERSION), path)
+    values = read_toml(path)
+    if not values and path.parent != WORLDS:
+        raise InputError(f'{path} is empty; for a world with no factors, write extends = "nominal"')
+    version = values.pop("format_version", FORMAT_VERSION)
+    require_version(version, FORMAT_VERSION, path)
+    file = parse(_WorldFile, values, path)
+    if file.without and file.extends is None:
+        raise InputError(f"{path}: without: nothing is inherited, as the file has no extends")
     base = World()
     if file.extends is not None:
         try:
@@ -80,20 +93,39 @@ def _load(path: Path, task_factors: tuple[Factor, ...], heirs: tuple[Path, ...])
 
     inherited = to_dict(base)
     factors = {n: draw for n, draw in inherited["factors"].items() if n not in file.without}
-    factors |= {name: _spelt_out(draw) for name, draw in file.factors.items()}
+    for name, draw in file.factors.items():
+        factors[name] = _spelt_out(draw)
+        if version == 1 and name in FACTORS and FACTORS[name].couple:  # There, it always was.
+            factors[name] = {"coupled": True} | factors[name]
     if path.parent == WORLDS and factors:
         factors |= {own.name: {"range": own.range} for own in task_factors if own.range}
     events = [event for event in inherited["events"] if event["factor"] not in file.without]
-    given = {
-        key: value for key, value in to_dict(file).items() if key not in ("extends", "without")
-    }
+    given = to_dict(replace(file, extends=None, cone=None))
+    del given["without"]
+    if file.ground is not None:
+        ground = _read_ground(file.ground, path)
+        given["ground"] = to_dict(ground)
+        if ground.kind == "map" and "terrain" not in file.factors:
+            factors["terrain"] = {"range": [ground.relief, ground.relief]}
     combined = {
         "factors": factors,
         "noise": inherited["noise"] | file.noise,
         "events": [*events, *file.events],
         "task_factors": task_factors,
     }
-    return parse(World, inherited | given | combined, path)
+    world = parse(World, inherited | given | combined, path)
+    if (file.ground or {}).get("kind", "bumps") != "bumps" and "terrain" not in world.active:
+        raise InputError(f"{path}: ground: it would be level; give its height as factors.terrain")
+    return world
+
+
+def _read_ground(table: dict[str, Any], path: Path) -> GroundConfig:
+    """A map's heights become part of the world, so that a run does not depend on their file."""
+    table = dict(table)
+    if "file" in table:
+        heights = read_height_map(path.parent / str(table.pop("file")))
+        table = {"kind": "map", "heights": heights} | table
+    return parse(GroundConfig, table, f"{path}: ground")
 
 
 def _spelt_out(draw: Any) -> Any:

@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import Any
 
 import jax
-import mujoco
 import numpy as np
 from jax import Array
 
@@ -73,12 +72,7 @@ class Body:
     """The physics, behind the motors' own position loops."""
 
     def __init__(self, world: World, hung: bool, seed: int) -> None:
-        spec = mujoco.MjSpec.from_string((robot := load_robot("go2")).mjcf)
-        belly = spec.body("trunk").add_geom(
-            type=mujoco.mjtGeom.mjGEOM_BOX, size=[0.19, 0.06, 0.057]
-        )
-        belly.contype = 1  # In training only the feet touch, but this one has to lie down.
-        robot = replace(robot, mjcf=spec.to_xml())
+        robot = load_robot("go2")
         ones = {"kp": Draw((1, 1)), "kd": Draw((1, 1))}
         dt = min(world.physics_dt, _STEP)
         world = replace(world, factors=ones | world.factors, physics_dt=dt)

@@ -27,7 +27,9 @@ def steady(world: World) -> World:
     left_out = ["payload", "push", *(factor.name for factor in world.task_factors)]
     factors = {}
     for name, draw in world.factors.items():
-        if not (name in left_out or world.table[name].ground or world.table[name].whole_steps):
+        # The middle of a range of delays may be no whole number of steps.
+        varying_delay = world.table[name].whole_steps and np.ptp(draw.range) > 0
+        if not (name in left_out or world.table[name].ground or varying_delay):
             middle = float(np.mean(draw.range))
             factors[name] = Draw((middle, middle))
     command = world.command or (0.5, 0.0, 0.0)

@@ -60,6 +60,7 @@ def player(
     With a `reference`, the metric `action_error` is the mean squared difference from the targets
     that the policy would have sent, in the same state, under that source of z.
     """
+    environment.check_length()
     loop = ClosedLoop(environment, controller)
     batches = math.ceil(count / _LARGEST_BATCH)
     size = math.ceil(count / batches)

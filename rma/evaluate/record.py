@@ -36,7 +36,9 @@ def record_log(
     require_new(path)
     require_writable(path)
     controller, params = loading.load_policy(opened, policy)
-    environment = evaluation_environment(opened, opened.task.load_world(world), config.engine)
+    recorded_in = opened.task.load_world(world)
+    recorded_in.require_events_before(config.seconds, "the recording")
+    environment = evaluation_environment(opened, recorded_in, config.engine)
     dt = opened.config.task.control_dt
     commands = np.full((max(round(config.seconds / dt), 2), 3), np.nan)
 

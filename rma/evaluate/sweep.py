@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from envs.engines import resolve_engine
-from envs.errors import InputError, unknown
+from envs.errors import InputError
 from envs.settings import override
 from envs.world import World
 from rma.config import SWEEP_EPISODES, EvalConfig
@@ -33,15 +33,12 @@ class Sweep:
     unit: str
     training_range: Interval
     points: list[sweep_worlds.Point]
-    elliptic: bool
-    """The friction cone is, though the world's own is not, as some value needs it."""
     table: str
     report: str
 
     def __str__(self) -> str:
         summary = sweep_page.sweep_table(self.factor, self.unit, self.points, self.training_range)
-        cone = "\nAll in the elliptic friction cone, which the highest values need." * self.elliptic
-        return f"{summary}{cone}\n\n{self.table}\n{self.report}"
+        return f"{summary}\n\n{self.table}\n{self.report}"
 
 
 @dataclass(frozen=True)
@@ -74,11 +71,9 @@ def sweep_factor(
     config = override(config, {}, "sweep")
     opened = open_run(run)
     task = opened.quadruped
-    if factor not in task.world.table:
-        raise unknown("factor", factor, task.world.table)
+    row = task.world.factor(factor, "factor")
     if not all(map(math.isfinite, values)):
         raise InputError("values: each must be a finite number")
-    row = task.world.table[factor]
     mass = task.robot.mass
     dt = task.config.control_dt
     usual = [opened.world, *(task.load_world(name).for_mass(mass) for name in ("test", "harsh"))]
@@ -98,7 +93,7 @@ def sweep_factor(
     table, report = _files(opened, f"{policy}-{factor}-in-{name}")
     result = Sweep(
         opened.name, policy, name, resolve_engine(config.engine), factor, row.unit, trained,
-        points, worlds[0].elliptic and not base.elliptic, str(table), str(report),
+        points, str(table), str(report),
     )  # fmt: skip
     write_records(table, [{factor: point.value} | score_tables.record(point) for point in points])
     sweep_page.write_sweep_page(
@@ -132,14 +127,18 @@ def rank_effects(
         name: sweep_worlds.alone(source, name, opened.world.physics_dt) for name in source.factors
     }
     # Each is compared at its own physics step, so that it is not charged for the step.
-    steps = sorted({each.physics_dt for each in alone.values()}, reverse=True)
-    worlds = [replace(source, factors={}, events=(), physics_dt=step) for step in steps]
-    worlds += alone.values()
+    without = {name: sweep_worlds.without(each, name) for name, each in alone.items()}
+    coarsest = max(each.physics_dt for each in alone.values())
+    worlds = [replace(source, factors={}, events=(), physics_dt=coarsest)]
+    for each in (*without.values(), *alone.values()):
+        if each not in worlds:
+            worlds.append(each)
     played = _play_each(opened, policy, worlds, config, f"{policy} against each effect")
 
     effects = []
-    for name, episodes in zip(alone, played[len(steps) :], strict=True):
-        before = _tracking_reward(played[steps.index(alone[name].physics_dt)])
+    for name in alone:
+        episodes = played[worlds.index(alone[name])]
+        before = _tracking_reward(played[worlds.index(without[name])])
         lost = before - _tracking_reward(episodes)
         effect = sweep_worlds.Effect(
             **vars(score(episodes, dt)),

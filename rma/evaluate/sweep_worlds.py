@@ -50,7 +50,7 @@ def usual_values(factor: Factor, worlds: Sequence[World]) -> list[float]:
 
 
 def holding(base: World, factor: Factor, values: Sequence[float]) -> list[World]:
-    """`base` with one factor held at each value, at one physics step and cone that suit all.
+    """`base` with one factor held at each value, at one physics step that suits all.
 
     An event holds it, so every other factor is drawn and coupled exactly as in `base`.
     """
@@ -58,10 +58,7 @@ def holding(base: World, factor: Factor, values: Sequence[float]) -> list[World]
 
     def at_step(physics_dt: float) -> list[World]:
         events = ((*others, Event(0, factor.name, value)) for value in values)
-        worlds = [replace(base, physics_dt=physics_dt, events=script) for script in events]
-        if any(world.elliptic for world in worlds):
-            return [replace(world, cone="elliptic") for world in worlds]
-        return worlds
+        return [replace(base, physics_dt=physics_dt, events=script) for script in events]
 
     *steps, finest = (min(base.physics_dt, step) for step in (base.physics_dt, *_FINER_STEPS))
     for step in steps:
@@ -74,8 +71,18 @@ def holding(base: World, factor: Factor, values: Sequence[float]) -> list[World]
 
 
 def alone(world: World, name: str, physics_dt: float) -> World:
-    """Only this one of the world's factors: at `physics_dt`, or its own step if that is needed."""
-    only = replace(world, factors={name: world.factors[name]}, events=())
+    """Only this one of the world's factors: at `physics_dt`, or its own step if that is needed.
+
+    A load's position comes with the load, without which it would do nothing.
+    """
+    kept = (name, "payload") if name.startswith("payload_") else (name,)
+    factors = {each: draw for each, draw in world.factors.items() if each in kept}
+    only = replace(world, factors=factors, events=())
     with contextlib.suppress(InputError):
         return replace(only, physics_dt=physics_dt)
     return only
+
+
+def without(world: World, name: str) -> World:
+    factors = {each: draw for each, draw in world.factors.items() if each != name}
+    return replace(world, factors=factors)

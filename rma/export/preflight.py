@@ -69,6 +69,11 @@ def check(policy: Policy, robot: Robot, stage: safety.Stage, payload: float) -> 
             np.sqrt(np.nanmean(torque**2, axis=(0, 2))),
             0.4,
         ),
+        "joint_speed": (
+            "a joint's speed over its motor's rated speed",
+            np.nanmax(while_up(np.abs(seen["speed"]) / robot.max_speed)),
+            1.1,
+        ),
         "joint_limits": ("a joint's angle past its limit, rad", np.nanmax(past), -0.05),
         "inference_time": (
             "a step's processor time on this machine, 99th percentile, s",
@@ -119,10 +124,11 @@ def _drive(
             speed = state.sensors["joint_vel"]
             gentle = safety.within_torque(wanted, angle, speed, most_torque)
             state = simulator.step(key, state, gentle.clip(lowest, highest))
-            return state, (state.torque, info.kp * (targets - angle) - info.kd * speed)
+            asked_torque = info.kp * (targets - angle) - info.kd * speed
+            return state, (state.torque, asked_torque, simulator.joints(state.physics)[1])
 
         keys = jax.random.split(jax.random.PRNGKey(row), world.physics_steps(dt, "control_dt"))
-        state, (torque, asked_torque) = jax.lax.scan(step, state, keys)
+        state, (torque, asked_torque, speed) = jax.lax.scan(step, state, keys)
         truth, gravity = (
             simulator.truth(state),
             geometry.gravity_direction(state.physics.qpos[:, 3:7]),
@@ -133,6 +139,7 @@ def _drive(
             "error": jnp.linalg.norm(truth["velocity"][:, :2] - command[:2], axis=1),
             "torque": torque.swapaxes(0, 1),
             "asked_torque": asked_torque.swapaxes(0, 1),
+            "speed": speed.swapaxes(0, 1),
             "target": targets,
             "angle": simulator.joints(state.physics)[0],
         }

@@ -14,20 +14,20 @@ _RENAMED_IN_2 = {
 }
 _ONLY_IN_1 = ("actors.", "ppo.actors.", "distil.actors.")
 """Every learner's state has one of these, and no set of weights does."""
-_ADDED_IN_2 = ("air_time", "earlier_actions")
-"""No reward of version 1 reads them, so they can start from zero."""
+_ADDED = ("air_time", "earlier_actions", "body_force")
+"""No reward of a run that was stored without them reads them, so they can start from zero."""
 
 
 def migrate(arrays: Mapping[str, Any], wanted: Mapping[str, Any]) -> dict[str, Any]:
     """The stored `arrays` under today's names. Both are by dotted path, and `wanted` has shapes."""
-    if not any(path.startswith(_ONLY_IN_1) for path in arrays):
-        return dict(arrays)
     added = {
         path: np.zeros(like.shape)
         for path, like in wanted.items()
-        if path.rpartition(".")[2] in _ADDED_IN_2
+        if path.rpartition(".")[2] in _ADDED
     }
-    return added | {_renamed(path): array for path, array in arrays.items()}
+    if any(path.startswith(_ONLY_IN_1) for path in arrays):
+        arrays = {_renamed(path): array for path, array in arrays.items()}
+    return added | dict(arrays)
 
 
 def _renamed(path: str) -> str:

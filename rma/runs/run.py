@@ -13,12 +13,13 @@ from pydantic import FiniteFloat
 
 from envs.errors import InputError, unknown
 from envs.robot import Robot
-from envs.robots import as_given
-from envs.settings import Positive, parse, plain, read_toml, require_version, to_dict
+from envs.robots import ROBOTS, as_given
+from envs.settings import Positive, parse, plain, read_toml, require_version, shipped_names, to_dict
 from envs.tasks.quantities import Quantity
 from envs.tasks.task import Setup, Task
 from envs.tasks.walk.task import WalkTask
 from envs.world import World
+from envs.worlds import WORLDS
 from rma.config import CotrainConfig, StudentConfig, TeacherConfig
 from rma.files import is_free, staged, write_text, write_toml
 from rma.learn.methods import Method
@@ -283,8 +284,21 @@ def _locate(location: str) -> tuple[Path, str | None]:
 def _open_same(run: Run) -> Run:
     """The run in its folder, which must have the same settings."""
     stored = open_run(run.path, offered=[run.config.method, run.config.task.name])
-    require_same(run.path, _defining_values(run), _defining_values(stored), "run folder")
+    ours = _defining_values(run)
+    theirs = _defining_values(stored)
+    if isinstance(stored.task, WalkTask) and _predates_shipped_files(stored):
+        # It goes on with its own copies of what it named, which were shipped differently then.
+        if run.config.robot == stored.config.robot in shipped_names(ROBOTS, ".xml"):
+            ours["robot"] = theirs["robot"]
+        if run.config.world == stored.config.world in shipped_names(WORLDS, ".toml"):
+            ours["world"] = theirs["world"]
+    require_same(run.path, ours, theirs, "run folder")
     return stored
+
+
+def _predates_shipped_files(run: Run) -> bool:
+    """The shipped robots and worlds gained joint friction with version 2 of the worlds' format."""
+    return read_toml(run.path / "world.toml").get("format_version") == 1
 
 
 def _defining_values(run: Run) -> dict[str, Any]:

@@ -130,9 +130,10 @@ def _cell(pick: Pick, file: Path, engine: str, logs: Sequence[Log]) -> Cell:
     worlds = {
         _label(run, name): run.task.load_world(_beside(file, name)) for name in scoring.worlds
     }
-    for world in (run.task.world, *worlds.values()):
-        # It refuses a world that this robot cannot run in.
-        evaluation_environment(run, world, "mujoco")
+    # These refuse a world that this robot cannot run in, or be scored in.
+    evaluation_environment(run, run.task.world, "mujoco")
+    for world in worlds.values():
+        evaluation_environment(run, world, "mujoco").check_length()
     measures = _measures(run, scoring, worlds, logs, has_latent)
     return Cell(pick.labels, settings, scoring, run, teacher_key(run), student, recipe, measures)
 

@@ -29,7 +29,7 @@ _STYLES = {
 }
 _SWEEPS = {
     "payload": ("payload, kg", (0, 5, 10, 15)),
-    "terrain": ("height of bumps, m", (0.075, 0.09, 0.105, 0.12)),
+    "terrain": ("the ground's z scale", (0.25, 0.30, 0.35, 0.40)),
     "friction": ("friction", (0.8, 0.2, 0.05, 0.0125)),
 }
 _PERCENT_IN_THE_PAPER = {

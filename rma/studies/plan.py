@@ -12,7 +12,7 @@ from pydantic import FiniteFloat
 
 from envs.errors import InputError, unknown
 from envs.settings import merge, override, parse, read_toml
-from rma.config import Count, EvalConfig, Names, Selection, StudentConfig, TeacherConfig
+from rma.config import Count, Episodes, EvalConfig, Names, Selection, StudentConfig, TeacherConfig
 
 DEFAULT_SCALE = "cpu"
 MAX_CELLS = 1000
@@ -28,7 +28,7 @@ class Scoring:
         "no-adapt",
     )
     extras: tuple[Literal["budget", "sweeps", "adaptation", "knock-out", "meaning"], ...] = ()
-    extra_episodes: Count = 100
+    extra_episodes: Episodes = 100
     sweeps: dict[str, Annotated[tuple[FiniteFloat, ...], MinLen(1)]] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
@@ -115,6 +115,8 @@ def flat(table: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]
 
 def _with_parent(file: Path) -> dict[str, Any]:
     values = read_toml(file)
+    if not values:
+        raise InputError(f"{file} is empty; docs/studies.md says what a study holds")
     name = values.pop("extends", None)
     if name is None:
         return values

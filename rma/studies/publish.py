@@ -34,7 +34,8 @@ def publish_results(
     if scale == "smoke":
         raise InputError("smoke results are no evidence, and are not published")
     file = Path(study)
-    published = results.reference(read_study(file, scale, "mujoco"))
+    planned = read_study(file, scale, "mujoco")
+    published = results.reference(planned)
 
     # Every table is checked before any is written, so that a refusal changes nothing.
     merged = {}
@@ -48,7 +49,7 @@ def publish_results(
         old_rows = results.read_rows(results.reference_file(file, table), table)
         merged[table] = _merge(old_rows, new_rows)
 
-    if not merged and not (docs and published):
+    if not merged and not (docs and (published or results.stale(planned))):
         scores = results.output_file(out, file, scale, "scores")
         raise InputError(f"{scores} has no rows yet; run the study first")
     for table, rows in merged.items():
@@ -62,11 +63,17 @@ def block(file: Path, scale: str) -> tuple[str, Findings]:
     """The Markdown of a study's published results, and the findings that it shows."""
     study = read_study(file, scale, "mujoco")
     published = results.reference(study)
+    stale = results.stale(study)
     done = sum(results.is_published(study, cell, published) for cell in study.cells)
-    found = results.findings(study, None, published) if published else Findings()
+    caution = f"Unfinished: {done} of this study's {len(study.cells)} cells are published."
+    # Stale rows cannot be compared with new ones, so they are shown only until there are some.
+    if stale and not published:
+        reasons = sorted({row["stale"] for rows in stale.values() for row in rows})
+        caution = f"STALE: {' and '.join(reasons)} since these rows were measured."
+    shown = published or stale
+    found = results.findings(study, None, shown) if shown else Findings()
     if done < len(study.cells):
-        unfinished = f"Unfinished: {done} of this study's {len(study.cells)} cells are published."
-        found = Findings((Caution(unfinished),)) + found
+        found = Findings((Caution(caution),)) + found
     return f"\n{findings.markdown(found, f'figures/{file.stem}-{scale}-')}\n\n", found
 
 

@@ -2,7 +2,7 @@
 
 import csv
 import json
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 
 from envs.errors import InputError
@@ -67,11 +67,20 @@ def read_rows(path: Path, table: str) -> list[Row]:
 def reference(study: Study) -> Tables:
     """The published rows of this scale and these settings."""
     recipes = {cell.recipe_of(measure) for cell in study.cells for measure in cell.measures}
+    return _published(study, lambda row: row["recipe"] in recipes and not row.get("stale"))
+
+
+def stale(study: Study) -> Tables:
+    """The published rows of this scale whose column `stale` says why they no longer hold."""
+    return _published(study, lambda row: bool(row.get("stale")))
+
+
+def _published(study: Study, wanted: Callable[[Row], bool]) -> Tables:
     found = {
         table: [
             row
             for row in read_rows(reference_file(study.file, table), table)
-            if row["scale"] == study.scale and row["recipe"] in recipes
+            if row["scale"] == study.scale and wanted(row)
         ]
         for table in TABLES
     }
@@ -107,6 +116,8 @@ def findings(
     worth = "smoke: NO EVIDENCE" if study.scale == "smoke" else study.scale
     notes = [study.label, f"scale {worth}"]
     shown = dict(published if own is None else own)
+    if any(row.get("stale") for rows in shown.values() for row in rows):
+        notes.append("STALE")
     if missing and published:
         notes.append("with published rows")
         keys = [*study.varied, "seed", "policy", "scored_in"]

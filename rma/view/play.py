@@ -15,10 +15,13 @@ from envs.settings import override
 from rma.config import PlayConfig
 from rma.runs.run import Run, open_quadruped_run
 from rma.terminal import say
-from rma.view.steered import USUAL_FRICTION, Controls, Sight, Steered, load_box, on_a_floor
+from rma.view.ground_mesh import ground_mesh
+from rma.view.steered import USUAL_FRICTION, Controls, Sight, Steered, load_box, to_draw
 
 _FRICTIONS, _HEAVIEST, _SHOVE = (0.05, 2.0), 16.0, 0.8
 _SECONDS_DOWN, _SECONDS_A_TABLE = 1.5, 0.2
+_GROUND_IN_VIEW = 3.0
+"""Metres to each side. Uneven ground is drawn again when the robot has gone a third of that."""
 _ROWS = {
     "friction": ("friction", 0),
     "payload, kg": ("payload", 0),
@@ -39,13 +42,14 @@ class Played:
 class Viewer:
     """The browser sets the widgets from the server's threads, and `tick` only reads them."""
 
-    def __init__(self, run: Run, port: int) -> None:
+    def __init__(self, run: Run, port: int, world: str | None = None) -> None:
         viser, mjviser = (import_extra(name, "view") for name in ("viser", "mjviser"))
-        self._steered = Steered(run, _FRICTIONS[1])
-        self._model = on_a_floor(run.robot).compile()
+        self._steered = Steered(run, world)
+        self._model = to_draw(run.robot, level_floor=not self._steered.uneven).compile()
         self._data, self._scene = mujoco.MjData(self._model), self._steered.start(1, 0)
         self.steps = self.falls = self._down = 0
         self.shove_asked = self.restart_asked = False
+        self._ground_centre = np.full(2, np.inf)
 
         self.server = viser.ViserServer(host="127.0.0.1", port=port, label="rma", verbose=False)
         self.server.gui.configure_theme(show_share_button=False, show_logo=False)
@@ -83,6 +87,7 @@ class Viewer:
         steered, dt = self._steered, self._steered.dt
         if self.restart_asked or self._down * dt > _SECONDS_DOWN:
             self._scene, self._down, self.restart_asked = steered.start(1, self.steps), 0, False
+            self._ground_centre = np.full(2, np.inf)
         shove, self.shove_asked = _SHOVE * self.shove_asked, False
         command = [slider.value for slider in self.command]
         rows = command, [self.friction.value], [self.payload.value], [0, 0], [shove]
@@ -107,12 +112,26 @@ class Viewer:
             if self.steps % max(round(_SECONDS_A_TABLE / self._steered.dt), 1) == 0:
                 self.table.content = _table(sight, self.falls)
         self._drawing.update_from_mjdata(self._data)
+        if self._steered.uneven:
+            self._draw_ground(around=sight.qpos[0, :2])
+
+    def _draw_ground(self, around: np.ndarray) -> None:
+        if np.abs(around - self._ground_centre).max() < _GROUND_IN_VIEW / 3:
+            return
+        self._ground_centre = around
+        surface = self._steered.surface(self._scene)
+        mesh = ground_mesh(surface, around - _GROUND_IN_VIEW, around + _GROUND_IN_VIEW)
+        # Under this frame, mjviser moves it against the trunk.
+        name = f"{self._drawing.fixed_bodies_frame.name}/ground"
+        self.ground = self.server.scene.add_mesh_simple(
+            name, *mesh, color=(190, 180, 160), flat_shading=True, cast_shadow=False
+        )
 
 
 def play(run: str | Path, config: PlayConfig = PlayConfig()) -> Played:
     """Serve the page on this machine alone, until Ctrl-C."""
     config, opened = override(config, {}, "play"), open_quadruped_run(run)
-    viewer, dt = Viewer(opened, config.port), opened.config.task.control_dt
+    viewer, dt = Viewer(opened, config.port, config.world), opened.config.task.control_dt
     try:
         with contextlib.suppress(KeyboardInterrupt):
             viewer.tick()

@@ -11,18 +11,20 @@ from jax import Array
 
 from envs.factors import FACTORS
 from envs.geometry import rotate
+from envs.ground.surfaces import Surface
 from envs.robot import Robot
 from envs.tasks.environment import Signals
 from envs.world import Draw
 from rma.evaluate.adaptation import steady
 from rma.evaluate.closed_loop import ClosedLoop, LoopState
-from rma.evaluate.scenario import facing_along_x
 from rma.learn.controller import Control, Controller, ControllerState
 from rma.learn.networks import Params
 from rma.runs import loading
 from rma.runs.run import Run
 
 USUAL_FRICTION = FACTORS["friction"].nominal
+_START = (0.5, 0.0)
+"""Along x and y. On stairs, this is on the floor before the first flight."""
 _LOAD_HEIGHT = 0.3
 """Where a load is drawn above the trunk's origin, as a share of the standing height."""
 
@@ -91,7 +93,8 @@ class Switchboard:
 
 
 class Steered:
-    def __init__(self, run: Run, highest_friction: float) -> None:
+    def __init__(self, run: Run, world: str | None = None) -> None:
+        """Without a `world` the ground is level, and the run's own factors are held steady."""
         task = run.quadruped
         self.policies = [n for n in loading.policies(run) if n != "student" or run.has_student]
         self.robot = task.robot
@@ -99,15 +102,16 @@ class Steered:
         loaded = [loading.load_policy(run, name) for name in self.policies]
         controllers, self._weights = zip(*loaded, strict=True)
 
-        world = steady(task.world)
-        # Only the ends matter here: the highest friction decides the cone.
-        free = {
-            "friction": Draw((USUAL_FRICTION, max(highest_friction, USUAL_FRICTION))),
+        scenery = steady(task.world) if world is None else task.load_world(world)
+        steered = {
+            "friction": Draw((USUAL_FRICTION, USUAL_FRICTION)),
             "payload": Draw((0, 0)),
             "push": Draw((0, 0)),
         }
-        world = replace(world, factors=world.factors | free)
-        self._environment = task.environment_in(world, "mujoco", task.config, run.watched)
+        events = tuple(event for event in scenery.events if event.factor not in steered)
+        scenery = replace(scenery, factors=scenery.factors | steered, events=events)
+        self._environment = task.environment_in(scenery, "mujoco", task.config, run.watched)
+        self.uneven = self._environment.simulator.ground.uneven
         self._loop = ClosedLoop(self._environment, Switchboard(controllers))
         self._start = jax.jit(self._started, static_argnums=1)
         self._step = jax.jit(self._stepped)
@@ -121,9 +125,21 @@ class Steered:
         scene, sight = self._step(self._weights, scene, controls)
         return scene, jax.device_get(sight)
 
+    def surface(self, scene: Scene) -> Surface:
+        """The ground of the first robot, which all others share."""
+        simulator = self._environment.simulator
+        values = simulator.factors(scene.loop.environment.sim)
+        return simulator.ground.surface({name: value[:1] for name, value in values.items()})
+
     def _started(self, key: Array, count: int) -> Scene:
         one = self._loop.start(key, 1)
-        one = one._replace(environment=facing_along_x(one.environment))
+        walk = one.environment
+        simulator = self._environment.simulator
+        standing = [*_START, 1.03 * self.robot.reach, 1, 0, 0, 0]
+        qpos = jnp.hstack([jnp.array([standing]), simulator.joints(walk.sim.physics)[0]])
+        qpos = self._environment.set_down(qpos, simulator.factors(walk.sim))
+        physics = walk.sim.physics._replace(qpos=walk.sim.physics.qpos.at[:, :7].set(qpos[:, :7]))
+        one = one._replace(environment=walk._replace(sim=walk.sim._replace(physics=physics)))
         return Scene(jax.tree.map(lambda x: jnp.repeat(x, count, axis=0), one), key)
 
     def _stepped(self, weights: tuple, scene: Scene, given: Controls) -> tuple[Scene, Sight]:
@@ -141,10 +157,8 @@ class Steered:
         state = scene.loop._replace(environment=walk)
         step = self._loop.step((weights, given.policy), state, step_key)
         physics = step.after.environment.sim.physics
-        angles, _ = self._environment.simulator.joints(physics)
-        pose = jnp.hstack([physics.qpos[:, :7], angles])
         sight: Any = (
-            pose,
+            self._environment.simulator.link_pose(physics),
             step.after.failed,
             walk.observation.truth,
             step.control.estimates.readouts,
@@ -152,10 +166,10 @@ class Steered:
         return Scene(step.after, key), Sight(*sight)
 
 
-def on_a_floor(robot: Robot) -> mujoco.MjSpec:
-    """To draw, and never to step."""
+def to_draw(robot: Robot, level_floor: bool) -> mujoco.MjSpec:
     spec = mujoco.MjSpec.from_string(robot.mjcf)
-    spec.worldbody.add_geom(name="floor", type=mujoco.mjtGeom.mjGEOM_PLANE, size=[0, 0, 1])
+    if level_floor:
+        spec.worldbody.add_geom(name="floor", type=mujoco.mjtGeom.mjGEOM_PLANE, size=[0, 0, 1])
     return spec
 
 

@@ -13,17 +13,22 @@ import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
 from envs.errors import InputError, import_extra
+from envs.ground.surfaces import Surface
 from envs.robot import GO2_MASS, Robot, mass_ratio
 from envs.settings import override
 from rma.config import VideoConfig
-from rma.files import staged
+from rma.files import require_replaceable, staged
 from rma.runs.guards import require_writable
 from rma.runs.run import open_quadruped_run
 from rma.terminal import progress
-from rma.view.steered import USUAL_FRICTION, Controls, Sight, Steered, load_box, on_a_floor
+from rma.view.ground_mesh import Mesh, ground_mesh
+from rma.view.steered import USUAL_FRICTION, Controls, Scene, Sight, Steered, load_box, to_draw
 
+_MARK = "made by rma video"
 _LOAD_AT, _PUSH_AT, _SLIP_AT, _FRAME_SECONDS = 2.0, 4.0, 7.0, 0.04
 _FLOOR, _ICE, _LOAD = (0.93, 0.93, 0.91, 1), (0.72, 0.86, 0.97, 1), (0.84, 0.37, 0, 1)
+_IN_VIEW = np.array([[3.0, 1.2], [1.5, 3.5]])
+"""Metres from a robot that the camera sees: behind and to its right, then ahead and to its left."""
 NEEDS_OPENGL = (
     "a video needs OpenGL. On Linux without a screen, install Mesa's (apt install libosmesa6), or "
     "set MUJOCO_GL to egl for a GPU's"
@@ -46,19 +51,25 @@ def write_video(
 ) -> Video:
     """A load lands, a push comes and goes, and the floor turns slippery."""
     config, opened = override(config, {}, "video"), open_quadruped_run(run)
+    if out:
+        require_replaceable(Path(out), "a video", lambda data: _MARK.encode() in data)
     out = Path(out) if out else opened.output_folder / "video.mp4"
     if out.suffix not in (".mp4", ".webp", ".gif"):
         raise InputError(f"{out} must end in .mp4, .webp or .gif")
     require_writable(out)
     imageio = import_extra("imageio.v3", "view")
     import_extra("imageio_ffmpeg", "view")
-    steered = Steered(opened, config.friction)
+    steered = Steered(opened, config.world)
     command = opened.world.command or (0.7, 0, 0)
     command = command if config.speed is None else (config.speed, 0, 0)
     every = max(round(_FRAME_SECONDS / steered.dt), 1)
     steps, frames, fell_at = round(config.seconds / steered.dt), [], dict[str, float]()
-    with _Camera(opened.robot, config.height) as camera, progress("video", 0, steps) as advance:
-        for step, sight in zip(range(steps), _walk(steered, command, config), strict=False):
+    scene = steered.start(len(steered.policies), config.seed)
+    sights = list(itertools.islice(_walk(steered, scene, command, config), steps))
+    ground = _ground_around(steered.surface(scene), sights) if steered.uneven else None
+    camera = _Camera(opened.robot, config.height, ground)
+    with camera, progress("video", 0, steps) as advance:
+        for step, sight in enumerate(sights):
             for name in np.array(steered.policies)[sight.fallen]:
                 fell_at.setdefault(str(name), step * steered.dt)
             if step % every == 0:
@@ -70,16 +81,24 @@ def write_video(
                 advance(step, "")
     period = every * steered.dt
     pace: dict[str, Any] = {"fps": 1 / period, "macro_block_size": 2, "plugin": "FFMPEG"}
+    pace["output_params"] = ["-metadata", f"comment={_MARK}"]
     if out.suffix != ".mp4":
         pace = {"duration": round(1000 * period), "loop": 0, "quality": 45}
+        pace["comment" if out.suffix == ".gif" else "xmp"] = _MARK.encode()
     with staged(out) as scratch:
         scratch.write_bytes(imageio.imwrite("<bytes>", frames, extension=out.suffix, **pace))
     return Video(str(out), {name: fell_at.get(name) for name in steered.policies})
 
 
-def _walk(steered: Steered, command: tuple[float, ...], config: VideoConfig) -> Iterator[Sight]:
+def _ground_around(surface: Surface, sights: list[Sight]) -> Mesh:
+    places = np.concatenate([sight.qpos[:, :2] for sight in sights])
+    return ground_mesh(surface, places.min(axis=0) - _IN_VIEW[0], places.max(axis=0) + _IN_VIEW[1])
+
+
+def _walk(
+    steered: Steered, scene: Scene, command: tuple[float, ...], config: VideoConfig
+) -> Iterator[Sight]:
     count, size = len(steered.policies), mass_ratio(steered.robot.mass, GO2_MASS)
-    scene = steered.start(count, config.seed)
     for step in itertools.count():
         time = step * steered.dt
         friction = config.friction if time >= _SLIP_AT else USUAL_FRICTION
@@ -91,9 +110,12 @@ def _walk(steered: Steered, command: tuple[float, ...], config: VideoConfig) -> 
 
 
 class _Camera(contextlib.AbstractContextManager):
-    def __init__(self, robot: Robot, height: int) -> None:
+    def __init__(self, robot: Robot, height: int, ground: Mesh | None) -> None:
         height -= height % 2  # As H.264 needs.
-        width, spec = 2 * round(0.6 * height), on_a_floor(robot)
+        width, spec = 2 * round(0.6 * height), to_draw(robot, level_floor=ground is None)
+        spec.visual.headlight.ambient, spec.visual.headlight.diffuse = [0.65] * 3, [0.55] * 3
+        if ground:
+            _add_ground(spec, ground)
         checker = {"rgb1": [1, 1, 1], "rgb2": [0.88] * 3, "width": 64, "height": 64}
         kind, pattern = mujoco.mjtTexture.mjTEXTURE_2D, mujoco.mjtBuiltin.mjBUILTIN_CHECKER
         spec.add_texture(name="tiles", type=kind, builtin=pattern, **checker)
@@ -102,12 +124,13 @@ class _Camera(contextlib.AbstractContextManager):
         box = {"type": mujoco.mjtGeom.mjGEOM_BOX, "size": [1, 1, 1], "pos": [0, 0, 1]}
         spec.body("trunk").add_geom(name="load", mass=0, **box)
         spec.visual.global_.offwidth, spec.visual.global_.offheight = width, height
-        spec.visual.headlight.ambient, spec.visual.headlight.diffuse = [0.65] * 3, [0.55] * 3
         spec.stat.extent = 2
         self._model, self._robot = spec.compile(), robot
         self._data, self._view = mujoco.MjData(self._model), mujoco.MjvCamera()
         self._view.distance, self._view.azimuth = 4.2 * robot.height, 110
         self._view.elevation = -26
+        self._uneven = ground is not None
+        self._raised: dict[int, float] = {}
         try:
             with warnings.catch_warnings(action="ignore"):  # GLFW's, before it fails.
                 self._renderer = mujoco.Renderer(self._model, height, width)
@@ -125,9 +148,26 @@ class _Camera(contextlib.AbstractContextManager):
         self._model.geom("floor").rgba = _ICE if slippery else _FLOOR
         self._data.qpos = sight.qpos[row]
         mujoco.mj_kinematics(self._model, self._data)
-        self._view.lookat = [*sight.qpos[row, :2], self._robot.height]
+        ground_height = sight.qpos[row, 2] - sight.truth["height"][row, 0] if self._uneven else 0
+        # Eased, as the ground's height under the feet jumps with each step.
+        self._raised[row] = 0.85 * self._raised.get(row, ground_height) + 0.15 * ground_height
+        self._view.lookat = [*sight.qpos[row, :2], self._raised[row] + self._robot.height]
         self._renderer.update_scene(self._data, self._view)
         return self._renderer.render()
+
+
+def _add_ground(spec: mujoco.MjSpec, ground: Mesh) -> None:
+    mesh = spec.add_mesh(name="ground", inertia=mujoco.mjtMeshInertia.mjMESH_INERTIA_SHELL)
+    mesh.uservert = ground.vertices.ravel()
+    mesh.userface = ground.faces.ravel()
+    floor = spec.worldbody.add_geom(name="floor", type=mujoco.mjtGeom.mjGEOM_MESH)
+    floor.meshname = "ground"
+    floor.contype = floor.conaffinity = 0
+    # From the side, or the relief would not show.
+    kind = mujoco.mjtLightType.mjLIGHT_DIRECTIONAL
+    spec.worldbody.add_light(type=kind, dir=[1, 0.3, -1], diffuse=[0.55] * 3, castshadow=False)
+    spec.visual.headlight.ambient = [0.35] * 3
+    spec.visual.headlight.diffuse = [0.25] * 3
 
 
 def _captioned(

@@ -224,12 +224,13 @@ def test_the_file_walks_in_the_vendors_model(file, conditions):
         ("stage_torque", "asked_torque", slice(30), 9),
         ("heating", "torque", slice(None), 12),
         ("joint_limits", "angle", slice(1), -1.04),
+        ("joint_speed", "speed", slice(1), 18),
         ("inference_time", "seconds", slice(5), 0.01),
     ],
 )
 def test_each_check_of_the_preflight_can_fail(file, monkeypatch, check, signal_name, rows, value):
     shapes = {"down": (), "error": (), "target": (12,), "torque": (8, 12), "angle": (12,)}
-    shapes["asked_torque"] = (8, 12)
+    shapes["asked_torque"] = shapes["speed"] = (8, 12)
     seen = {name: np.zeros((100, 2, *shape)) for name, shape in (shapes | {"seconds": ()}).items()}
     seen["angle"] += mocks.HOME
     seen[signal_name][rows, 1] = value

@@ -15,6 +15,7 @@ from envs.world import Draw, Noise, World
 GO2 = load_robot("go2")
 STIFF = replace(GO2, kp=150, kd=4)
 """Without a controller the real gains sway under a load, and topple on a slope."""
+FRICTIONLESS = replace(GO2, mjcf=GO2.mjcf.replace(' frictionloss="0.2"', ""))
 COUNT = 4
 KEY = jax.random.PRNGKey(0)
 QUIET = Noise(0, 0, 0, 0, 0)
@@ -24,11 +25,19 @@ class Rig:
     """By default one physics step to a control step, so that tests can see each."""
 
     def __init__(
-        self, *names, engine="mujoco", dt=0.01, period=None, hung=False, count=COUNT, robot=GO2
+        self,
+        *names,
+        engine="mujoco",
+        dt=0.01,
+        period=None,
+        hung=False,
+        count=COUNT,
+        robot=GO2,
+        **world,
     ):
         spans = {name: (FACTORS[name].nominal,) * 2 for name in names}
         spans |= {name: (0, 0.03) for name in names if FACTORS[name].whole_steps}
-        world = World({name: Draw(span) for name, span in spans.items()}, QUIET, dt)
+        world = World({name: Draw(span) for name, span in spans.items()}, QUIET, dt, **world)
         self.simulator = Simulator(robot, world, engine, period or dt, hung=hung)
         self.names, self.count, self.robot = names, count, robot
         self._step, self._start = jax.jit(self.simulator.step), jax.jit(self.simulator.start)
@@ -42,6 +51,15 @@ class Rig:
             value = value[:, None] if value.ndim == 1 else value
             drawn[name] = np.broadcast_to(value, (self.count, FACTORS[name].size))
         return drawn
+
+    def set_down(self, qpos, lean=False, **factors):
+        simulator = self.simulator
+
+        def set_down(qpos, drawn):
+            values = simulator.world.in_force(drawn, 0 * qpos[:, 0], self.robot)
+            return simulator.ground.set_down(qpos, values, lean)
+
+        return jax.jit(set_down)(qpos, self.values(**factors))
 
     def start(self, height=None, qpos=None, qvel=0.0, **factors):
         standing = [

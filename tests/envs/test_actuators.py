@@ -10,7 +10,7 @@ from scipy.integrate import solve_ivp
 
 from envs.joints import JOINTS
 from envs.scene import build_model
-from tests.envs.rigs import GO2, STIFF, Rig, stacked
+from tests.envs.rigs import FRICTIONLESS, GO2, STIFF, Rig, stacked
 
 LIMITS, RATED = np.tile([23.7, 23.7, 45.43], 4), np.tile([30.1, 30.1, 15.7], 4)
 RANDOM = np.random.default_rng(0)
@@ -127,7 +127,7 @@ def knee_acceleration(rig, speed, push, **friction):
 
 
 def test_coulomb_friction_takes_its_torque_off_a_turning_joint_and_holds_a_still_one():
-    rig, knee = Rig("joint_friction", dt=0.0025), 0.8 * np.eye(12)[[2]]
+    rig, knee = Rig("joint_friction", dt=0.0025, robot=FRICTIONLESS), 0.8 * np.eye(12)[[2]]
     speed, push = np.array([3, -3, 0, 0.0]), np.array([2, 2, 2, 0.6])
     with_friction = knee_acceleration(rig, speed, push, joint_friction=knee)
     free = knee_acceleration(rig, speed, push - [0.8, -0.8, 0.8, 0])
@@ -135,8 +135,31 @@ def test_coulomb_friction_takes_its_torque_off_a_turning_joint_and_holds_a_still
     assert abs(with_friction[3]) < 0.15 * free[3]
 
 
+def test_a_world_adds_to_the_robots_own_friction_which_may_be_a_smooth_torque():
+    speed, push = np.array([3, -3, 3, 3.0]), np.full(4, 2.0)
+    rig = Rig("joint_friction", dt=0.0025, smooth_joints=True)
+    with_friction = knee_acceleration(rig, speed, push, joint_friction=[0, 0.3, -0.1, -5])
+    free = Rig(dt=0.0025, robot=FRICTIONLESS)
+    expected = knee_acceleration(free, speed, push - [0.2, -0.5, 0.1, 0])
+    np.testing.assert_allclose(with_friction, expected, rtol=1e-3)
+    assert not rig.simulator.model.dof_frictionloss.any()
+
+
+def test_a_motor_has_its_full_torque_to_half_of_its_rated_speed_and_none_at_it():
+    rig, share = Rig(count=5), np.array([0.5, 0.75, 1, 1.3, -1])
+    state = rig.start(height=5, qvel=spinning(np.outer(share, RATED)))
+    expected = np.outer([1, 0.5, 0, 0, 1], LIMITS)
+    np.testing.assert_allclose(rig.hold(state, 1, 10.0).torque, expected, atol=1e-3)
+
+
+def test_the_action_gain_scales_a_targets_distance_from_the_home_pose():
+    rig, gain = Rig("action_gain"), np.array([0, 0.9, 1, 1.2])
+    state = rig.hold(rig.start(height=5, action_gain=gain), 1, GO2.home + 0.1)
+    np.testing.assert_allclose(state.torque, np.outer(35 * 0.1 * gain, np.ones(12)), atol=1e-4)
+
+
 def test_stiction_follows_the_stribeck_curve():
-    rig, knee = Rig("stiction", dt=0.0025), 0.5 * np.eye(12)[[2]]
+    rig, knee = Rig("stiction", dt=0.0025, robot=FRICTIONLESS), 0.5 * np.eye(12)[[2]]
     speed, push = np.array([0, 0.15, 0.3, 1.0]), np.full(4, 2.0)
     left = push - 0.5 * np.exp(-((speed / 0.3) ** 2))
     sticking = knee_acceleration(rig, speed, push, stiction=knee)

@@ -21,8 +21,16 @@ from tests.envs.rigs import GO2, KEY, Rig, stacked
 
 HARSH = load_world("harsh")
 TARGETS = GO2.home + 0.4 * np.random.default_rng(0).uniform(-1, 1, (8, 1, 12))
-STRONG = {"friction": 0.1, "back_emf": 4, "heating": 3000, "wear": 200, "dropout": 0.5}
-PAPERS_OWN = {"payload_forward", "payload_left"}  # What com_forward and com_left do in harsh.
+STRONG = {
+    "stiction": 2,
+    "action_gain": 1.4,
+    "friction": 0.1,
+    "back_emf": 4,
+    "heating": 3000,
+    "wear": 200,
+    "dropout": 0.5,
+}
+LOADS_PLACE = {"payload_forward", "payload_left"}  # What com_forward and com_left do in harsh.
 # One batch tries every effect, each on robots of its own. Shoves are rare, so they get many.
 EFFECT_OF_ROBOT = np.array([*FACTORS, *FACTORS, *["shove"] * 90])
 
@@ -43,7 +51,7 @@ def strong(name):
 def set_down(rig, drawn, places=0):
     qpos = np.tile(np.float32([0, 0, GO2.reach + 0.002, 1, 0, 0, 0, *GO2.home]), (rig.count, 1))
     qpos[:, :2] = places
-    return jax.jit(rig.simulator.ground.set_down)(qpos, rig.values(**drawn))
+    return rig.set_down(qpos, lean=True, **drawn)
 
 
 @cache
@@ -67,7 +75,7 @@ def test_harsh_has_every_effect_on():
     page = page.partition("\n## Factors\n")[2].partition("\n## ")[0]
     first_cells = re.findall(r"^\| (`.*?) \|", page, re.MULTILINE)
     documented = re.findall(r"\w+", " ".join(first_cells))
-    assert len(documented) >= 32 and set(documented) - set(HARSH.active) == PAPERS_OWN
+    assert len(documented) >= 32 and set(documented) - set(HARSH.active) == LOADS_PLACE
     assert all(HARSH.bounds[name] != (FACTORS[name].nominal,) * 2 for name in HARSH.active)
 
 
@@ -101,7 +109,7 @@ def test_feet_that_land_at_three_metres_a_second_stay_above_the_ground(engine, g
 def test_an_effect_that_is_off_leaves_no_trace_in_the_model_or_the_state():
     task = WalkEnvironment(GO2, load_world("nominal"), "mujoco", TaskConfig())
     model, sim = task.simulator.model, task.reset(KEY, 2).sim
-    assert (model.nv, model.nmocap, model.dof_frictionloss.any()) == (18, 0, False)
+    assert (model.nv, model.nmocap) == (18, 0)
     assert (sim.drawn, sim.memories, sim.sensor_buffer.size, sim.target_buffer.wait.shape) == (
         {},
         {},

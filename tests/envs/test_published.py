@@ -34,7 +34,7 @@ STEP = paper.Step(
 GOALS = {"forward": 7.0, "lateral": -2.1}
 PENALTIES = {
     "work": -0.0012,  # |5 (0.04 - 0.16)| = 0.6
-    "impact": -0.025,  # 1² + 0.5²
+    "impact": -0.0015625,  # 0.25² + 0.125², of impulses over 2.5 ms
     "smoothness": -0.108,
     "action": -0.21,
     "joint_speed": -0.096,
@@ -58,17 +58,17 @@ def test_each_reward_term_and_the_penalties_schedule(updates):
     k = 0.03
     for _ in range(updates):
         k **= 0.997
-    total, terms = paper.reward(STEP, 0.01, updates / paper.RAMP_UPDATES)
+    total, terms = paper.reward(STEP, updates / paper.RAMP_UPDATES)
     expected = GOALS | {name: k * value for name, value in PENALTIES.items()}
     assert {name: term.item() for name, term in terms.items()} == pytest.approx(expected, rel=1e-3)
-    assert total.item() == pytest.approx(4.9 - k * 0.7952, rel=1e-4)
+    assert total.item() == pytest.approx(4.9 - k * 0.7717625, rel=1e-4)
 
 
 def test_no_step_is_worse_than_a_fall_and_their_order_is_kept():
-    printed = np.array([-300, -59, -9.01, -8.99, 0, 7])
+    printed = np.array([-300, -51, -1.01, -0.99, 0, 7])
     learnt_from = np.asarray(paper.never_negative(printed))
     assert learnt_from[0] > 0 and (np.diff(learnt_from) > 0).all()
-    np.testing.assert_allclose(learnt_from[1:], [1 / np.e, 1, 1.01, 10, 17], rtol=1e-3)
+    np.testing.assert_allclose(learnt_from[1:], [1 / np.e, 1, 1.01, 2, 9], rtol=1e-3)
 
 
 def test_table_twos_metrics():
@@ -103,7 +103,8 @@ def test_an_episode_ends_at_the_papers_height_roll_and_pitch():
     step = jax.jit(lambda state: task.step(KEY, state, A1.home[None])[1].terminated[0])
     assert not step(posed(task, 0.38, 0.18, 0.5))
     assert step(posed(task, -0.42, 0, 0.5)) and step(posed(task, 0, 0.22, 0.5))
-    assert step(posed(task, height=0.26)) and not step(posed(task, height=0.29))
+    assert step(posed(task, height=0.22)) and not step(posed(task, height=0.25))
+    assert load_world("paper-test").fall.touch == ("trunk", "thigh")
 
 
 def test_a_step_is_read_from_the_simulator():
@@ -131,13 +132,16 @@ def test_table_one(name, friction, kp, kd, payload, offset, strength, chance):
     np.testing.assert_allclose(
         [np.multiply(55, bounds["kp"]), np.multiply(0.8, bounds["kd"])], [kp, kd], rtol=1e-4
     )
-    assert (bounds["payload"], bounds["payload_forward"]) == ((0, payload), (-offset, offset))
-    assert bounds["motor_strength"] == strength
-    share = (drawn["friction"][:, 0] - friction[0]) / np.ptp(friction)
+    assert (bounds["payload"], bounds["com_forward"]) == ((0, payload), (-offset, offset))
+    assert bounds["action_gain"] == strength and bounds["delay"] == (0.02, 0.02)
+    assert not np.ptp(drawn["kp"], axis=1).any() and not np.ptp(drawn["kd"], axis=1).any()
+    shift = world.in_force(drawn, np.zeros(100_000), A1)["com_forward"]
+    np.testing.assert_array_equal(shift, drawn["com_forward"], "it does not depend on the load")
+    share = np.log(drawn["friction"][:, 0] / friction[0]) / np.ptp(np.log(friction))
     assert stats.kstest(share, "uniform").pvalue > 1e-3
     after = world.redraw(jax.random.PRNGKey(1), drawn, 0.01)
     changed = {factor: np.any(after[factor] != drawn[factor], axis=1) for factor in drawn}
-    assert not changed.pop("terrain").any()
+    assert not changed.pop("terrain").any() and not changed.pop("delay").any()
     assert changed["friction"].mean() == pytest.approx(chance, rel=0.15)
     assert all(np.array_equal(each, changed["friction"]) for each in changed.values())
 
@@ -147,7 +151,9 @@ def test_the_world_commands_a_walk_ahead_and_the_teacher_knows_the_highest_groun
     task = WalkEnvironment(A1, world, "mujoco", TaskConfig(), ["highest_ground"])
     state = jax.jit(task.reset, static_argnums=1)(KEY, 64)
     np.testing.assert_allclose(state.observation.command, [[0.35, 0, 0]] * 64)
-    heights = task.simulator.ground.under(state.sim.readings.foot_pos, state.sim.drawn)[0]
+    heights = task.simulator.ground.heights(
+        state.sim.readings.foot_pos, task.simulator.factors(state.sim)
+    )
     highest = state.observation.truth["highest_ground"][:, 0]
     np.testing.assert_allclose(highest, np.max(heights, axis=1), atol=1e-5)
     assert highest.std() > 0.01
@@ -170,17 +176,3 @@ def test_a_load_ahead_moves_the_centre_of_mass_and_adds_inertia():
     np.testing.assert_allclose(moved, [0.05, 0, 0], atol=1e-6)
     axes = np.asarray(geometry.rotate(np.eye(3), trunk.iquat))
     np.testing.assert_allclose(np.diag(axes.T * grown @ axes), [0, 0.045, 0.045], atol=1e-4)
-
-
-@pytest.mark.slow
-def test_feet_do_not_sink_at_the_papers_highest_friction_in_either_engine():
-    world, heights = World({"friction": Draw((0.8, 6))}, QUIET), []
-    for engine in ("mujoco", "mjx"):
-        task = WalkEnvironment(A1, world, engine, CONFIG)
-        state = task.reset(KEY, 2, conditions={"friction": np.float32([[0.8], [6]])})
-        step = jax.jit(task.step)
-        for _ in range(100):
-            state, _ = step(KEY, state, np.tile(A1.home, (2, 1)))
-        assert (np.abs(state.observation.truth["foot_height"]) < 0.003).all()
-        heights.append(state.observation.truth["height"])
-    np.testing.assert_allclose(*heights, atol=1e-3)

@@ -6,7 +6,7 @@ import pytest
 from scipy.spatial.transform import Rotation
 
 from envs.geometry import gravity_direction
-from tests.envs.rigs import GO2, Rig, stacked
+from tests.envs.rigs import FRICTIONLESS, GO2, Rig, stacked
 
 SWING = GO2.home + 0.3 * np.sin(0.3 * np.arange(40))[:, None]
 TILTED = Rotation.from_euler("xyz", [10, -20, 70], degrees=True)
@@ -17,7 +17,7 @@ TUMBLING = {
 
 
 def test_an_encoders_offset_misplaces_the_joint_while_it_reads_as_on_target():
-    rig, offset = Rig("encoder_offset"), np.linspace(-0.05, 0.05, 12)[None]
+    rig, offset = Rig("encoder_offset", robot=FRICTIONLESS), np.linspace(-0.05, 0.05, 12)[None]
     state = rig.hold(rig.start(height=50, encoder_offset=offset), 150)
     np.testing.assert_allclose(state.sensors["joint_pos"][0], GO2.home, atol=1e-3)
     np.testing.assert_allclose(state.physics.qpos[0, 7:], GO2.home - offset[0], atol=1e-3)

@@ -79,9 +79,9 @@ def test_the_published_recipe_has_the_papers_budget_and_its_17_privileged_values
     assert (teacher.task.control_dt, student.distil.readout_weight) == (0.01, 0)
     truth = {
         "payload": [2.5],
-        "payload_forward": [0.0],
-        "payload_left": [0.0],
-        "motor_strength": [1.1] * 12,
+        "com_forward": [0.0],
+        "com_left": [0.0],
+        "action_gain": [1.04] * 12,
         "friction": [0.4 * np.exp(0.9)],
         "highest_ground": [0.015],
     }

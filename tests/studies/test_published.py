@@ -25,11 +25,12 @@ def test_a_block_is_what_its_rows_give(match):
 
 
 @pytest.mark.parametrize("name", sorted({match[2] for match in BLOCKS}))
-def test_every_published_score_is_of_settings_that_its_study_still_has(name):
+def test_every_published_score_is_of_its_studys_settings_or_is_marked_as_stale(name):
     file = ROOT / "experiments" / f"{name}.toml"
     rows = results.read_rows(results.reference_file(file, "scores"), "scores")
     scales = {row["scale"] for row in rows}
-    counted = [results.reference(read_study(file, scale, "mujoco")) for scale in scales]
+    studies = [read_study(file, scale, "mujoco") for scale in scales]
+    counted = [find(study) for study in studies for find in (results.reference, results.stale)]
     assert sum(len(tables.get("scores", [])) for tables in counted) == len(rows)
 
 

@@ -78,6 +78,21 @@ def test_a_shove_throws_it_to_its_left_and_a_fall_is_counted_once(viewer):
 
 
 @pytest.mark.slow
+def test_in_a_world_it_walks_on_that_ground_which_is_drawn_around_it():
+    viewer = Viewer(open_run("go2"), 18741, world="rough")
+    try:
+        sights = [viewer.tick() for _ in range(200)]
+        vertices = viewer.ground.vertices
+    finally:
+        viewer.server.stop()
+    trunk = sights[-1].qpos[0, :3]
+    below = vertices[np.linalg.norm(vertices[:, :2] - trunk[:2], axis=1).argmin()]
+    assert trunk[0] > 1.5 and not sights[-1].fallen[0]
+    assert np.ptp(vertices[:, 2]) > 0.08 and vertices[:, 0].max() > trunk[0] + 2
+    assert trunk - below == pytest.approx([0, 0, 0.29], abs=0.06)
+
+
+@pytest.mark.slow
 def test_in_a_browser_a_slider_changes_the_robot_and_the_estimate(viewer, page):
     stop, sights = threading.Event(), []
 

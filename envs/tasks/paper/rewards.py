@@ -11,6 +11,8 @@ from envs.tasks.walk.motion import Motion
 from envs.tasks.walk.rewards import squares
 
 TOP_SPEED = 0.35
+IMPULSE_SECONDS = 0.0025
+"""The authors' impact is of the feet's impulses over one of their physics steps."""
 RAMP_UPDATES = 2500
 """The updates that the curriculum spans, by which the penalties are at 99.8% of their weight."""
 
@@ -54,11 +56,10 @@ def goals(step: Step) -> dict[str, Array]:
     }
 
 
-def penalties(step: Step, dt: float) -> dict[str, Array]:
-    """Impact is of impulses: in newtons it would outweigh the forward term many times over."""
+def penalties(step: Step) -> dict[str, Array]:
     return {
         "work": -0.002 * jnp.abs(jnp.sum(step.torque * step.joint_change, axis=-1)),
-        "impact": -0.02 * squares(step.force_change * dt),
+        "impact": -0.02 * squares(step.force_change * IMPULSE_SECONDS),
         "smoothness": -0.001 * squares(step.torque_change),
         "action": -0.07 * squares(step.action),
         "joint_speed": -0.002 * squares(step.joint_vel),
@@ -68,10 +69,10 @@ def penalties(step: Step, dt: float) -> dict[str, Array]:
     }
 
 
-def reward(step: Step, dt: float, difficulty: ArrayLike) -> tuple[Array, dict[str, Array]]:
+def reward(step: Step, difficulty: ArrayLike) -> tuple[Array, dict[str, Array]]:
     """The penalties start at k = 0.03 of their weight, and each update raises k to 0.997."""
     k = 0.03 ** (0.997 ** (RAMP_UPDATES * jnp.asarray(difficulty)))
-    terms = goals(step) | {name: k * term for name, term in penalties(step, dt).items()}
+    terms = goals(step) | {name: k * term for name, term in penalties(step).items()}
     return jnp.asarray(sum(terms.values())), terms
 
 
@@ -79,9 +80,10 @@ def never_negative(reward: Array) -> Array:
     """The same order of steps, but with none worse than a fall.
 
     A stumbling robot's reward is far below zero, and our learner then finds that diving at once
-    ends the loss. So the reward is raised by 10, and what still lies under 1 is flattened.
+    ends the loss. So the reward is raised, and what still lies under 1 is flattened. Raised by
+    much more, standing still on rough ground would pay better than walking.
     """
-    raised = reward + 10
+    raised = reward + 2
     return jnp.where(raised > 1, raised, jnp.exp(0.02 * jnp.minimum(raised - 1, 0)))
 
 

@@ -47,7 +47,7 @@ class PaperEnvironment(WalkEnvironment):
         return super().observe(sim, command)._replace(sensors=sim.sensors | {"contact": contact})
 
     def reward(self, motion: Motion, difficulty: ArrayLike) -> tuple[Array, Metrics]:
-        total, terms = rewards.reward(rewards.Step.of(motion), motion.dt, difficulty)
+        total, terms = rewards.reward(rewards.Step.of(motion), difficulty)
         return total if self.config.published else rewards.never_negative(total), terms
 
 

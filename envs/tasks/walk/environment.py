@@ -11,8 +11,8 @@ from jax import Array
 from jax.typing import ArrayLike
 
 from envs import geometry
+from envs.colliders import BODY_PARTS
 from envs.config import TaskConfig
-from envs.factors.ground import TERRAIN_PERIOD
 from envs.factors.row import Values
 from envs.robot import Robot
 from envs.simulator import SimState, Simulator
@@ -21,13 +21,13 @@ from envs.tasks.walk import rewards
 from envs.tasks.walk.gait import Gait, is_moving
 from envs.tasks.walk.motion import Command, Motion
 from envs.tasks.walk.rewards import Reward
-from envs.world import World
+from envs.world import Fall, World
 
 FALL_TILT = math.radians(41)
 FALL_HEIGHT = 0.58
 """As a share of the standing height."""
 CONTACT_FORCE = 1.0
-"""A foot that carries more than this, in newtons, is down."""
+"""A foot or a link that carries more than this, in newtons, touches the ground."""
 
 
 class WalkState(NamedTuple):
@@ -41,7 +41,11 @@ class WalkState(NamedTuple):
 
 def has_fallen(gravity: Array, height: Array, standing_height: Array | float) -> Array:
     """(batch,), from (batch, 3) gravity in the trunk's frame and (batch,) heights."""
-    return (-gravity[:, 2] < math.cos(FALL_TILT)) | (height < FALL_HEIGHT * standing_height)
+    return _is_tipped(gravity) | (height < FALL_HEIGHT * standing_height)
+
+
+def _is_tipped(gravity: Array) -> Array:
+    return -gravity[:, 2] < math.cos(FALL_TILT)
 
 
 def tracking_metrics(motion: Motion) -> Metrics:
@@ -71,6 +75,7 @@ class WalkEnvironment(Environment):
         self.robot = robot
         self.world = self.simulator.world
         self.config = config
+        self._fall = world.fall or Fall()
         self._gait = gait
         self._bonuses = [*rewards.weighted(rewards.BONUSES, config.rewards), *bonuses]
         self._costs = [*rewards.weighted(rewards.COSTS, config.rewards), *costs]
@@ -87,8 +92,7 @@ class WalkEnvironment(Environment):
         drawn = conditions or self.world.draw(factor_key, count, difficulty)
         qpos, qvel = self._starting_pose(pose_key, count, difficulty)
         factors = self.world.in_force(drawn, jnp.zeros(count), self.robot)
-        # Leaning with the ground could already be a fall, by a world's own limits.
-        qpos = self.simulator.ground.set_down(qpos, factors, lean=self.world.fall is None)
+        qpos = self.set_down(qpos, factors)
         home = jnp.tile(self.robot.home, (count, 1))
         sim = self.simulator.start(noise_key, qpos, qvel, home, drawn)
         return WalkState(
@@ -110,7 +114,7 @@ class WalkEnvironment(Environment):
         diverged = sim.readings.diverged
         outcome = Outcome(
             reward=jnp.where(diverged, 0, reward),
-            terminated=self._has_fallen(motion) & ~diverged,
+            terminated=self._has_fallen(motion, sim) & ~diverged,
             truncated=sim.steps >= self.episode_steps,
             diverged=diverged,
             metrics={name: jnp.where(diverged, 0, value) for name, value in metrics.items()},
@@ -130,6 +134,10 @@ class WalkEnvironment(Environment):
             earlier_actions=motion.actions[:, :2],
         )
         return state, outcome
+
+    def set_down(self, qpos: Array, factors: Values) -> Array:
+        # Leaning with the ground could already be a fall, by a world's own limits.
+        return self.simulator.ground.set_down(qpos, factors, lean=self._fall.pitch is None)
 
     def observe(self, sim: SimState, command: Array) -> Observation:
         return Observation(sim.sensors, command, self.simulator.truth(sim))
@@ -171,6 +179,7 @@ class WalkEnvironment(Environment):
             foot_vel=sim.readings.foot_vel,
             foot_force=truth["foot_force"],
             previous_foot_force=before.sim.readings.foot_force,
+            body_force=sim.readings.body_force,
             contact=contact,
             air_time=before.air_time + jnp.where(contact, 0, config.control_dt),
         )
@@ -186,6 +195,9 @@ class WalkEnvironment(Environment):
         physics = select(held, before.sim.physics, after.sim.physics)
         return after._replace(sim=after.sim._replace(physics=physics))
 
+    def check_length(self) -> None:
+        self.world.require_events_before(self.config.episode_seconds, "an episode")
+
     def is_within(self, world: World, state: WalkState) -> Array:
         return world.covers(self.simulator.factors(state.sim))
 
@@ -194,10 +206,9 @@ class WalkEnvironment(Environment):
         joints = len(self.robot.joints)
         uniform = jax.random.uniform(key, (count, joints + 5), minval=-1)
         posture, heading, drift, place = jnp.split(uniform, np.cumsum([joints, 1, 2]), axis=1)
-        spread = TERRAIN_PERIOD / 2 if self.simulator.ground.shapes else 0
         qpos = jnp.hstack(
             [
-                spread * place,
+                self.simulator.ground.extent / 2 * place,
                 jnp.full((count, 1), 1.03 * self.robot.reach),
                 geometry.yaw_quat(jnp.pi * heading[:, 0]),
                 self.robot.home + 0.1 * posture,
@@ -215,9 +226,20 @@ class WalkEnvironment(Environment):
         standing = uniform[:, 3:] < self.config.standing_share
         return jnp.where(standing, 0, command)
 
-    def _has_fallen(self, motion: Motion) -> Array:
-        limits = self.world.fall
-        if limits is None:
-            return has_fallen(motion.gravity, motion.height, self.robot.height)
-        roll, pitch = jnp.abs(geometry.roll_and_pitch(motion.gravity)).T
-        return (motion.height < limits.height) | (roll > limits.roll) | (pitch > limits.pitch)
+    def _has_fallen(self, motion: Motion, sim: SimState) -> Array:
+        rule = self._fall
+        height = motion.height
+        if rule.under == "trunk":
+            trunk = sim.physics.qpos[:, None, :3]
+            ground = self.simulator.ground.heights(trunk, self.simulator.factors(sim))
+            height = (trunk[..., 2] - ground)[:, 0]
+        too_low = height < (rule.height or FALL_HEIGHT * self.robot.height)
+
+        tipped = _is_tipped(motion.gravity)
+        if rule.roll and rule.pitch:
+            roll, pitch = jnp.abs(geometry.roll_and_pitch(motion.gravity)).T
+            tipped = (roll > rule.roll) | (pitch > rule.pitch)
+
+        forbidden = np.array([part.endswith(rule.touch) for part in BODY_PARTS])
+        touched = (forbidden & (motion.body_force > CONTACT_FORCE)).any(axis=1)
+        return too_low | tipped | touched

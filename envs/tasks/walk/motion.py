@@ -62,6 +62,8 @@ class Motion(NamedTuple):
     foot_force: Array
     """(batch, 4). The contact force along the ground's normal."""
     previous_foot_force: Array
+    body_force: Array
+    """(batch, 9). The ground's normal force on the trunk, on each thigh, then on each shin."""
     contact: Array
     """(batch, 4). Whether each foot is down."""
     air_time: Array

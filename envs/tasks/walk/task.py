@@ -31,6 +31,8 @@ from envs.worlds import load_world, world_values
 EPISODE_SECONDS = 10.0
 MAX_COMMAND = (1.2, 0.5, 1.2)
 """These two hold for every evaluation, whatever a run was trained on."""
+_AFTER_AN_EVENT = 1.0
+"""Seconds for which a training episode goes on, at least."""
 _MOTION = ("velocity", "height", "highest_ground", "foot_height", "foot_force")
 """The entries of the truth that are no factors."""
 
@@ -76,6 +78,9 @@ class WalkTask(Task):
             self.robot, self.notes = load_robot_with_notes(setup.robot, setup.overrides)
         world = self.load_world(setup.folder / "world.toml" if setup.folder else setup.world)
         self.world = world.for_mass(self.robot.mass)
+        if not setup.folder:
+            longest = max(self.config.episode_seconds, EPISODE_SECONDS)
+            world.require_events_before(longest, "an episode, with this task.episode_seconds,")
         self.spec = walk_spec(self.robot, self.config, walk.gait, self.world.table)
 
         active = self.world.active
@@ -101,6 +106,9 @@ class WalkTask(Task):
             centre = ratio * factor.centre
             scale = ratio * factor.scale
             known[name] = Quantity(name, factor.size, centre, scale, factor.log, factor.unit)
+        if self.world.ground.kind in ("fractal", "map"):  # Their `terrain` can be of any size.
+            half = self.world.extent["terrain"][1] / 2 or 1.0
+            known["terrain"] = replace(known["terrain"], centre=half, scale=half)
         known["velocity"] = Quantity("velocity", size=3, scale=0.4, unit="m/s")
         known["highest_ground"] = Quantity("highest_ground", scale=0.03, unit="m")
         return known
@@ -109,7 +117,11 @@ class WalkTask(Task):
         return load_world(name, self._walk.factors)
 
     def environment(self, engine: str, watched: Sequence[str] = ()) -> WalkEnvironment:
-        return self.environment_in(self.world, engine, self.config, watched)
+        """Its episodes are lengthened, where the world has an event that they would not reach."""
+        ends = [event.at + event.over + _AFTER_AN_EVENT for event in self.world.events if event.at]
+        seconds = max(self.config.episode_seconds, min(max(ends, default=0), EPISODE_SECONDS))
+        config = replace(self.config, episode_seconds=seconds)
+        return self.environment_in(self.world, engine, config, watched)
 
     def evaluation_environment(
         self, world: World, engine: str, watched: Sequence[str] = ()

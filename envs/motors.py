@@ -1,0 +1,24 @@
+"""What every motor does, in every world: it has a top speed, and its gears have friction."""
+
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+FULL_TORQUE_UNTIL = 0.5
+"""The share of its rated speed up to which a motor's current, and not its voltage, limits it."""
+
+
+def within_rated_speed(
+    torque: Array, speed: Array, max_torque: Array, max_speed: np.ndarray
+) -> Array:
+    """The torque that drives a joint faster falls to none at its rated speed. Braking is full."""
+
+    def available(speed: Array) -> Array:
+        return max_torque * jnp.clip((1 - speed / max_speed) / (1 - FULL_TORQUE_UNTIL), 0, 1)
+
+    return jnp.clip(torque, -available(-speed), available(speed))
+
+
+def smooth_friction(speed: Array, friction: Array, inertia: np.ndarray, dt: float) -> Array:
+    """Coulomb friction as a torque. It is never more than stops the free joint within a step."""
+    return -jnp.clip(inertia * speed / dt, -friction, friction)
