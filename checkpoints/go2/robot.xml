@@ -1,7 +1,8 @@
 <!--
   Unitree Go2. Masses, inertias, origins and limits are figures from the vendor's URDF
   (unitreerobotics/unitree_ros at d6f13aad, BSD-3-Clause), with fixed links merged into their
-  parents. Only the feet collide; every other shape is for the eye.
+  parents. The joints' friction is that of the vendor's MuJoCo model. The feet collide as they are,
+  and capsules are fitted to the other shapes.
 -->
 <mujoco model="go2">
   <compiler angle="radian"/>
@@ -13,7 +14,7 @@
   </custom>
 
   <default>
-    <joint armature="0.01" damping="0.1"/>
+    <joint armature="0.01" damping="0.1" frictionloss="0.2"/>
     <geom contype="0" conaffinity="0" material="shell"/>
     <default class="dark">
       <geom material="dark"/>
@@ -133,7 +134,7 @@
     </body>
   </worldbody>
 
-  <!-- The trunk's height is where the robot stands once its legs have sagged under its weight. -->
+  <!-- The trunk's height is that at which it walks. On all four feet it stands about 1 cm higher. -->
   <keyframe>
     <key name="home" qpos="0 0 0.29  1 0 0 0  0 0.8 -1.5  0 0.8 -1.5  0 0.8 -1.5  0 0.8 -1.5"/>
   </keyframe>
