@@ -117,4 +117,4 @@ def _bounding_boxes(model: mujoco.MjModel, link: str) -> list[tuple[np.ndarray, 
 
 def _shapes(model: mujoco.MjModel, link: str) -> list[int]:
     geoms = np.flatnonzero(model.geom_bodyid == model.body(link).id)
-    return [geom for geom in geoms if model.geom(geom).name not in FEET]
+    return [geom for geom in geoms.tolist() if model.geom(geom).name not in FEET]

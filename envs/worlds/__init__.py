@@ -17,6 +17,8 @@ from envs.world import World
 
 WORLDS = Path(__file__).parent
 FORMAT_VERSION = 2
+_STEP_FOR_EDGES = 0.005
+"""Seconds. In a longer physics step, a fast foot can pass through a ridge or a stair's edge."""
 
 
 @dataclass(frozen=True)
@@ -105,6 +107,8 @@ def _load(path: Path, task_factors: tuple[Factor, ...], heirs: tuple[Path, ...])
     if file.ground is not None:
         ground = _read_ground(file.ground, path)
         given["ground"] = to_dict(ground)
+        if ground.kind != "bumps" and file.physics_dt is None:
+            given["physics_dt"] = min(base.physics_dt, _STEP_FOR_EDGES)
         if ground.kind == "map" and "terrain" not in file.factors:
             factors["terrain"] = {"range": [ground.relief, ground.relief]}
     combined = {

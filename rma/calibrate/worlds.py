@@ -55,8 +55,9 @@ def calibrated(
         elif name in base.factors and name in map(_FACTOR_OF.get, beyond):
             ends = *draw.range, *base.factors[name].range
             measured[name] = replace(base.factors[name], range=(min(ends), max(ends)))
-    # The fit is of PD control.
-    return replace(base, factors=base.factors | measured, physics_dt=dt, actuator=None)
+    # The fit is of PD control, and of joints that can stick.
+    factors = base.factors | measured
+    return replace(base, factors=factors, physics_dt=dt, smooth_joints=False, actuator=None)
 
 
 def _with_loads(base: World, unloaded: float, heaviest: float) -> Draw:

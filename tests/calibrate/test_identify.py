@@ -79,14 +79,17 @@ def test_known_parameters_are_found_and_become_a_world(short_chirp, capsys):
         draw = world.factors[name]
         for part, value in zip(PARTS, values, strict=True):
             assert found[f"{name}_{part}"] == pytest.approx(value, rel=0.15)
-            assert np.mean(draw.parts[part]) * scales[name] == pytest.approx(
-                found[f"{name}_{part}"], rel=1e-3
-            )
+            own = 0.2 if name == "joint_friction" else 0
+            drawn = own + np.mean(draw.parts[part]) * scales[name]
+            assert drawn == pytest.approx(found[f"{name}_{part}"], rel=1e-3)
     assert found["motor_strength"] == pytest.approx(STRENGTH, rel=0.05)
     assert found["delay"] == pytest.approx(DELAY, abs=0.002)
     assert result["heldout_rmse"]["fitted"] < 0.004 < 0.03 < result["heldout_rmse"]["nominal"]
     assert result["undetermined"] == ["added_mass"] and result["simulated"]
-    assert {*result["outside_training"]} == {f"{n}_{part}" for n in TRUTH for part in PARTS}
+    assert {*result["outside_training"]} == {f"{n}_{part}" for n in TRUTH for part in PARTS} - {
+        "joint_friction_thigh"  # train draws up to 0.35 N·m.
+    }
+    assert not world.smooth_joints
     assert world.factors["payload"].range == (0, 12)
     assert world.factors["delay"].range == (0.01, 0.02)
     assert "SIMULATED" in Path(result["report"]).read_text(encoding="utf-8")

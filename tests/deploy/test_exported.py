@@ -209,8 +209,6 @@ def walk_in_the_vendors_model(policy, friction, load, delay):
 def test_the_file_walks_in_the_vendors_model(file, conditions):
     errors = walk_in_the_vendors_model(Policy(file), *conditions)
     print(conditions, errors.round(3), errors.mean().round(3))
-    if conditions[0] == 0.2 and 0.15 < errors.mean() < 0.2:
-        pytest.xfail(f"{errors.mean():.3f} m/s on a slippery floor; docs/results.md says why")
     assert errors.mean() <= 0.15
 
 

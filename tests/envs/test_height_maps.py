@@ -55,7 +55,7 @@ def test_a_copy_of_the_world_needs_no_file():
     world = world_of("yard.npy")
     Path("copy.toml").write_text(world_text(world))
     Path("yard.npy").unlink()
-    assert load_world("copy.toml") == world
+    assert load_world("copy.toml") == world and world.physics_dt == 0.005
 
 
 @pytest.mark.parametrize(

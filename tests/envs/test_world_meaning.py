@@ -9,6 +9,7 @@ import pytest
 import rma
 from envs.errors import InputError
 from envs.worlds import load_world
+from rma.evaluate.record import record_log
 from rma.train.teacher import plan_run
 from tests.envs.rigs import GO2, KEY
 
@@ -62,7 +63,7 @@ def test_an_event_that_would_never_come_is_refused():
         rma.train_teacher("run", rma.TeacherConfig(world=late))
     assert not Path("run").exists()
     with pytest.raises(InputError, match="the recording lasts 20 s"):
-        rma.record_log("go2", world=ice_at(25))
+        record_log("go2", world=ice_at(25))
 
 
 def test_what_a_world_covers_goes_by_each_kind_of_joint():

@@ -50,7 +50,8 @@ def test_it_is_served_on_loopback_alone(viewer):
 def test_the_sliders_move_the_robot_and_the_estimates_follow(viewer):
     truth, read = second_of(viewer)
     assert truth["velocity"][0] == pytest.approx(0.5, abs=0.15)
-    assert read["payload"] < 2 and read["friction"] > 0.5
+    # No foot slips at this speed, so all it can know of friction is that there is enough.
+    assert read["payload"] < 2 and read["friction"] > 0.4
     viewer.command[0].value, viewer.payload.value, viewer.friction.value = -0.4, 8, 0.15
     truth, read = second_of(viewer)
     assert truth["velocity"][0] == pytest.approx(-0.4, abs=0.2)
