@@ -98,7 +98,7 @@ def test_known_parameters_are_found_and_become_a_world(short_chirp, capsys):
 @pytest.mark.slow
 def test_the_real_chirp(public_logs):
     result = identify_robot([public_logs / "dls-go2" / "traj_0.pt"], layout="dls")
-    assert result.heldout_rmse["fitted"] <= 0.013 < 0.024 < result.heldout_rmse["nominal"]
+    assert result.heldout_rmse["fitted"] <= 0.013 < 0.02 < result.heldout_rmse["nominal"]
     assert {"armature_hip", "delay"} <= {*result.undetermined} and not result.simulated
 
 

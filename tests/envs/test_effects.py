@@ -23,6 +23,7 @@ HARSH = load_world("harsh")
 TARGETS = GO2.home + 0.4 * np.random.default_rng(0).uniform(-1, 1, (8, 1, 12))
 STRONG = {
     "stiction": 2,
+    "encoder_step": 0.05,
     "action_gain": 1.4,
     "friction": 0.1,
     "back_emf": 4,

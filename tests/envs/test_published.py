@@ -66,7 +66,7 @@ def test_each_reward_term_and_the_penalties_schedule(updates):
 
 def test_no_step_is_worse_than_a_fall_and_their_order_is_kept():
     printed = np.array([-300, -51, -1.01, -0.99, 0, 7])
-    learnt_from = np.asarray(paper.never_negative(printed))
+    learnt_from = np.asarray(paper.never_negative(printed, alive_bonus=2))
     assert learnt_from[0] > 0 and (np.diff(learnt_from) > 0).all()
     np.testing.assert_allclose(learnt_from[1:], [1 / np.e, 1, 1.01, 2, 9], rtol=1e-3)
 

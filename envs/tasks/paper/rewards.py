@@ -76,14 +76,13 @@ def reward(step: Step, difficulty: ArrayLike) -> tuple[Array, dict[str, Array]]:
     return jnp.asarray(sum(terms.values())), terms
 
 
-def never_negative(reward: Array) -> Array:
+def never_negative(reward: Array, alive_bonus: float) -> Array:
     """The same order of steps, but with none worse than a fall.
 
     A stumbling robot's reward is far below zero, and our learner then finds that diving at once
-    ends the loss. So the reward is raised, and what still lies under 1 is flattened. Raised by
-    much more, standing still on rough ground would pay better than walking.
+    ends the loss. So the reward is raised, and what still lies under 1 is flattened.
     """
-    raised = reward + 2
+    raised = reward + alive_bonus
     return jnp.where(raised > 1, raised, jnp.exp(0.02 * jnp.minimum(raised - 1, 0)))
 
 

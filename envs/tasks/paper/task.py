@@ -48,7 +48,9 @@ class PaperEnvironment(WalkEnvironment):
 
     def reward(self, motion: Motion, difficulty: ArrayLike) -> tuple[Array, Metrics]:
         total, terms = rewards.reward(rewards.Step.of(motion), difficulty)
-        return total if self.config.published else rewards.never_negative(total), terms
+        if self.config.published:
+            return total, terms
+        return rewards.never_negative(total, self.config.alive_bonus), terms
 
 
 class PaperTask(WalkTask):
