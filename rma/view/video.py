@@ -148,6 +148,7 @@ class _Camera(contextlib.AbstractContextManager):
         self._model.geom("floor").rgba = _ICE if slippery else _FLOOR
         self._data.qpos = sight.qpos[row]
         mujoco.mj_kinematics(self._model, self._data)
+        mujoco.mj_camlight(self._model, self._data)
         ground_height = sight.qpos[row, 2] - sight.truth["height"][row, 0] if self._uneven else 0
         # Eased, as the ground's height under the feet jumps with each step.
         self._raised[row] = 0.85 * self._raised.get(row, ground_height) + 0.15 * ground_height
@@ -163,10 +164,13 @@ def _add_ground(spec: mujoco.MjSpec, ground: Mesh) -> None:
     floor = spec.worldbody.add_geom(name="floor", type=mujoco.mjtGeom.mjGEOM_MESH)
     floor.meshname = "ground"
     floor.contype = floor.conaffinity = 0
+    sky = spec.add_texture(name="sky", type=mujoco.mjtTexture.mjTEXTURE_SKYBOX, width=8, height=48)
+    sky.builtin = mujoco.mjtBuiltin.mjBUILTIN_FLAT
+    sky.rgb1 = sky.rgb2 = _FLOOR[:3]
     # From the side, or the relief would not show.
     kind = mujoco.mjtLightType.mjLIGHT_DIRECTIONAL
     spec.worldbody.add_light(type=kind, dir=[1, 0.3, -1], diffuse=[0.55] * 3, castshadow=False)
-    spec.visual.headlight.ambient = [0.35] * 3
+    spec.visual.headlight.ambient = [0.45] * 3
     spec.visual.headlight.diffuse = [0.25] * 3
 
 

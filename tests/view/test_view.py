@@ -13,7 +13,7 @@ import pytest
 from rma.runs.run import open_run
 from rma.view.play import Viewer
 
-PAYLOAD_RMSE = 1.3  # As docs/results.md has it.
+PAYLOAD_ERROR = 2.6  # In kg.
 
 
 @pytest.fixture(scope="module")
@@ -55,7 +55,7 @@ def test_the_sliders_move_the_robot_and_the_estimates_follow(viewer):
     viewer.command[0].value, viewer.payload.value, viewer.friction.value = -0.4, 8, 0.15
     truth, read = second_of(viewer)
     assert truth["velocity"][0] == pytest.approx(-0.4, abs=0.2)
-    assert read["payload"] == pytest.approx(8, abs=2 * PAYLOAD_RMSE) and read["friction"] < 0.3
+    assert read["payload"] == pytest.approx(8, abs=PAYLOAD_ERROR) and read["friction"] < 0.3
 
 
 def test_the_switch_hands_over_mid_walk(viewer):
