@@ -56,9 +56,9 @@ class TaskConfig:
     rewards: RewardWeights = RewardWeights()
     weights: dict[str, NonNegative] = field(default_factory=dict, hash=False)
     """In place of those that a task's file gives its own reward terms, by name."""
-    alive_bonus: NonNegative = 2.0
-    """What the task paper adds to each step's reward. More makes it more careful, but a robot that
-    cannot walk yet then learns to stand still."""
+    alive_bonus: NonNegative = 8.0
+    """What the task paper adds to each step's reward, once the curriculum has ended. More makes
+    the robot more careful."""
     published: bool = False
     """Choose the task paper with its reward as printed, which can be negative."""
 

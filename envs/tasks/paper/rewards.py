@@ -76,7 +76,12 @@ def reward(step: Step, difficulty: ArrayLike) -> tuple[Array, dict[str, Array]]:
     return jnp.asarray(sum(terms.values())), terms
 
 
-def never_negative(reward: Array, alive_bonus: float) -> Array:
+def for_staying_up(alive_bonus: float, difficulty: ArrayLike) -> Array:
+    """Most of the bonus comes late, or a robot that cannot walk yet would learn to stand still."""
+    return alive_bonus * (0.25 + 0.75 * jnp.asarray(difficulty) ** 4)
+
+
+def never_negative(reward: Array, alive_bonus: ArrayLike) -> Array:
     """The same order of steps, but with none worse than a fall.
 
     A stumbling robot's reward is far below zero, and our learner then finds that diving at once

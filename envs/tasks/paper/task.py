@@ -50,7 +50,8 @@ class PaperEnvironment(WalkEnvironment):
         total, terms = rewards.reward(rewards.Step.of(motion), difficulty)
         if self.config.published:
             return total, terms
-        return rewards.never_negative(total, self.config.alive_bonus), terms
+        bonus = rewards.for_staying_up(self.config.alive_bonus, difficulty)
+        return rewards.never_negative(total, bonus), terms
 
 
 class PaperTask(WalkTask):
