@@ -26,9 +26,9 @@ from envs.factors.sensors import READINGS
 from envs.ground.ground import Ground
 from envs.robot import Robot
 from envs.scene import GRAVITY, build_model
+from envs.tasks.environment import Signals
 from envs.world import World
 
-Signals = dict[str, Array]
 Memories = dict[str, Any]
 
 

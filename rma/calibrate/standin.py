@@ -8,7 +8,8 @@ import jax.numpy as jnp
 import numpy as np
 
 from envs.robot import Robot
-from envs.simulator import Signals, Simulator
+from envs.simulator import Simulator
+from envs.tasks.environment import Signals
 from envs.tasks.walk.task import EPISODE_SECONDS, MAX_COMMAND
 from envs.world import World
 from rma.calibrate import chirp

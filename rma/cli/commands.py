@@ -114,6 +114,8 @@ class Student(Command):
     folder: RunArgument = field(metadata=POSITIONAL)
     name: str | None = None
     """To keep several students of one teacher."""
+    out: Path | None = None
+    """A new run for the student, with a copy of the teacher. A shipped run needs one."""
     config: ConfigFile = None
     settings: Unprefixed[StudentConfig] = StudentConfig()
     hosts: Hosts = Hosts()
@@ -124,7 +126,7 @@ class Student(Command):
 
     def run(self) -> Any:
         self.hosts.join()
-        return rma.train_student(self.folder, self.settings, self.name)
+        return rma.train_student(self.folder, self.settings, self.name, self.out)
 
 
 @dataclass(frozen=True, kw_only=True)

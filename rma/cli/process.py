@@ -1,9 +1,11 @@
 """What a command sets up for its whole process. The Python functions leave it to their caller."""
 
 import ctypes.util
+import functools
 import os
 import sys
 from dataclasses import dataclass
+from typing import Any
 
 import platformdirs
 
@@ -20,6 +22,18 @@ def keep_compiled_programs() -> None:
     os.environ.setdefault(
         "JAX_COMPILATION_CACHE_DIR", str(platformdirs.user_cache_path("rma") / name)
     )
+
+
+@functools.cache
+def silence_abandoned_writes() -> None:
+    """After one write fails, TensorStore's others report to an event loop that Orbax has closed."""
+    report = sys.unraisablehook
+
+    def report_others(unraisable: Any) -> None:
+        if str(unraisable.exc_value) != "Event loop is closed":
+            report(unraisable)
+
+    sys.unraisablehook = report_others
 
 
 def round_alike_on_any_number_of_cores() -> None:
@@ -53,6 +67,8 @@ class Hosts:
             raise InputError(f"--hosts.count must be from 1 to {_MOST_HOSTS:,}")
         import jax
 
+        # It would swallow SIGTERM, which the training loop handles itself.
+        jax.config.update("jax_enable_preemption_service", False)
         if self.index is None and self.address is None and "SLURM_STEP_ID" in os.environ:
             jax.distributed.initialize(num_processes=self.count, cluster_detection_method="slurm")
             return

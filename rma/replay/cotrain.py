@@ -24,6 +24,7 @@ from rma.replay.same_robot import require_same_robot
 from rma.replay.starts import pick_starts
 from rma.runs import loading
 from rma.runs.guards import require_same, require_writable
+from rma.runs.learners import distillation
 from rma.runs.phase import PhaseFolder
 from rma.runs.run import (
     DEFAULT_STUDENT,
@@ -38,7 +39,6 @@ from rma.runs.ship import copy_run
 from rma.terminal import progress, say
 from rma.train import devices
 from rma.train.loop import Trained, train
-from rma.train.student import distillation
 
 _FEWEST_WINDOWS = 200
 

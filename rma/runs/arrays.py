@@ -4,13 +4,11 @@ Leaves are saved as plain host arrays under their paths, so what a GPU wrote ope
 """
 
 import contextlib
-import functools
 import hashlib
 import logging
 import os
 import re
 import shutil
-import sys
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -37,7 +35,6 @@ def saved_steps(folder: Path) -> list[int]:
 def save(folder: Path, steps: int, tree: Any, keep: int) -> None:
     arrays = {name: np.asarray(leaf) for name, leaf in _named(tree).items() if np.size(leaf)}
     arrays[_CHECKSUM] = _checksum(arrays)
-    _silence_abandoned_writes()
     try:
         with _checkpointer() as checkpointer:
             checkpointer.save(folder.resolve() / str(steps), arrays, force=True)
@@ -81,18 +78,6 @@ def fingerprint(tree: Any) -> str:
     for name, leaf in _named(tree).items():
         digest.update(name.encode() + np.asarray(leaf).tobytes())
     return digest.hexdigest()[:16]
-
-
-@functools.cache
-def _silence_abandoned_writes() -> None:
-    """After one write fails, TensorStore's others report to an event loop that Orbax has closed."""
-    report = sys.unraisablehook
-
-    def report_others(unraisable: Any) -> None:
-        if str(unraisable.exc_value) != "Event loop is closed":
-            report(unraisable)
-
-    sys.unraisablehook = report_others
 
 
 def _checksum(arrays: dict[str, Any]) -> np.ndarray:

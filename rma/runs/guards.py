@@ -48,12 +48,9 @@ def is_shipped(path: Path) -> bool:
     return any(p.name == "checkpoints" and (p / "__init__.py").exists() for p in above)
 
 
-def require_writable(path: Path) -> None:
+def require_writable(path: Path, advice: str = "choose a path under runs/") -> None:
     if is_shipped(path):
-        raise InputError(
-            f"{path} is among the shipped runs, which are never written to; work under runs/, "
-            "on a copy or with --init-from"
-        )
+        raise InputError(f"{path} is among the shipped runs, which are never written to; {advice}")
 
 
 def _comparable(settings: dict[str, Any]) -> dict[str, Any]:

@@ -207,7 +207,7 @@ def resume_run(planned: Run) -> Run:
     Such a folder must hold this same run.
     """
     path = planned.path
-    require_writable(path)
+    require_writable(path, "start a new run from it with --init-from")
     if has_begun(path):
         return replace(planned, task=_open_same(planned).task)
     if is_run(path):

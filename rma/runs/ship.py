@@ -2,13 +2,16 @@
 
 import shlex
 import shutil
+from dataclasses import replace
 from pathlib import Path
 
 from envs.errors import InputError
-from rma.files import staged
-from rma.runs import loading
+from rma.files import is_free, staged
+from rma.runs import arrays, loading
+from rma.runs.guards import require_writable
+from rma.runs.hosts import leader_first
 from rma.runs.phase import PhaseFolder
-from rma.runs.run import Run, open_run
+from rma.runs.run import Run, is_run, open_run
 from rma.runs.user_files import METHOD, TASK
 
 _CURVE_ROWS = 200
@@ -28,6 +31,28 @@ def ship_run(run: str | Path, out: str | Path) -> Path:
         earlier = [student.distilled] if student.distilled.trained_steps else []
         copy_run(source, [source.teacher, student.folder, *earlier], folder)
     return out
+
+
+@leader_first()
+def copy_teacher(source: Run, out: Path) -> Run:
+    """The run `out`, with only the teacher of `source`. It is made unless it is there already."""
+    if source.method.one_phase:
+        raise InputError(
+            f"{source.config.method} trains its one student with its policy; to build on it, use "
+            f"rma teacher --init-from {source.path}"
+        )
+    require_writable(out)
+    teacher_hash = arrays.fingerprint(loading.teacher_weights(source))
+    if is_free(out):
+        with staged(out) as folder:
+            copy_run(source, [source.teacher], folder)
+    if not is_run(out):
+        raise InputError(f"{out} exists and is not a run; choose a new or empty folder")
+    copy = open_run(out)
+    has_teacher = copy.teacher.trained_steps > 0
+    if not has_teacher or arrays.fingerprint(loading.teacher_weights(copy)) != teacher_hash:
+        raise InputError(f"{out} has another teacher than {source.path}; choose another --out")
+    return replace(copy, student_name=source.student_name)
 
 
 def copy_run(source: Run, phases: list[PhaseFolder], folder: Path) -> None:

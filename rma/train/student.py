@@ -14,12 +14,11 @@ from envs.settings import override, to_dict
 from envs.tasks.task import Task
 from rma.config import StudentConfig, TeacherConfig
 from rma.files import write_toml
-from rma.learn.distil import Distillation
 from rma.learn.networks import Params
-from rma.learn.tuning import Tuning
 from rma.runs import arrays, loading
 from rma.runs.guards import require_same, require_writable
 from rma.runs.hosts import leader_first, leads
+from rma.runs.learners import distillation, joint_student, tuning
 from rma.runs.phase import PhaseFolder
 from rma.runs.run import (
     DEFAULT_STUDENT,
@@ -30,6 +29,7 @@ from rma.runs.run import (
     open_run,
     read_student,
 )
+from rma.runs.ship import copy_teacher
 from rma.terminal import say
 from rma.train import devices
 from rma.train.loop import Budget, Trained, divergences, train
@@ -37,14 +37,22 @@ from rma.train.loop import Budget, Trained, divergences, train
 
 @loading.full_precision()
 def train_student(
-    run: str | Path, config: StudentConfig = StudentConfig(), name: str | None = None
+    run: str | Path,
+    config: StudentConfig = StudentConfig(),
+    name: str | None = None,
+    out: str | Path | None = None,
 ) -> Trained:
-    """Train a student of the run's teacher, or go on with the one of that name."""
+    """Train a student of the run's teacher, or go on with the one of that name.
+
+    With `out`, the student goes into a new run there, which gets a copy of the teacher.
+    """
     opened = open_run(run)
     config = resolve_student(config, opened.task)
-    require_writable(opened.path)
     if name and opened.student_name not in (None, name):
         raise InputError(f"{run} and --name {name} are two names for the student; give one")
+    if out:
+        opened = copy_teacher(opened, Path(out))
+    require_writable(opened.path, "give --out FOLDER for a new run with a copy of its teacher")
     folder = opened.student_folder(name or opened.student_name or DEFAULT_STUDENT)
     weights = loading.teacher_weights(opened)
     if opened.method.one_phase:
@@ -93,28 +101,6 @@ def budget_of(run: Run, config: TeacherConfig | StudentConfig) -> Budget:
     return Budget(config.steps, config.seed, run.task.engine(config.engine))
 
 
-def distillation(run: Run, student: Student) -> Distillation:
-    return run.method.second_phase(
-        loading.training_environment(run, student.config.engine, student.config.readouts),
-        loading.network_factory(run),
-        loading.estimated_latent(run, student),
-        student.config.distil,
-    )
-
-
-def joint_student(run: Run, teacher_hash: str = "") -> Student:
-    """The one that a method of one phase trains with its policy."""
-    config = StudentConfig(
-        steps=run.config.steps,
-        seed=run.config.seed,
-        engine=run.config.engine,
-        readouts=run.task.readouts,
-        network=run.config.joint.network,
-    )
-    record = StudentRecord(teacher_hash, run.task.quantities("read-out", config.readouts))
-    return Student(run.student_folder(DEFAULT_STUDENT), config, record)
-
-
 @leader_first()
 def store_joint_student(run: Run) -> None:
     """Copy it to where every other method keeps its student."""
@@ -146,14 +132,7 @@ def _distil_and_tune(run: Run, student: Student, weights: Params) -> tuple[int, 
             write_toml(distilled.path / "config.toml", to_dict(share))
         _, distilled_from, _ = _distil(run, Student(distilled, share, student.record), weights)
 
-    learner = Tuning(
-        loading.training_environment(run, config.engine),
-        loading.network_factory(run),
-        loading.estimated_latent(run, student),
-        run.config.ppo,
-        distilled.load_weights(loading.student_shapes(run, student)),
-        loading.training_environment(run, config.engine, config.readouts),
-    )
+    learner = tuning(run, student)
     key = jax.random.PRNGKey(config.seed)
     critic_shapes = jax.eval_shape(lambda: learner.critic(learner.init(key, {})))
     steps, tuned_from, diverged = train(

@@ -22,6 +22,7 @@ from rma.learn.methods import Method
 from rma.learn.ppo import PPO
 from rma.runs import loading
 from rma.runs.hosts import leader_first, leads
+from rma.runs.learners import first_phase
 from rma.runs.run import Run, RunRecord, create_run, has_begun, open_run, read_record, resume_run
 from rma.runs.user_files import METHOD, TASK, blaming, load_method, load_task
 from rma.terminal import say
@@ -29,7 +30,7 @@ from rma.train import devices, warm_start
 from rma.train.catalogue import summarise_robot
 from rma.train.loop import Trained, train
 from rma.train.memory import require_memory
-from rma.train.student import budget_of, joint_student, store_joint_student
+from rma.train.student import budget_of, store_joint_student
 
 
 def train_teacher(out: str | Path, config: TeacherConfig = TeacherConfig()) -> Trained:
@@ -63,16 +64,7 @@ def train_planned(run: Run) -> Trained:
     budget = budget_of(run, config)
     _try_one_step(run)
     devices.require_fit(budget.engine, config.ppo.environments)
-    # Only a method of one phase trains this student, and needs the truth of its read-outs.
-    student = joint_student(run)
-    readouts = student.config.readouts if run.method.one_phase else ()
-    learner = run.method.first_phase(
-        loading.training_environment(run, config.engine, readouts),
-        loading.network_factory(run),
-        config.ppo,
-        loading.estimated_latent(run, student),
-        config.joint.regression,
-    )
+    learner = first_phase(run)
     under_way = run.teacher.checkpoint_steps or run.teacher.trained_steps
     weights = None
     if config.init_from and not under_way:

@@ -38,7 +38,7 @@ from rma.logs.rmalog import read_rmalog
 from rma.pipeline import on_robot
 from rma.pipeline.on_robot import evaluate_on_robot
 from rma.runs import loading
-from rma.train.student import joint_student
+from rma.runs.learners import joint_student
 from rma.train.teacher import plan_run
 from tests.conftest import ROOT
 from tests.deploy import mocks

@@ -6,9 +6,9 @@ import jax
 import numpy as np
 
 from rma.runs import arrays, loading
+from rma.runs.learners import distillation
 from rma.runs.migrations import migrate
 from rma.runs.run import open_run
-from rma.train.student import distillation
 
 STORED = Path(__file__).parents[1] / "released" / "v1" / "run"
 

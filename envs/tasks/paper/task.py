@@ -44,7 +44,7 @@ def paper_spec(robot: Robot, config: TaskConfig) -> Spec:
 class PaperEnvironment(WalkEnvironment):
     def observe(self, sim: SimState, command: Array) -> Observation:
         contact = (sim.readings.foot_force > CONTACT_FORCE).astype(float)
-        return super().observe(sim, command)._replace(sensors=sim.sensors | {"contact": contact})
+        return super().observe(sim, command)._replace(sensors={**sim.sensors, "contact": contact})
 
     def reward(self, motion: Motion, difficulty: ArrayLike) -> tuple[Array, Metrics]:
         total, terms = rewards.reward(rewards.Step.of(motion), difficulty)

@@ -182,6 +182,7 @@ class WalkEnvironment(Environment):
             body_force=sim.readings.body_force,
             contact=contact,
             air_time=before.air_time + jnp.where(contact, 0, config.control_dt),
+            payload=self.simulator.factors(sim)["payload"][:, 0],
         )
 
     def reward(self, motion: Motion, difficulty: ArrayLike) -> tuple[Array, Metrics]:

@@ -69,3 +69,6 @@ class Motion(NamedTuple):
     air_time: Array
     """(batch, 4). How long each foot has been in the air. It counts until the step on which the
     foot lands, so `air_time * contact` is the length of each swing that has just ended."""
+
+    payload: Array
+    """(batch,). The load on the trunk, which `robot.mass` leaves out."""

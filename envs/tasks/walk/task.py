@@ -16,6 +16,7 @@ from envs.factors import FACTORS
 from envs.factors.row import Factor
 from envs.robot import GO2_MASS, Robot, mass_ratio
 from envs.robots import load_robot_with_notes, load_stored_robot
+from envs.scene import GRAVITY
 from envs.tasks.environment import Metrics, Observation, Signals
 from envs.tasks.paper.rewards import Step, table_metrics
 from envs.tasks.quantities import Quantity
@@ -178,8 +179,13 @@ class WalkTask(Task):
 
 
 def _evaluation_metrics(motion: Motion) -> Metrics:
-    """Any walk can also be scored by the columns of the paper's Table II."""
-    return tracking_metrics(motion) | table_metrics(Step.of(motion))
+    """Any walk can also be scored by the columns of the paper's Table II, and by its effort."""
+    tracking = tracking_metrics(motion)
+    effort = {
+        "power": (motion.torque * motion.joint_vel).clip(min=0).sum(axis=-1),
+        "weight_times_speed": (motion.robot.mass + motion.payload) * GRAVITY * tracking["speed"],
+    }
+    return tracking | table_metrics(Step.of(motion)) | effort
 
 
 def _with_weights(walk: Walk, weights: dict[str, float]) -> Walk:
