@@ -31,12 +31,6 @@ os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 gc.set_threshold(100_000)
 
 
-def pytest_configure():
-    from tests import compiled
-
-    compiled.cache_programs_with_callbacks()
-
-
 @pytest.fixture
 def optimised():
     """For a test that simulates so many steps that slower compilation pays."""

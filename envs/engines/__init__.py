@@ -12,7 +12,7 @@ from envs.errors import unknown
 
 _ENGINES: dict[str, Callable[[mujoco.MjModel], Engine]] = {
     "mjx": MjxEngine,
-    "mujoco": ThreadedEngine,
+    "mujoco": ThreadedEngine.of,
 }
 
 

@@ -44,7 +44,9 @@ class Readings(NamedTuple):
 
 
 class Engine(Protocol):
-    options: mujoco.MjOption
+    @property
+    def options(self) -> mujoco.MjOption:
+        """The solver's settings, as this engine runs them."""
 
     def complete(self, fields: Fields) -> Fields:
         """Add whatever `step` needs that follows from `fields`. Once per change is enough."""

@@ -1,17 +1,19 @@
 """C MuJoCo on a thread pool, called from inside jitted JAX."""
 
+import copy
+import functools
+import hashlib
 import logging
 import threading
-from collections.abc import Callable
-from typing import Any
+from dataclasses import dataclass, field
 
 import jax
 import mujoco
 import numpy as np
-from jax.experimental.buffer_callback import buffer_callback
 from mujoco.batch import Batch
 
 from envs.engines.base import Fields, Forces, Physics, Readings, conclude
+from envs.engines.host_call import call_host
 
 _BLOW_UPS = [
     mujoco.mjtWarning.mjWARN_BADQPOS.value,
@@ -20,32 +22,59 @@ _BLOW_UPS = [
 ]
 
 
+@dataclass(frozen=True)
 class ThreadedEngine:
-    """Its batches are scratch space: a call's result depends on its arguments alone."""
+    """Engines of equal models are equal, and a step's result depends on its arguments alone."""
 
-    def __init__(self, model: mujoco.MjModel) -> None:
-        self._model, self.options = model, model.opt
-        self._trunk = model.body("trunk").id
-        self.scratch: dict[object, tuple[Batch, dict[str, np.ndarray]]] = {}
-        self._lock = threading.Lock()
+    fingerprint: str
+    """Of the model. Compiled programs name the engine by it, so another process can run them."""
+    model: mujoco.MjModel = field(compare=False)
+
+    @staticmethod
+    def of(model: mujoco.MjModel) -> "ThreadedEngine":
         if mujoco.get_mju_user_warning() is None:
             # Divergence is counted by us. MuJoCo would print it and leave a log file behind.
             mujoco.set_mju_user_warning(logging.getLogger(__name__).debug)
+        saved = np.zeros(mujoco.mj_sizeModel(model), np.uint8)
+        mujoco.mj_saveModel(model, buffer=saved)
+        return ThreadedEngine(hashlib.sha256(saved.data).hexdigest(), copy.copy(model))
+
+    @property
+    def options(self) -> mujoco.MjOption:
+        return self.model.opt
 
     def complete(self, fields: Fields) -> Fields:
         return fields  # `mj_setConst` derives the rest, on the host.
 
     def step(self, fields: Fields, physics: Physics, forces: Forces) -> tuple[Physics, Readings]:
         count = len(physics.qpos)
-        sensordata = jax.ShapeDtypeStruct((count, self._model.nsensordata), np.float32)
+        sensordata = jax.ShapeDtypeStruct((count, self.model.nsensordata), np.float32)
         like = (physics, sensordata, jax.ShapeDtypeStruct((count,), bool))
-        return conclude(physics, *_call_host(self._on_host, like, fields, physics, forces))
+        results = call_host(self.fingerprint, self._on_host, like, fields, physics, forces)
+        return conclude(physics, *results)
 
     def _on_host(
         self, fields: Fields, physics: Physics, forces: Forces
     ) -> tuple[Physics, np.ndarray, np.ndarray]:
+        return scratch_batch(self, len(physics.qpos), tuple(fields)).step(fields, physics, forces)
+
+
+class ScratchBatch:
+    """C MuJoCo's memory and threads for a batch of robots. Each step overwrites its state."""
+
+    def __init__(self, model: mujoco.MjModel, count: int) -> None:
+        self.batch = Batch(model, count)
+        self._trunk = model.body("trunk").id
+        self._written: dict[str, np.ndarray] = {}
+        self._lock = threading.Lock()
+
+    def step(
+        self, fields: Fields, physics: Physics, forces: Forces
+    ) -> tuple[Physics, np.ndarray, np.ndarray]:
+        """The next state, the sensors' data, and which robots blew up."""
+        batch = self.batch
         with self._lock:
-            batch = self._batch_with(fields, len(physics.qpos))
+            self._write_fields(fields)
             for name, value in physics._asdict().items():
                 batch.bind(name)[:] = value
             if forces.pebbles is not None:
@@ -60,32 +89,24 @@ class ThreadedEngine:
             new = Physics(*(batch.bind(name).astype(np.float32) for name in Physics._fields))
             return new, sensordata.astype(np.float32), failed
 
-    def _batch_with(self, fields: Fields, count: int) -> Batch:
-        """Write the model fields, redoing the derived constants only where a robot changed."""
-        key = (count, *fields)
-        if key not in self.scratch:
-            self.scratch[key] = Batch(self._model, count), {}
-        batch, written = self.scratch[key]
-        changed = np.zeros(count, bool)
+    def _write_fields(self, fields: Fields) -> None:
+        """Redo the derived constants only where a robot changed."""
+        # If this is interrupted, nothing counts as written, and the next step writes it all.
+        written, self._written = self._written, {}
+        changed = np.zeros(self.batch.nsim, bool)
         for name, value in fields.items():
             values = np.asarray(value)
             rows = np.flatnonzero(values != written.get(name, np.nan)) // values[0].size
             if len(rows):
-                batch.expand(name)[rows] = values[rows]
+                self.batch.expand(name)[rows] = values[rows]
                 written[name] = values.copy()
                 changed[rows] |= name in mujoco.MjModel._setconst_inputs
         if changed.any():
-            batch.set_const(np.flatnonzero(changed))
-        return batch
+            self.batch.set_const(np.flatnonzero(changed))
+        self._written = written
 
 
-def _call_host(function: Callable[..., Any], like: Any, *arguments: Any) -> Any:
-    """As `jax.pure_callback`, which spends a fifth of a physics step on wrapping its arrays."""
-    if jax.default_backend() != "cpu":
-        return jax.pure_callback(function, like, *arguments)
-
-    def in_place(_: object, outputs: Any, *inputs: Any) -> None:
-        results = function(*jax.tree.map(np.asarray, inputs))
-        jax.tree.map(lambda to, result: np.copyto(np.asarray(to), result), outputs, results)
-
-    return buffer_callback(in_place, like)(*arguments)
+@functools.lru_cache(maxsize=8)
+def scratch_batch(engine: ThreadedEngine, count: int, fields: tuple[str, ...]) -> ScratchBatch:
+    """One for each set of per-robot `fields`. Only a few are kept, as a study has many models."""
+    return ScratchBatch(engine.model, count)

@@ -4,13 +4,14 @@ from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
+from unittest import mock
 
 import jax
 import jax.numpy as jnp
 from jax import Array
 
+from envs.engines import threaded
 from envs.engines.base import Forces
-from envs.engines.threaded import ThreadedEngine
 from envs.tasks.environment import select
 from envs.tasks.walk.environment import WalkState
 from rma.bench.clock import Solver, Work
@@ -64,8 +65,11 @@ class Training:
         """The engine alone, from the states that training has reached."""
         engine = self._simulator.engine
         substeps = self.solver.physics_steps
-        if isinstance(engine, ThreadedEngine):
-            batch, _ = next(iter(engine.scratch.values()))
+        if self.engine == "mujoco":
+            # The batch that training steps, with each robot's own masses and friction.
+            with mock.patch.object(threaded, "scratch_batch", wraps=threaded.scratch_batch) as spy:
+                self.whole()
+            batch = threaded.scratch_batch(*spy.call_args.args).batch
             start = {name: batch.bind(name).copy() for name in ("qpos", "qvel", "qfrc_applied")}
 
             def step() -> None:

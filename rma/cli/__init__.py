@@ -47,14 +47,20 @@ def _mistakes_as_messages() -> Iterator[None]:
         say(f"rma: {where}: {error.strerror}" if where else f"rma: {error}")
         raise SystemExit(2) from None
     except (MemoryError, RuntimeError) as error:
-        # JAX raises a RuntimeError, both for its own memory and for that of a call to the host.
+        # JAX raises a RuntimeError for its own memory, and for whatever ends a call to the host.
+        if "KeyboardInterrupt" in str(error):
+            raise _interrupted() from None
         if not (isinstance(error, MemoryError) or _OUT_OF_MEMORY.search(str(error))):
             raise
         say("rma: out of memory; give a shorter log, or fewer environments or episodes")
         raise SystemExit(2) from None
     except KeyboardInterrupt:
-        say("rma: interrupted; the same command goes on from the last checkpoint")
-        raise SystemExit(130) from None
+        raise _interrupted() from None
+
+
+def _interrupted() -> SystemExit:
+    say("rma: interrupted; the same command goes on from the last checkpoint")
+    return SystemExit(130)
 
 
 def _dispatch(words: list[str]) -> None:

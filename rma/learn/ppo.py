@@ -90,7 +90,7 @@ class PPO:
         self._extras = unprivileged_truth(environment, factory)
         self._critic = factory.critic(self._extras)
         self._optimiser = Optimiser(config.max_gradient_norm, only_adam=bool(config.adam_rate))
-        # These are compiled apart, because a program that calls C MuJoCo cannot be cached.
+        # These are compiled apart, so that the benchmark can time each.
         self.collect = jax.jit(self._collect)
         self.learn = jax.jit(self._learn)
 
