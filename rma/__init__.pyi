@@ -15,6 +15,7 @@ from .config import StudentConfig as StudentConfig
 from .config import TaskConfig as TaskConfig
 from .config import TeacherConfig as TeacherConfig
 from .errors import InputError as InputError
+from .evaluate.comparison import compare_runs as compare_runs
 from .evaluate.evaluation import evaluate_policy as evaluate_policy
 from .export.file import export_policy as export_policy
 from .learn.config import DistilConfig as DistilConfig
@@ -43,5 +44,7 @@ from .tasks import Reward as Reward
 from .tasks import Sensing as Sensing
 from .tasks import Walk as Walk
 from .train.brax import train_brax as train_brax
+from .train.inherit import student_config_from as student_config_from
+from .train.inherit import teacher_config_from as teacher_config_from
 from .train.student import train_student as train_student
 from .train.teacher import train_teacher as train_teacher

@@ -92,7 +92,8 @@ class TeacherConfig:
     engine: EngineName = "auto"
     """auto is mjx on an accelerator, and mujoco on a CPU."""
     init_from: str | None = None
-    """A run whose teacher's weights to start from."""
+    """A run whose teacher's weights to start from. As a flag, it also makes that run's settings
+    the defaults."""
     privileged: Names | None = None
     """What the encoder is told; other factors are randomised but hidden. By default the task's
     own list, or what the teacher of init_from was told and whatever this world or task adds."""
@@ -117,7 +118,8 @@ class StudentConfig:
     engine: EngineName = "auto"
     """auto is mjx on an accelerator, and mujoco on a CPU."""
     init_from: str | None = None
-    """A run whose student's weights to start from."""
+    """A run whose student's weights to start from. As a flag, it also makes that student's
+    settings the defaults."""
     readouts: Names = (*CORE_FACTORS, "velocity")
     """What the student estimates in physical units, beside z. Left as it is, it stands for the
     task's own list."""

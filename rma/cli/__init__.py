@@ -73,7 +73,8 @@ def _dispatch(words: list[str]) -> None:
     if name not in COMMANDS:
         raise unknown("command", name, COMMANDS)
     command = COMMANDS[name].from_flags(f"rma {name}", flags)
-    with contextlib.redirect_stdout(sys.stderr):  # Whatever a library prints is not a result.
+    # Whatever a library prints is not a result.
+    with command.set_up(), contextlib.redirect_stdout(sys.stderr):
         result = command.run()
     print(json.dumps(dataclasses.asdict(result), allow_nan=False) if command.json else result)
     if getattr(result, "failed", None):

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 from tyro.conf import Positional, arg
 
-from rma.cli.flags import POSITIONAL, Command, RunArgument, Unprefixed
+from rma.cli.flags import POSITIONAL, Command, RunArgument, TrainingCommand, Unprefixed
 from rma.cli.logs import Layout, Logs, Rate
 from rma.config import (
     SELECTION_ROBOTS,
@@ -97,7 +97,7 @@ class Select(Command):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Real2Sim(Command):
+class Real2Sim(TrainingCommand):
     """Run rounds of trials, identification and retraining. The same command resumes."""
 
     folder: RunArgument = field(metadata=POSITIONAL)

@@ -11,15 +11,15 @@ import rma
 from envs.config import RobotOverrides
 from envs.errors import InputError, unknown
 from envs.settings import override
-from rma.cli import calibration, logs, robot, view
+from rma.cli import calibration, logs, robot, starting, view
 from rma.cli.flags import (
     POSITIONAL,
     Command,
     ConfigFile,
     RunArgument,
+    TrainingCommand,
     Unprefixed,
     peek,
-    with_config_file,
 )
 from rma.cli.logs import Layout
 from rma.cli.process import Hosts, round_alike_on_any_number_of_cores
@@ -51,7 +51,7 @@ def _with_task(config: TeacherConfig, name: str | None) -> TeacherConfig:
 
 
 @dataclass(frozen=True, kw_only=True)
-class RunAll(Command):
+class RunAll(TrainingCommand):
     """Train a teacher and a student, score them, replay a real log, and write the report."""
 
     out: Path | None = None
@@ -71,7 +71,8 @@ class RunAll(Command):
         name = peek(flags, "--preset") or "quick"
         if name not in PRESETS:
             raise unknown("preset", name, PRESETS)
-        return {"settings": with_config_file(PRESETS[name], flags)}
+        out = peek(flags, "--out") or f"runs/{name}"
+        return {"settings": starting.run_settings(PRESETS[name], flags, out)}
 
     def run(self) -> Any:
         engine = {} if self.engine is None else {"engine": self.engine}
@@ -83,7 +84,7 @@ class RunAll(Command):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Teacher(Command):
+class Teacher(TrainingCommand):
     """Phase 1: train a privileged teacher. The same command again resumes."""
 
     out: Path
@@ -94,13 +95,7 @@ class Teacher(Command):
 
     @classmethod
     def defaults(cls, flags: Sequence[str]) -> dict[str, Any]:
-        settings = with_config_file(TeacherConfig(), flags)
-        file = Path(peek(flags, "--config") or "")
-        copy = file.parent / "world.toml"
-        is_of_a_run = file.name == "config.toml" and (file.parent / "run.toml").is_file()
-        if is_of_a_run and copy.is_file() and settings.world.endswith(".toml"):
-            settings = replace(settings, world=str(copy))  # The original may have been edited.
-        return {"settings": settings}
+        return {"settings": starting.teacher_settings(flags)}
 
     def run(self) -> Any:
         self.hosts.join()
@@ -108,7 +103,7 @@ class Teacher(Command):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Student(Command):
+class Student(TrainingCommand):
     """Phase 2: train a student of a run's teacher. The same command again resumes."""
 
     folder: RunArgument = field(metadata=POSITIONAL)
@@ -122,7 +117,7 @@ class Student(Command):
 
     @classmethod
     def defaults(cls, flags: Sequence[str]) -> dict[str, Any]:
-        return {"settings": with_config_file(StudentConfig(), flags)}
+        return {"settings": starting.student_settings(flags)}
 
     def run(self) -> Any:
         self.hosts.join()
@@ -131,16 +126,25 @@ class Student(Command):
 
 @dataclass(frozen=True, kw_only=True)
 class Eval(Command):
-    """Score one policy in one simulated world."""
+    """Score one policy in one simulated world, or compare runs on the same episodes."""
 
     folder: RunArgument = field(metadata=POSITIONAL)
-    policy: PolicyName = "student"
+    others: Annotated[Positional[tuple[str, ...]], arg(metavar="[OTHER ...]")] = field(
+        default=(), metadata=POSITIONAL
+    )
+    """More runs, each to compare with the first."""
+    policy: Literal["auto", "teacher", "student", "no-adapt"] = "auto"
+    """auto is the student, or the teacher while a run has none."""
     world: str = "test"
     """A shipped world, or a TOML file."""
     settings: Unprefixed[EvalConfig] = EvalConfig()
 
     def run(self) -> Any:
-        return rma.evaluate_policy(self.folder, self.policy, self.world, self.settings)
+        policy = None if self.policy == "auto" else self.policy
+        if self.others:
+            runs = [self.folder, *self.others]
+            return rma.compare_runs(runs, policy, self.world, self.settings)
+        return rma.evaluate_policy(self.folder, policy, self.world, self.settings)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -204,7 +208,7 @@ class Ablate(Command):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Study(Command):
+class Study(TrainingCommand):
     """Train and score a grid of runs. The same command again resumes."""
 
     file: Annotated[Positional[Path], arg(metavar="FILE")] = field(metadata=POSITIONAL)

@@ -1,10 +1,12 @@
 """Flags from dataclasses. Defaults give way to a `--config` file, and that to flags."""
 
 import argparse
+import contextlib
 import dataclasses
+import os
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Annotated, Any, Self, TypeVar, get_args, get_origin
+from typing import Annotated, Any, Literal, Self, TypeVar, get_args, get_origin
 
 import tyro
 
@@ -34,6 +36,10 @@ class Command:
     def run(self) -> Any:
         raise NotImplementedError
 
+    def set_up(self) -> contextlib.AbstractContextManager[None]:
+        """What holds for the whole process while the command runs."""
+        return contextlib.nullcontext()
+
     @classmethod
     def defaults(cls, flags: Sequence[str]) -> dict[str, Any]:
         """Defaults of fields that depend on other flags."""
@@ -55,10 +61,27 @@ class Command:
             raise InputError(str(error)) from error
 
 
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class TrainingCommand(Command):
+    wandb: Literal["offline", "online"] | None = None
+    """Also log the curves to Weights & Biases. With offline, nothing leaves this machine."""
+
+    @contextlib.contextmanager
+    def set_up(self) -> Iterator[None]:
+        """The flag sets RMA_WANDB, which every phase reads and a study's jobs inherit."""
+        before = os.environ.get("RMA_WANDB", "")
+        os.environ["RMA_WANDB"] = self.wandb or before
+        try:
+            yield
+        finally:
+            os.environ["RMA_WANDB"] = before
+
+
 def peek(flags: Sequence[str], name: str) -> str | None:
     """The value of one flag, before tyro parses them all, as the defaults depend on it."""
     parser = argparse.ArgumentParser(add_help=False, allow_abbrev=False)
-    parser.add_argument(name, dest="value", nargs="?")
+    spellings = {name, "--" + name.removeprefix("--").replace("-", "_")}
+    parser.add_argument(*spellings, dest="value", nargs="?")
     return parser.parse_known_args(flags)[0].value
 
 

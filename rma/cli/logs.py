@@ -9,7 +9,15 @@ from tyro.conf import FlagCreatePairsOff, Positional, arg
 
 import rma
 from envs.errors import InputError
-from rma.cli.flags import POSITIONAL, Command, ConfigFile, RunArgument, Unprefixed, with_config_file
+from rma.cli.flags import (
+    POSITIONAL,
+    Command,
+    ConfigFile,
+    RunArgument,
+    TrainingCommand,
+    Unprefixed,
+    with_config_file,
+)
 from rma.config import GAP_TWINS, CotrainConfig, EvalConfig, PolicyName, RecordConfig
 
 OneLog = Annotated[Positional[Path], arg(metavar="LOG", help="A file, or a folder of streams.")]
@@ -117,7 +125,7 @@ class Record(Command):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Cotrain(Command):
+class Cotrain(TrainingCommand):
     """Co-train a student on the gait of some logs, as a new run. The same command resumes."""
 
     folder: RunArgument = field(metadata=POSITIONAL)

@@ -1,7 +1,7 @@
 """Score a run's policy in a simulated world."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +17,7 @@ from rma.evaluate import awr, score_tables
 from rma.evaluate.episodes import Episodes, player
 from rma.evaluate.score import Evaluation, score, score_readouts, score_subset
 from rma.runs import loading
+from rma.runs.newest import at_newest, default_policy
 from rma.runs.run import Run, open_run
 from rma.terminal import progress
 
@@ -32,16 +33,29 @@ class PolicyEvaluation(Evaluation):
         return "\n\n".join(map(str, tables))
 
 
-@loading.full_precision()
 def evaluate_policy(
     run: str | Path,
-    policy: str = "student",
+    policy: str | None = None,
     world: str | Path | None = "test",
     config: EvalConfig = EvalConfig(),
 ) -> Evaluation:
-    """Score `teacher`, `student` or `no-adapt`. A `world` of None is the run's training world."""
+    """Score `teacher`, `student` or `no-adapt`. A `world` of None is the run's training world.
+
+    The default is the student, or the teacher while there is none. A phase that has not finished
+    training is taken from its newest checkpoint.
+    """
     config = override(config, {}, "eval")
     opened = open_run(run)
+    policy = policy or default_policy(opened)
+    newest = at_newest(opened, policy)
+    evaluation = score_policy(newest, policy, world, config)
+    return replace(evaluation, checkpoint_steps=newest.checkpoint_steps)
+
+
+@loading.full_precision()
+def score_policy(
+    opened: Run, policy: str, world: str | Path | None, config: EvalConfig
+) -> Evaluation:
     task = opened.task
     scored_in = task.world if world is None else task.load_world(world)
     world_name = task.world_name(world or opened.config.world)

@@ -1,6 +1,6 @@
 """From episodes to metrics, each with a 95% confidence interval over episodes."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import jax
@@ -62,6 +62,8 @@ class Evaluation(Score):
     """The episodes whose factors never left the training ranges, if there were any."""
     outside_training: Score | None
     readouts: dict[str, ReadoutScore]
+    checkpoint_steps: int | None = None
+    """Set if the run had not finished training."""
 
 
 def score(episodes: Episodes, control_dt: float) -> Score:
@@ -153,13 +155,25 @@ def ratio_interval(
     """Of a sum over a sum. Whole episodes are resampled, as their steps are not independent."""
     if np.count_nonzero(steps) < 2:
         return None
+    low, high = bootstrap_interval((totals, steps), ratio)
+    return float(transform(low)), float(transform(high))
+
+
+def ratio(totals: np.ndarray, steps: np.ndarray, axis: int) -> np.ndarray:
+    """0 for a resample in which every episode fell at once."""
+    count = steps.sum(axis)
+    return totals.sum(axis) / np.where(count > 0, count, 1)
+
+
+def bootstrap_interval(samples: Sequence[np.typing.ArrayLike], statistic: Callable) -> Interval:
+    """Each of the `samples` has an entry for each episode, and all are resampled together."""
     low, high = stats.bootstrap(
-        (totals, steps),
-        lambda totals, steps, axis: totals.sum(axis) / np.maximum(steps.sum(axis), 1),
+        samples,
+        statistic,
         paired=True,
         n_resamples=2000,
         batch=200,
         method="percentile",
         rng=np.random.default_rng(0),
     ).confidence_interval
-    return float(transform(low)), float(transform(high))
+    return float(low), float(high)

@@ -17,6 +17,8 @@ def headline(evaluations: Sequence[Evaluation]) -> Table:
         rows += [[f"{group[0].world}: {METRICS[group[0].headline]}", *headlines]]
     first_one = evaluations[0]
     title = f"In simulation ({first_one.engine}): {first_one.episodes:,} episodes, 95% intervals"
+    if first_one.checkpoint_steps:
+        title += f"; unfinished, at {first_one.checkpoint_steps:,} steps"
     if diverged := sum(e.diverged for e in evaluations):
         title += f"; {diverged} diverged, and count as falls"
     return Table(title, ["", *policies], rows)

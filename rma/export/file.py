@@ -1,6 +1,6 @@
 """A student as one ONNX file, and the check of that file."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from envs.errors import InputError
@@ -16,7 +16,8 @@ from rma.files import require_replaceable, staged
 from rma.report.tables import Table
 from rma.runs import loading
 from rma.runs.guards import require_writable
-from rma.runs.run import open_run
+from rma.runs.newest import at_newest
+from rma.runs.run import Run, open_run
 
 TOLERANCE = 1e-4
 
@@ -27,11 +28,15 @@ class Exported:
     policy: str
     largest_difference: float
     """From JAX's targets. For a quadruped, in radians."""
+    checkpoint_steps: int | None = None
+    """Set if the student had not finished training."""
 
     def __str__(self) -> str:
+        steps = self.checkpoint_steps
+        unfinished = f" (unfinished, at {steps:,} steps)" if steps else ""
         return (
-            f"{self.file}: policy {self.policy}, within {self.largest_difference:.1e} of JAX "
-            f"over {graph.CHECKED_STEPS:,} fed-back steps"
+            f"{self.file}: policy {self.policy}{unfinished}, within "
+            f"{self.largest_difference:.1e} of JAX over {graph.CHECKED_STEPS:,} fed-back steps"
         )
 
 
@@ -55,11 +60,15 @@ class Preflight:
         return str(Table(title, ["", "check", "is", "at most", ""], rows))
 
 
-@loading.full_precision()
 def export_policy(run: str | Path, out: str | Path) -> Exported:
+    """The run's student, from its newest checkpoint if it has not finished training."""
+    newest = at_newest(open_run(run), "student")
+    return replace(write_policy(newest, Path(out)), checkpoint_steps=newest.checkpoint_steps)
+
+
+@loading.full_precision()
+def write_policy(opened: Run, out: Path) -> Exported:
     """The file is kept only if it agrees with JAX."""
-    opened = open_run(run)
-    out = Path(out)
     require_writable(out)
     if out.suffix != ".onnx":
         raise InputError(f"{out} must end in .onnx")

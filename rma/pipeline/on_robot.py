@@ -17,7 +17,7 @@ from rma.deploy import link, operator
 from rma.deploy.launch import pending_trials
 from rma.deploy.safety import STAGES
 from rma.deploy.trials import Entry
-from rma.export.file import export_policy, preflight
+from rma.export.file import preflight, write_policy
 from rma.logs.append import SUFFIX, has_rows
 from rma.logs.log import Log
 from rma.logs.read import read_log
@@ -75,7 +75,7 @@ def evaluate_on_robot(
 
     if left:
         link.require_dds()
-        say(str(export_policy(run, file)))
+        say(str(write_policy(opened, file)))
         payload = max(STAGES[stage].payload, *(trial.entry.payload or 0 for trial in left))
         checked = preflight(file, PreflightConfig(config.stage, payload))
         say(str(checked))

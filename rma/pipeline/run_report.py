@@ -12,7 +12,7 @@ from envs.tasks.walk.task import WalkTask
 from rma.config import EvalConfig
 from rma.evaluate import score_tables
 from rma.evaluate.closed_loop import ClosedLoop
-from rma.evaluate.evaluation import evaluate_policy
+from rma.evaluate.evaluation import score_policy
 from rma.evaluate.scenario import Recording, record_episodes, record_scenario
 from rma.evaluate.score import Evaluation
 from rma.files import write_json
@@ -84,7 +84,7 @@ def write_report(
     say(f"evaluation: {config.episodes:,} episodes for each policy and world, engine {engine}")
     has_test = task.world_name("test") == "test"
     evaluations = [
-        [evaluate_policy(run, policy, world, config) for policy in loading.policies(opened)]
+        [score_policy(opened, policy, world, config) for policy in loading.policies(opened)]
         for world in ([None, "test"] if has_test else [None])
     ]
     if isinstance(task, WalkTask):

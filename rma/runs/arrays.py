@@ -21,6 +21,7 @@ from envs.errors import InputError, StorageError
 from rma.runs.migrations import migrate
 
 _CHECKSUM = "checksum"  # Orbax would read a flipped bit in a large array as another number.
+_SCRATCH = ".orbax-checkpoint-tmp"
 
 
 class DamagedError(StorageError):
@@ -44,10 +45,11 @@ def save(folder: Path, steps: int, tree: Any, keep: int) -> None:
             raise
         raise OSError(int(code[1]), os.strerror(int(code[1])), str(folder)) from error
     finally:
-        for unfinished in folder.glob("*.orbax-checkpoint-tmp*"):  # A killed process's, too.
+        for unfinished in folder.glob(f"*{_SCRATCH}*"):  # A killed process's, too.
             shutil.rmtree(unfinished)
     for old in [saved for saved in saved_steps(folder) if saved <= steps][:-keep]:
-        shutil.rmtree(folder / str(old))
+        # Renamed first, so that a reader or a kill never finds half of it under its name.
+        shutil.rmtree((folder / str(old)).rename(folder / f"{old}{_SCRATCH}"))
 
 
 def load(path: Path, like: Any) -> Any:
@@ -61,7 +63,12 @@ def load(path: Path, like: Any) -> Any:
     stored = arrays.pop(_CHECKSUM, None)
     if stored is not None and not np.array_equal(stored, _checksum(arrays)):
         raise DamagedError(f"{path} is damaged (its checksum differs)")
-    arrays = migrate(arrays, _named(like))
+    return select(migrate(arrays, _named(like)), like, path)
+
+
+def select(tree: Any, like: Any, path: Path) -> Any:
+    """The leaves of `tree` that `like` names, by their dotted paths. It came from `path`."""
+    arrays = _named(tree)
     leaves = []
     for name, wanted in _named(like).items():
         # Orbax cannot hold an array without entries, such as a teacher's history.

@@ -34,5 +34,13 @@ def require_agreement(*numbers: int) -> None:
         raise InputError("the hosts differ: give all the same command, and one shared folder")
 
 
+def most_of_any_host(*numbers: int) -> list[int]:
+    """For each of these small numbers, the largest that any host gives. Every host must call it."""
+    ours = np.array(numbers, np.int32)
+    if jax.process_count() == 1:
+        return ours.tolist()
+    return multihost_utils.process_allgather(ours).max(axis=0).tolist()
+
+
 def _leader_says(value: bool) -> bool:
     return value if jax.process_count() == 1 else bool(multihost_utils.broadcast_one_to_all(value))

@@ -35,6 +35,11 @@ class PhaseFolder:
         return arrays.saved_steps(self.path / "checkpoints")
 
     @property
+    def is_under_way(self) -> bool:
+        """Whether it has a checkpoint that is newer than its weights, or has no weights yet."""
+        return max(self.checkpoint_steps, default=0) > self.trained_steps
+
+    @property
     def has_begun(self) -> bool:
         """Whether training has stored anything that it learnt."""
         kept = ("weights", "checkpoints", "snapshots", "metrics.csv")
@@ -43,17 +48,25 @@ class PhaseFolder:
     def clear(self) -> None:
         """Remove the traces of a start that ended before it had begun to learn."""
         (self.path / "provenance.json").unlink(missing_ok=True)
-        shutil.rmtree(self.path / "tensorboard", ignore_errors=True)
+        for name in ("tensorboard", "wandb"):
+            shutil.rmtree(self.path / name, ignore_errors=True)
 
     def save_weights(self, steps: int, weights: Any) -> None:
         arrays.save(self.path / "weights", steps, weights, keep=1)
 
     def load_weights(self, like: Any) -> Any:
         if not self.trained_steps:
-            raise InputError(f"{self.path} has not finished training; its command again resumes it")
+            nothing = "" if self.checkpoint_steps else ", and has no checkpoint yet"
+            raise InputError(
+                f"{self.path} has not finished training{nothing}; wait for it, or resume it with "
+                "the same command"
+            )
+        path = self.weights_path
         try:
-            return arrays.load(self.weights_path, like)
+            return arrays.load(path, like)
         except arrays.DamagedError as error:
+            if not path.exists():  # A longer training has just replaced them.
+                return self.load_weights(like)
             if not self.checkpoint_steps:
                 raise
             raise StorageError(
@@ -80,6 +93,8 @@ class PhaseFolder:
             try:
                 return steps, arrays.load(folder / str(steps), like)
             except arrays.DamagedError as error:
+                if not (folder / str(steps)).exists():  # Training has pruned it for a newer one.
+                    return self.load_checkpoint(like)
                 say(f"{error}, and is passed over")
         raise StorageError(f"every checkpoint in {folder} is damaged; move it away to start again")
 

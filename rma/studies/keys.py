@@ -17,6 +17,8 @@ CANNOT_CHANGE_RESULTS = (
     "rma/calibrate",
     "rma/cli",
     "rma/deploy",
+    "rma/evaluate/comparison.py",
+    "rma/evaluate/paired.py",
     "rma/export",
     "rma/pipeline",
     "rma/report/findings.py",
@@ -32,6 +34,7 @@ CANNOT_CHANGE_RESULTS = (
     "rma/studies/results.py",
     "rma/studies/study.py",
     "rma/terminal.py",
+    "rma/train/inherit.py",
     "rma/view",
 )
 """Files and folders whose code never decides a cell's weights or rows. All other code counts."""

@@ -20,9 +20,13 @@ from rma.runs import events
 from rma.runs.hosts import leader_first, leads, require_agreement
 from rma.runs.phase import PhaseFolder, Row
 from rma.runs.provenance import provenance
+from rma.runs.tracking import wandb_log
 from rma.terminal import progress, say
 from rma.train import devices
+from rma.train.checkpoints import Checkpoints
 from rma.train.memory import require_memory
+from rma.train.signals import HeldSignals
+from rma.train.status import status
 
 
 class Learner(Protocol):
@@ -86,30 +90,33 @@ def train(
         return folder.trained_steps, folder.trained_steps, divergences(folder.curves())
 
     _require_resumable(folder, total, config_file)
-    if folder.checkpoint_steps:
-        start, state = folder.load_checkpoint(jax.eval_shape(initial_state))
-    else:
-        require_memory(learner.update, initial_state, config.engine)
-        start = before
-        state = jax.jit(initial_state)()
-    require_agreement(start, total)
-    if (
-        not folder.trained_steps
-    ):  # Otherwise the count stays that of the weights, until they change.
-        _store_steps(config_file, config.steps)
-    if leads():
-        folder.add_provenance(provenance(config.engine, config.seed, start))
-    resuming = f", resuming from {start:,}" if start > before else ""
-    hardware = devices.describe(config.engine)
-    say(f"{label}: {total:,} steps{resuming}, engine {config.engine} on {hardware}")
+    with HeldSignals() as signals:
+        if folder.checkpoint_steps:
+            start, state = folder.load_checkpoint(jax.eval_shape(initial_state))
+        else:
+            require_memory(learner.update, initial_state, config.engine)
+            start = before
+            state = jax.jit(initial_state)()
+        require_agreement(start, total)
+        if not folder.trained_steps:  # Otherwise it stays that of the weights, until they change.
+            _store_steps(config_file, config.steps)
+        if leads():
+            folder.add_provenance(provenance(config.engine, config.seed, start))
+        resuming = f", resuming from {start:,}" if start > before else ""
+        hardware = devices.describe(config.engine)
+        say(f"{label}: {total:,} steps{resuming}, engine {config.engine} on {hardware}")
 
-    curves = [row for row in folder.curves() if row["steps"] <= start]
-    span = range(before, total, learner.steps_per_update)
-    training = updates(span, start, learner, state, folder, curves, config.engine)
-    with progress(label, start, total) as advance:
-        for steps, state in training:
-            watch(steps, state)
-            advance(steps, _status(curves[-1]))
+        curves = [row for row in folder.curves() if row["steps"] <= start]
+        span = range(before, total, learner.steps_per_update)
+        training = updates(span, start, learner, state, folder, curves, config.engine, signals)
+        with (
+            wandb_log(label, folder.path, config_file) as log,
+            progress(label, start, total) as advance,
+        ):
+            for steps, state in training:
+                watch(steps, state)
+                log(curves[-1])
+                advance(steps, status(curves))
 
     state = devices.gather(state)
     with leader_first():
@@ -130,12 +137,13 @@ def updates(
     folder: PhaseFolder,
     curves: list[Row],
     engine: str,
+    signals: HeldSignals | None = None,
 ) -> Generator[tuple[int, Any], None, None]:
     """Run the updates of `span` from step `start` on, and yield the steps and state after each.
 
     Each update's metrics are appended to `curves`.
     """
-    checkpoint_period = max(_steps_in_a_minute(engine) // span.step, 1) * span.step
+    checkpoints = Checkpoints(folder, signals or HeldSignals())
     began = time.monotonic() - (curves[-1]["seconds"] if curves else 0)
     update = devices.over_devices(learner.update, engine)
     with events.scalars(folder.path / "tensorboard", start) as log:
@@ -148,10 +156,7 @@ def updates(
             log(steps, row)
             curves.append({"steps": steps, "seconds": time.monotonic() - began} | row)
             yield steps, state  # First, or a snapshot could be lost behind a checkpoint.
-            if (steps - span.start) % checkpoint_period == 0 or steps == span.stop:
-                gathered = devices.gather(state)
-                if leads():
-                    folder.save_checkpoint(steps, gathered, curves)
+            checkpoints.after_update(steps, state, curves, is_last=steps == span.stop)
 
 
 def divergences(curves: list[Row]) -> int:
@@ -177,16 +182,3 @@ def _require_resumable(folder: PhaseFolder, total: int, config_file: Path) -> No
             f"{folder.path} has weights but no checkpoint to train on from; start a new "
             "teacher with --init-from, or a new student with --name"
         )
-
-
-def _status(row: Row) -> str:
-    if "task/tracking_error" in row:
-        return f"tracking error {row['task/tracking_error']:.2f} m/s"
-    return f"reward {row['reward/total']:.3g} a step"
-
-
-def _steps_in_a_minute(engine: str) -> int:
-    """Roughly. Counting steps, not seconds, puts checkpoints at the same places in every run."""
-    if engine == "mujoco":
-        return 800_000
-    return 250_000 if jax.default_backend() == "cpu" else 5_000_000

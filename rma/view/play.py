@@ -13,6 +13,7 @@ from envs.errors import import_extra
 from envs.robot import GO2_MASS, mass_ratio
 from envs.settings import override
 from rma.config import PlayConfig
+from rma.runs.newest import at_newest
 from rma.runs.run import Run, open_quadruped_run
 from rma.terminal import say
 from rma.view.ground_mesh import ground_mesh
@@ -130,7 +131,8 @@ class Viewer:
 
 def play(run: str | Path, config: PlayConfig = PlayConfig()) -> Played:
     """Serve the page on this machine alone, until Ctrl-C."""
-    config, opened = override(config, {}, "play"), open_quadruped_run(run)
+    config = override(config, {}, "play")
+    opened = at_newest(open_quadruped_run(run))
     viewer, dt = Viewer(opened, config.port, config.world), opened.config.task.control_dt
     try:
         with contextlib.suppress(KeyboardInterrupt):

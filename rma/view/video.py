@@ -19,6 +19,7 @@ from envs.settings import override
 from rma.config import VideoConfig
 from rma.files import require_replaceable, staged
 from rma.runs.guards import require_writable
+from rma.runs.newest import at_newest
 from rma.runs.run import open_quadruped_run
 from rma.terminal import progress
 from rma.view.ground_mesh import Mesh, ground_mesh
@@ -59,7 +60,7 @@ def write_video(
     require_writable(out)
     imageio = import_extra("imageio.v3", "view")
     import_extra("imageio_ffmpeg", "view")
-    steered = Steered(opened, config.world)
+    steered = Steered(at_newest(opened), config.world)
     command = opened.world.command or (0.7, 0, 0)
     command = command if config.speed is None else (config.speed, 0, 0)
     every = max(round(_FRAME_SECONDS / steered.dt), 1)

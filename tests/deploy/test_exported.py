@@ -242,7 +242,7 @@ def test_each_check_of_the_preflight_can_fail(file, monkeypatch, check, signal_n
 def test_trials_with_a_load_that_the_stage_cannot_carry_are_not_run(file, monkeypatch):
     """With 6 kg the shipped policy passes at stage free, as the whole chain below shows."""
     pytest.importorskip("cyclonedds")
-    monkeypatch.setattr(on_robot, "export_policy", lambda run, out: "exported")
+    monkeypatch.setattr(on_robot, "write_policy", lambda run, out: "exported")
     check = on_robot.preflight
     monkeypatch.setattr(on_robot, "preflight", lambda _, config: check(file, config))
     result = evaluate_on_robot("go2", "readouts", stage="gantry")
@@ -346,7 +346,7 @@ def test_a_recording_survives_a_kill(file):
 
 def test_without_cyclonedds_it_says_so_before_any_work(monkeypatch):
     monkeypatch.setitem(sys.modules, "cyclonedds", None)
-    monkeypatch.setattr(on_robot, "export_policy", None)
+    monkeypatch.setattr(on_robot, "write_policy", None)
     with pytest.raises(rma.InputError, match=r"needs cyclonedds.*Python 3\.14"):
         evaluate_on_robot("go2")
 

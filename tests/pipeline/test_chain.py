@@ -133,15 +133,14 @@ def test_an_interrupted_run_resumes_to_the_same_weights(smoke, tmp_path, monkeyp
             raise KeyboardInterrupt
         return update(self, state, progress)
 
-    monkeypatch.setattr("rma.train.loop._steps_in_a_minute", lambda engine: 512)
+    monkeypatch.setattr("rma.train.checkpoints.PERIOD_SECONDS", 0)
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
         patch.setattr(PPO, "update", interrupted)
         rma.train_teacher("cut", SMOKE.teacher)
-    with pytest.raises(rma.InputError, match="has not finished training"):
-        rma.evaluate_policy("cut", "teacher")
-    with pytest.raises(rma.InputError, match="already 512 steps into training for 1,024"):
+    assert rma.evaluate_policy("cut", config=SMOKE.eval).checkpoint_steps == 768
+    with pytest.raises(rma.InputError, match="already 768 steps into training for 1,024"):
         rma.train_teacher("cut", replace(SMOKE.teacher, steps=1))
-    assert rma.train_teacher("cut", SMOKE.teacher).resumed_from_step == 512
+    assert rma.train_teacher("cut", SMOKE.teacher).resumed_from_step == 768
     assert teacher_hash("cut") == teacher_hash(smoke[0])
     assert [row["steps"] for row in open_run("cut").teacher.curves()] == [256, 512, 768, 1024]
 

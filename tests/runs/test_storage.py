@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -59,3 +61,24 @@ def test_a_failed_write_leaves_the_old_file_and_nothing_else(tmp_path):
         scratch.write_text("ne")
         raise OSError("disk full")
     assert [(path.name, path.read_text()) for path in tmp_path.iterdir()] == [("a.txt", "old")]
+
+
+@pytest.mark.parametrize("kind", ["checkpoints", "weights"])
+def test_what_training_prunes_during_a_read_gives_way_to_what_is_newer(kind, monkeypatch, capsys):
+    folder = PhaseFolder(Path())
+
+    def save(steps):
+        keep = 2 if kind == "checkpoints" else 1
+        arrays.save(Path(kind), steps, STATE | {"n": jnp.int32(steps)}, keep)
+
+    def overtaken(path, like, load=arrays.load):
+        if path.name == "1":
+            save(2)
+            save(3)
+        return load(path, like)
+
+    save(1)
+    monkeypatch.setattr(arrays, "load", overtaken)
+    read = folder.load_weights(STATE) if kind == "weights" else folder.load_checkpoint(STATE)[1]
+    assert read["n"] == 3 and "damaged" not in capsys.readouterr().err
+    assert all(path.name.isdecimal() for path in Path(kind).iterdir())

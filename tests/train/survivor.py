@@ -12,7 +12,7 @@ import rma
 from rma.config import PRESETS, RecordConfig
 from rma.evaluate.record import record_log
 from rma.learn.config import ReplayConfig
-from rma.train import loop
+from rma.train import checkpoints
 
 SMOKE = PRESETS["smoke"]
 CART = Path(__file__).parents[2] / "examples" / "cart.py"
@@ -28,9 +28,11 @@ policies = ["teacher"]
 """
 
 
-def main(whole: bool = False, largest_file: int = resource.RLIM_INFINITY) -> None:
+def main(
+    whole: bool = False, largest_file: int = resource.RLIM_INFINITY, period: float = 0
+) -> None:
     resource.setrlimit(resource.RLIMIT_FSIZE, (largest_file, largest_file))
-    loop._steps_in_a_minute = lambda engine: 512
+    checkpoints.PERIOD_SECONDS = period
     task = rma.TaskConfig(name="walk" if whole else str(CART))
     teacher = replace(SMOKE.teacher, task=task, method="a-rma", steps=2048, snapshots=3)
     rma.train_teacher("run", teacher)

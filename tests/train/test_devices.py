@@ -5,12 +5,14 @@ import os
 import socket
 import subprocess
 import sys
+from pathlib import Path
 
 import jax
 import numpy as np
 import pytest
 
 from rma.runs import loading
+from rma.runs.phase import PhaseFolder
 from rma.runs.run import open_run
 from tests.conftest import ROOT
 
@@ -113,3 +115,28 @@ def test_a_mistake_that_the_first_host_meets_stops_both(tmp_path):
     (tmp_path / "notes.txt").touch()
     first, second = on_two("hosts", [*ONE_UPDATE.split(), tmp_path], status=2)
     assert "is not a run" in first and "host 0 has stopped" in second
+
+
+DISAGREE = """
+import signal, sys
+from pathlib import Path
+from rma.cli.process import Hosts
+index = int(sys.argv[4])
+Hosts(2, index, sys.argv[6]).join()
+from rma.train import checkpoints
+from tests.train.counter import count_to
+
+def meddle(count, progress):
+    checkpoints.PERIOD_SECONDS = 0 if (index, count) == (1, 2) else 1e6
+    if (index, count) == (1, 5):
+        signal.raise_signal(signal.SIGTERM)
+
+count_to(100, meddle)
+"""
+
+
+@pytest.mark.slow
+def test_the_clock_or_the_signal_of_one_host_makes_both_save():
+    Path("config.toml").write_text("steps = 100")
+    on_two("hosts", ["-c", DISAGREE], status=143)
+    assert PhaseFolder(Path()).checkpoint_steps == [30, 60]

@@ -19,9 +19,9 @@ from rma.runs import loading
 from rma.runs.phase import PhaseFolder
 from rma.runs.run import SHIPPED, create_run, open_run, resume_run
 from rma.train import warm_start
-from rma.train.loop import Budget, train
 from rma.train.teacher import plan_run
 from tests.envs import vendor
+from tests.train.counter import count_to
 
 SMOKE = PRESETS["smoke"]
 GO2 = replace(open_run("go2").config, privileged=None, init_from="go2", engine="mujoco")
@@ -72,29 +72,9 @@ def test_what_the_source_was_not_told_on_purpose_stays_hidden():
     assert run.privileged == ("payload", "terrain")
 
 
-class Counter:
-    """A learner whose one weight counts its updates."""
-
-    steps_per_update = 10
-
-    def __init__(self, killed=False):
-        self.killed = killed
-
-    def update(self, state, progress):
-        if self.killed and progress > 0.5:
-            raise KeyboardInterrupt
-        return {"n": state["n"] + 1}, {"task/diverged": 0, "reward/total": 0}
-
-    def weights(self, state):
-        return state
-
-
-def count_to(steps, **options):
-    file = Path("config.toml")
-    budget = Budget(steps, 0, "mujoco")
-    train(
-        "count", Counter(**options), lambda: {"n": jnp.zeros(1)}, PhaseFolder(Path()), budget, file
-    )
+def die_halfway(count, progress):
+    if progress > 0.5:
+        raise KeyboardInterrupt
 
 
 def test_the_stored_count_of_steps_is_always_that_of_the_weights():
@@ -102,7 +82,7 @@ def test_the_stored_count_of_steps_is_always_that_of_the_weights():
     write_toml(file, {"steps": 15})
     count_to(15)
     with pytest.raises(KeyboardInterrupt):
-        count_to(95, killed=True)
+        count_to(95, die_halfway)
     assert (read_toml(file)["steps"], PhaseFolder(Path()).trained_steps) == (15, 20)
     count_to(35)
     assert (read_toml(file)["steps"], PhaseFolder(Path()).trained_steps) == (35, 40)

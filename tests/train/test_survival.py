@@ -1,4 +1,4 @@
-"""kill -9, a full disk and a damaged checkpoint: each ends in the same weights, or one message.
+"""Signals, a full disk and a damaged checkpoint: each ends in the same weights, or one message.
 
 RMA_KILLS=20 kills so many times, across teacher, student, tuning, co-training and a study.
 """
@@ -6,6 +6,7 @@ RMA_KILLS=20 kills so many times, across teacher, student, tuning, co-training a
 import os
 import random
 import shutil
+import signal
 import subprocess
 import sys
 import time
@@ -14,7 +15,9 @@ from pathlib import Path
 import orbax.checkpoint as ocp
 import pytest
 
+import rma
 from rma.runs import arrays
+from rma.runs.phase import PhaseFolder
 from tests.conftest import ROOT
 
 KILLS = int(os.environ.get("RMA_KILLS", 2))
@@ -88,6 +91,28 @@ def test_killed_at_random_moments_it_ends_with_the_weights_of_a_run_left_alone(s
 
 
 @pytest.mark.slow
+def test_sigterm_and_ctrl_c_save_a_run_that_can_be_scored_and_ends_the_same(start, alone):
+    """No checkpoint is due by the clock. The first signal comes while the update compiles."""
+    teacher = PhaseFolder(Path("stopped/run/teacher"))
+    reached = 0
+    for number in (signal.SIGTERM, signal.SIGINT):
+        starts = len(teacher.provenance())
+        process = start("stopped", "--period", "1e6")
+        while process.poll() is None and len(teacher.provenance()) == starts:
+            time.sleep(0.002)
+        process.send_signal(number)
+        said = finish(process, status=128 + number)
+        steps = max(teacher.checkpoint_steps)
+        assert steps > reached and f"saved at {steps:,} steps" in said
+        assert teacher.curves()[-1]["steps"] == steps
+        score = rma.evaluate_policy("stopped/run", config=rma.EvalConfig(episodes=2))
+        assert score.checkpoint_steps == steps
+        reached = steps
+    finish(start("stopped"))
+    assert stored(Path("stopped")) == stored(alone[0])
+
+
+@pytest.mark.slow
 def test_a_full_disk_is_one_message_and_the_run_goes_on_once_there_is_room(start, alone):
     said = finish(start("full", "--largest-file", "100000"), status=2)
     assert said.splitlines()[-1].endswith("File too large") and "run/teacher" in said
@@ -104,5 +129,5 @@ def test_one_flipped_bit_in_the_newest_checkpoint_is_found_and_made_good(start, 
     data[len(data) // 2] ^= 1
     largest.write_bytes(data)
     said = finish(start("flipped"))
-    assert "2048 is damaged" in said and "resuming from 1,536" in said
+    assert "2048 is damaged" in said and "resuming from 1,792" in said
     assert stored(Path("flipped")) == stored(alone[0])

@@ -1,0 +1,93 @@
+"""What the training flags default to: a preset, then `--init-from`'s run, then `--config`."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from envs.config import RobotOverrides
+from envs.errors import InputError
+from envs.settings import override, read_toml, task_table, to_dict
+from rma.cli.flags import peek, with_config_file
+from rma.config import Preset, StudentConfig, TeacherConfig
+
+
+def teacher_settings(flags: Sequence[str]) -> TeacherConfig:
+    stored_in = _folder_of_config(flags, beside="run.toml")
+    if stored_in is None:
+        return with_config_file(_inherited_teacher(flags, peek(flags, "--out")), flags)
+    settings = with_config_file(TeacherConfig(), flags)
+    copy = stored_in / "world.toml"
+    if copy.is_file() and settings.world.endswith(".toml"):
+        return replace(settings, world=str(copy))  # The original may have been edited.
+    return settings
+
+
+def student_settings(flags: Sequence[str]) -> StudentConfig:
+    is_stored = _folder_of_config(flags, beside="student.toml")
+    return with_config_file(StudentConfig() if is_stored else _inherited_student(flags), flags)
+
+
+def run_settings(preset: Preset, flags: Sequence[str], out: str) -> Preset:
+    """What a preset changes, such as the sizes of `smoke`, counts as told."""
+    inherited = replace(
+        preset,
+        teacher=_inherited_teacher(flags, out, "teacher."),
+        student=_inherited_student(flags, "student."),
+    )
+    changes = _changes(to_dict(preset), to_dict(Preset()))
+    return with_config_file(override(inherited, changes, "preset"), flags)
+
+
+def _inherited_teacher(flags: Sequence[str], out: str | None, prefix: str = "") -> TeacherConfig:
+    source = _given(flags, f"{prefix}init_from")
+    if source is None:
+        return TeacherConfig()
+    from rma.train.inherit import teacher_defaults
+
+    files = [_given(flags, prefix + name) for name in ("method", "task.name")]
+    offered = [file for file in (*files, peek(flags, "--task")) if file]
+    try:
+        settings = teacher_defaults(source, Path(out) if out else None, offered)
+    except InputError:  # Training opens the same run and says why. The flags can still be checked.
+        return TeacherConfig()
+    if _given(flags, f"{prefix}robot") not in (None, settings.robot):
+        return replace(settings, overrides=RobotOverrides())  # They describe the other robot.
+    return settings
+
+
+def _inherited_student(flags: Sequence[str], prefix: str = "") -> StudentConfig:
+    source = _given(flags, f"{prefix}init_from")
+    if source is None:
+        return StudentConfig()
+    from rma.train.inherit import student_config_from
+
+    return student_config_from(source)
+
+
+def _given(flags: Sequence[str], key: str) -> str | None:
+    """The text that a flag gives for this dotted setting, or else the `--config` file."""
+    flag = peek(flags, "--" + key.replace("_", "-"))
+    if flag is not None:
+        return None if flag == "None" else flag
+    file = peek(flags, "--config")
+    value: Any = read_toml(Path(file)) if file else None
+    for part in key.split("."):
+        value = value.get(part) if isinstance(value, dict) else None
+        if part == "task":
+            value = task_table(value)
+    return value if isinstance(value, str) else None
+
+
+def _folder_of_config(flags: Sequence[str], beside: str) -> Path | None:
+    """If `--config` is a phase's stored file. That holds every setting, and so inherits none."""
+    file = Path(peek(flags, "--config") or "")
+    return file.parent if file.name == "config.toml" and (file.parent / beside).is_file() else None
+
+
+def _changes(values: dict[str, Any], defaults: dict[str, Any]) -> dict[str, Any]:
+    return {
+        key: _changes(value, defaults.get(key, {})) if isinstance(value, dict) else value
+        for key, value in values.items()
+        if value != defaults.get(key)
+    }

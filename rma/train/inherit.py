@@ -1,0 +1,53 @@
+"""The settings that a new teacher or student takes over from the run that it starts from."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from envs.config import RobotOverrides
+from envs.robots import ROBOTS
+from envs.settings import shipped_names
+from rma.config import StudentConfig, TeacherConfig
+from rma.runs.run import Run, has_begun, open_run
+
+
+def teacher_config_from(run: str | Path) -> TeacherConfig:
+    """The settings of this run's teacher, for a new one that starts from its weights."""
+    return teacher_defaults(str(run))
+
+
+def student_config_from(run: str | Path) -> StudentConfig:
+    """The settings of this run's student, for a new one that starts from its weights."""
+    student = open_run(run).student()
+    config = replace(student.config, init_from=str(run), engine="auto")
+    if student.record.cotraining:  # These two are then co-training's, and not phase 2's.
+        return replace(config, steps=StudentConfig.steps, distil=StudentConfig.distil)
+    return config
+
+
+def teacher_defaults(
+    source: str, out: Path | None = None, offered: Sequence[str] = ()
+) -> TeacherConfig:
+    """Once training has begun in `out`, it keeps what it took over, whatever becomes of `source`.
+
+    The `offered` files are the user's own, and one may be the task or the method.
+    """
+    if out and has_begun(out):
+        own = open_run(out, offered)
+        if own.config.init_from == source:
+            return _portable(own)
+    # Without a list, the teacher is told what the source was, and what its own world adds.
+    return replace(_portable(open_run(source, offered)), init_from=source, privileged=None)
+
+
+def _portable(run: Run) -> TeacherConfig:
+    """Its settings, less what held only on the machine and in the folder where it was started."""
+    config = replace(run.config, engine="auto")
+    world = run.path / "world.toml"
+    if config.world.endswith(".toml") and world.is_file():  # The original may have been edited.
+        config = replace(config, world=str(world))
+    robot = run.path / "robot.xml"
+    is_there = config.robot in shipped_names(ROBOTS, ".xml") or Path(config.robot).is_file()
+    if not is_there and robot.is_file():  # The copy has the overrides in it already.
+        config = replace(config, robot=str(robot), overrides=RobotOverrides())
+    return config
