@@ -15,6 +15,7 @@ OWN_LOGS := $(if $(filter file,$(origin LOGS)),,$(LOGS))
 
 BIN       := .venv/bin
 INSTALLED := .venv/.installed
+WARP      := .venv/warp-1.20.0
 PYTEST    := $(BIN)/pytest -n 2 --dist worksteal
 TRAINING  := --run "$(RUN)" --engine $(ENGINE) --seed $(SEED)
 RUN_STUDY  = @$(BIN)/rma study experiments/$(1).toml --scale $(SCALE) $(JOBS) \
@@ -24,15 +25,15 @@ RUN_STUDY  = @$(BIN)/rma study experiments/$(1).toml --scale $(SCALE) $(JOBS) \
 	$(if $(LAYOUT),--layout "$(LAYOUT)")
 
 .PHONY: quickstart help install teacher student eval logs eval-logs shipped paper ablate-latent \
-	randomisation methods publish-results real2sim eval-hardware bench bench-logs test test-all \
-	check lock
+	randomisation methods publish-results real2sim eval-hardware bench bench-logs gpu-check \
+	test test-all test-warp check lock
 
 quickstart: $(INSTALLED) ## The default: teacher, student, real logs, evaluation and the report
 	@$(BIN)/python experiments/quickstart.py $(TRAINING)
 
 help: ## This list
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  %-16s %s\n", $$1, $$2 }' Makefile
-	@echo "Variables: RUN, ENGINE (auto, mjx, mujoco), SEED, LOGS, LAYOUT, PYTHON"
+	@echo "Variables: RUN, ENGINE (auto, mjx, warp, mujoco), SEED, LOGS, LAYOUT, PYTHON"
 	@echo "For eval-hardware: TRIALS, INTERFACE, STAGE, RELEASE=1. For real2sim: OUT, ROUNDS, STAND_INS"
 	@echo "For teacher and student: STEPS"
 	@echo "For studies: SCALE (smoke, cpu, full), SEEDS, DIMS, ARMS, MISSING=1,"
@@ -92,11 +93,17 @@ bench: $(INSTALLED) ## Speed of training and of the MJX task, beside MuJoCo Play
 bench-logs: $(INSTALLED) ## Time and memory of evaluating 6 and 60 minutes of 500 Hz data
 	@$(BIN)/python benchmarks/long_logs.py
 
+gpu-check: $(INSTALLED) ## Time, train and score on a GPU in 8 minutes, for the docs. SCALE=smoke tries it on a CPU
+	@$(BIN)/python benchmarks/gpu_check.py $(if $(filter smoke,$(SCALE)),--smoke) $(if $(OUT),--out "$(OUT)")
+
 test: $(INSTALLED) ## The quick tests
 	$(PYTEST) -m "not slow"
 
 test-all: test ## The quick tests, then whole studies, several hosts, the browser, DDS and long runs
 	$(PYTEST) -m slow
+
+test-warp: $(INSTALLED) $(WARP) ## The tests of --engine warp, with a copy of Warp that only they see
+	PYTHONPATH=$(abspath $(WARP)) $(BIN)/pytest tests/envs/test_warp.py tests/bench/test_gpu_check.py
 
 check: $(INSTALLED) ## Lint, format check and types
 	$(BIN)/ruff check .
@@ -105,7 +112,7 @@ check: $(INSTALLED) ## Lint, format check and types
 
 # Orbax is held below 0.11.37, the newest that the ONNX converter jax2onnx accepts, so that stored
 # checkpoints never have to be read by an older Orbax than wrote them. Warp is left out:
-# Playground asks for it but runs without, and MJX would spend seconds importing it at every start.
+# Playground asks for it but runs without, and MJX would spend seconds importing it in every script.
 lock: ## Rewrite requirements.lock from setup.cfg; needs uv
 	echo 'orbax-checkpoint<0.11.37' | uv pip compile setup.cfg --extra all --constraint - --universal \
 		--fork-strategy fewest --python-version 3.11 --no-header --no-annotate -q \
@@ -118,3 +125,7 @@ $(INSTALLED): requirements.lock setup.cfg
 	$(BIN)/pip install --quiet --no-deps --requirement requirements.lock
 	$(BIN)/pip install --quiet --no-deps --editable .
 	@touch $@
+
+# The version that the locked MJX asks for.
+$(WARP): | $(INSTALLED)
+	$(BIN)/pip install --quiet --no-deps --target $@ warp-lang==$(subst .venv/warp-,,$@)

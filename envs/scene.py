@@ -1,4 +1,4 @@
-"""The MuJoCo model that both engines step: a robot on the ground, with sensors."""
+"""The MuJoCo model that every engine steps: a robot on the ground, with sensors."""
 
 from collections.abc import Callable, Iterable
 

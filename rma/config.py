@@ -24,7 +24,7 @@ from rma.learn.config import (
     TeacherNetworks,
 )
 
-EngineName = Literal["auto", "mjx", "mujoco"]
+EngineName = Literal["auto", "mjx", "mujoco", "warp"]
 PolicyName = Literal["teacher", "student", "no-adapt"]
 StaleChoice = Literal["refuse", "retrain", "reuse"]
 StageName = Literal["gantry", "tethered", "free"]

@@ -1,4 +1,4 @@
-"""Two engines behind one interface: MJX, and threaded C MuJoCo."""
+"""Three engines behind one interface: MJX in JAX, MJX in Warp, and threaded C MuJoCo."""
 
 from collections.abc import Callable
 
@@ -8,11 +8,13 @@ import mujoco
 from envs.engines.base import Engine
 from envs.engines.mjx import MjxEngine
 from envs.engines.threaded import ThreadedEngine
+from envs.engines.warp import WarpEngine, require_warp
 from envs.errors import unknown
 
 _ENGINES: dict[str, Callable[[mujoco.MjModel], Engine]] = {
     "mjx": MjxEngine,
     "mujoco": ThreadedEngine.of,
+    "warp": WarpEngine,
 }
 
 
@@ -22,6 +24,8 @@ def resolve_engine(name: str) -> str:
         return "mujoco" if jax.default_backend() == "cpu" else "mjx"
     if name not in _ENGINES:
         raise unknown("engine", name, ["auto", *_ENGINES])
+    if name == "warp":
+        require_warp()  # Before a run folder is made.
     return name
 
 

@@ -47,12 +47,7 @@ class MjxEngine:
         return conclude(physics, new, sensordata, failed=jnp.zeros(len(sensordata), bool))
 
     def _step_one(self, fields: Fields, physics: Physics, forces: Forces) -> tuple[Physics, Array]:
-        data = self._data.replace(
-            **physics._asdict(),
-            mocap_pos=self._data.mocap_pos if forces.pebbles is None else forces.pebbles,
-            qfrc_applied=forces.torque,
-            xfrc_applied=self._data.xfrc_applied.at[self._trunk, :3].set(forces.push),
-        )
+        data = with_inputs(self._data, physics, forces, self._trunk)
         data = mjx.step(self._model.replace(**fields), data)
         return Physics(data.qpos, data.qvel), data.sensordata
 
@@ -81,6 +76,16 @@ class MjxEngine:
             "dof_invweight0": per_dof.at[:6].set(free_joint),
             "body_subtreemass": subtree_mass,
         }
+
+
+def with_inputs(data: mjx.Data, physics: Physics, forces: Forces, trunk: int) -> mjx.Data:
+    """One robot's data, ready to step."""
+    return data.replace(
+        **physics._asdict(),
+        mocap_pos=data.mocap_pos if forces.pebbles is None else forces.pebbles,
+        qfrc_applied=forces.torque,
+        xfrc_applied=data.xfrc_applied.at[trunk, :3].set(forces.push),
+    )
 
 
 def _over_robots(function: Callable[..., Any], chunk: int, *batches: Any) -> Any:

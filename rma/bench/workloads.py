@@ -94,10 +94,10 @@ class Training:
         return work
 
 
-def mjx_stepping(config: TeacherConfig, count: int) -> tuple[Work, Solver]:
+def mjx_stepping(config: TeacherConfig, count: int, engine: str = "mjx") -> tuple[Work, Solver]:
     """With the training world's randomisation, rewards and resets."""
     run = plan_run(None, config)
-    task = run.quadruped.environment("mjx", run.watched)
+    task = run.quadruped.environment(engine, run.watched)
     body = loading.network_factory(run).spec
 
     def step(key: Array, state: WalkState, action: Array) -> tuple[WalkState, Array]:

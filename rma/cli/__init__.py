@@ -14,7 +14,7 @@ import tyro
 from envs.errors import InputError, unknown
 from rma.cli.commands import COMMANDS, GROUPS
 from rma.cli.flags import NUMBERS
-from rma.cli.process import keep_compiled_programs, silence_abandoned_writes
+from rma.cli.process import keep_compiled_programs, prepare_for_engines, silence_abandoned_writes
 from rma.terminal import say
 
 _OUT_OF_MEMORY = re.compile("RESOURCE_EXHAUSTED|Out of memory|MemoryError|bad_alloc")
@@ -73,6 +73,7 @@ def _dispatch(words: list[str]) -> None:
     if name not in COMMANDS:
         raise unknown("command", name, COMMANDS)
     command = COMMANDS[name].from_flags(f"rma {name}", flags)
+    prepare_for_engines(command.engines())
     # Whatever a library prints is not a result.
     with command.set_up(), contextlib.redirect_stdout(sys.stderr):
         result = command.run()

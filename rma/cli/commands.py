@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Annotated, Any, Literal, NamedTuple
+from typing import Annotated, Any, Literal, NamedTuple, get_args
 
 from tyro.conf import Positional, arg
 
@@ -22,7 +22,7 @@ from rma.cli.flags import (
     peek,
 )
 from rma.cli.logs import Layout
-from rma.cli.process import Hosts, round_alike_on_any_number_of_cores
+from rma.cli.process import Hosts, keep_to_the_cpu, round_alike_on_any_number_of_cores
 from rma.config import (
     KNOCK_OUT_EPISODES,
     PRESETS,
@@ -225,8 +225,13 @@ class Study(TrainingCommand):
     """Also replay every student over these."""
     layout: Layout = None
 
+    def engines(self) -> set[str]:
+        return set(get_args(EngineName))  # Its file may name any.
+
     def run(self) -> Any:
         round_alike_on_any_number_of_cores()
+        if self.jobs.on == "local":
+            keep_to_the_cpu()
         return rma.run_study(
             self.file,
             self.scale,
@@ -245,6 +250,9 @@ class Bench(Command):
     """Measure the speed of training, beside MuJoCo Playground's. Keep the machine quiet."""
 
     settings: Unprefixed[BenchConfig] = BenchConfig()
+
+    def engines(self) -> set[str]:
+        return {"auto", "mjx"}
 
     def run(self) -> Any:
         from rma.bench.run import benchmark

@@ -40,6 +40,10 @@ class Command:
         """What holds for the whole process while the command runs."""
         return contextlib.nullcontext()
 
+    def engines(self) -> set[str]:
+        """Those that it may simulate with, by the names that its settings give."""
+        return _engines_in(self)
+
     @classmethod
     def defaults(cls, flags: Sequence[str]) -> dict[str, Any]:
         """Defaults of fields that depend on other flags."""
@@ -75,6 +79,16 @@ class TrainingCommand(Command):
             yield
         finally:
             os.environ["RMA_WANDB"] = before
+
+
+def _engines_in(settings: Any) -> set[str]:
+    """An engine that is chosen for a whole command also holds for its phases."""
+    values = vars(settings)
+    engines = {values.get("engine")} - {None}
+    if engines <= {"auto"}:
+        for part in filter(dataclasses.is_dataclass, values.values()):
+            engines |= _engines_in(part)
+    return engines
 
 
 def peek(flags: Sequence[str], name: str) -> str | None:

@@ -2,6 +2,7 @@
 
 import ctypes.util
 import functools
+import gc
 import os
 import sys
 from dataclasses import dataclass
@@ -34,6 +35,25 @@ def silence_abandoned_writes() -> None:
             report(unraisable)
 
     sys.unraisablehook = report_others
+
+
+def prepare_for_engines(engines: set[str]) -> None:
+    """Claim only what these engines need. With none, a command uses at most C MuJoCo."""
+    if "jax" in sys.modules:  # It is too late, and the process is some other program's.
+        return
+    if engines <= {"mujoco"}:
+        keep_to_the_cpu()
+    if "warp" not in engines:
+        # MJX, which brax imports, spends seconds on importing Warp wherever it finds it.
+        sys.modules.setdefault("warp", None)  # type: ignore[arg-type]
+    if engines:
+        # Imports and tracing make millions of objects, and the collector would run after every 700.
+        gc.set_threshold(100_000)
+
+
+def keep_to_the_cpu() -> None:
+    """Or JAX would take most of a GPU's memory, which a training run beside this one may need."""
+    os.environ.setdefault("JAX_PLATFORMS", "cpu")
 
 
 def round_alike_on_any_number_of_cores() -> None:

@@ -28,7 +28,7 @@ class Mirror:
     def of(function: Callable[[Array], Array], size: int) -> "Mirror":
         """Read it off a function of (batch, size) that only moves entries and flips signs."""
         with jax.ensure_compile_time_eval():
-            image = np.asarray(function(jnp.arange(1.0, size + 1)[None]))[0]
+            image = np.asarray(function(jnp.asarray(np.arange(1.0, size + 1)[None])))[0]
         source = tuple(round(abs(entry)) - 1 for entry in image)
         return Mirror(source, sign=tuple(np.sign(image).tolist()))
 

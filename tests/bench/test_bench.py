@@ -54,7 +54,7 @@ def test_training_and_its_bare_parts_count_control_steps(tmp_path):
 
 
 def test_the_peer_is_built_without_a_download_and_at_its_defaults():
-    task = peer._joystick()
+    task = peer._joystick(impl="jax")
     assert clock.Solver.of(task.mj_model.opt, task.dt) == clock.Solver(
         5, 0.004, "euler", "newton", 1, 5
     )
