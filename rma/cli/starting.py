@@ -9,6 +9,7 @@ from envs.config import RobotOverrides
 from envs.errors import InputError
 from envs.settings import override, read_toml, task_table, to_dict
 from rma.cli.flags import peek, with_config_file
+from rma.cli.process import prepare_for_engines
 from rma.config import Preset, StudentConfig, TeacherConfig
 
 
@@ -43,6 +44,7 @@ def _inherited_teacher(flags: Sequence[str], out: str | None, prefix: str = "") 
     source = _given(flags, f"{prefix}init_from")
     if source is None:
         return TeacherConfig()
+    _prepare_process(flags, prefix)
     from rma.train.inherit import teacher_defaults
 
     files = [_given(flags, prefix + name) for name in ("method", "task.name")]
@@ -60,9 +62,17 @@ def _inherited_student(flags: Sequence[str], prefix: str = "") -> StudentConfig:
     source = _given(flags, f"{prefix}init_from")
     if source is None:
         return StudentConfig()
+    _prepare_process(flags, prefix)
     from rma.train.inherit import student_config_from
 
     return student_config_from(source)
+
+
+def _prepare_process(flags: Sequence[str], prefix: str) -> None:
+    """Reading a run imports JAX, which is too late for this. No engine is ever inherited."""
+    phases = ("teacher.", "student.", "cotrain.", "eval.") if prefix else ("",)
+    for_all = _given(flags, "engine")
+    prepare_for_engines({for_all or _given(flags, f"{phase}engine") or "auto" for phase in phases})
 
 
 def _given(flags: Sequence[str], key: str) -> str | None:

@@ -177,16 +177,21 @@ def open_run(run: str | Path, offered: Sequence[str] = ()) -> Run:
 
     The `offered` files are the user's own, and one may be its task or its method.
     """
-    path, student = _locate(str(run))
+    path, student = locate_run(str(run))
     record = read_record(path)
+    config = read_config(path, offered)
+    task = load_task(Setup(config.task, config.robot, config.world, config.overrides, path))
+    return Run(path, config, record, task, student)
+
+
+def read_config(path: Path, offered: Sequence[str] = ()) -> TeacherConfig:
+    """With its task and its method where the user has them now. Neither file is run."""
     config = _read(TeacherConfig, path / "config.toml")
-    config = replace(
+    return replace(
         config,
         method=METHOD.find(path, config.method, offered),
         task=replace(config.task, name=TASK.find(path, config.task.name, offered)),
     )
-    task = load_task(Setup(config.task, config.robot, config.world, config.overrides, path))
-    return Run(path, config, record, task, student)
 
 
 def read_record(path: Path) -> RunRecord:
@@ -265,7 +270,7 @@ def has_begun(path: Path) -> bool:
     )
 
 
-def _locate(location: str) -> tuple[Path, str | None]:
+def locate_run(location: str) -> tuple[Path, str | None]:
     """The run's folder, and the name of the student that was asked for, if any."""
     student = None
     head, _, tail = location.rpartition(":")

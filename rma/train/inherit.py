@@ -1,4 +1,7 @@
-"""The settings that a new teacher or student takes over from the run that it starts from."""
+"""The settings that a new teacher or student takes over from the run that it starts from.
+
+No task is set up here. That may start JAX's devices, which must wait until hosts have joined.
+"""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -8,7 +11,8 @@ from envs.config import RobotOverrides
 from envs.robots import ROBOTS
 from envs.settings import shipped_names
 from rma.config import StudentConfig, TeacherConfig
-from rma.runs.run import Run, has_begun, open_run
+from rma.runs.phase import PhaseFolder
+from rma.runs.run import DEFAULT_STUDENT, has_begun, locate_run, open_run, read_config, read_student
 
 
 def teacher_config_from(run: str | Path) -> TeacherConfig:
@@ -18,7 +22,10 @@ def teacher_config_from(run: str | Path) -> TeacherConfig:
 
 def student_config_from(run: str | Path) -> StudentConfig:
     """The settings of this run's student, for a new one that starts from its weights."""
-    student = open_run(run).student()
+    path, name = locate_run(str(run))
+    folder = PhaseFolder(path / "students" / (name or DEFAULT_STUDENT))
+    # An open run can say which students there are.
+    student = read_student(folder) if folder.path.is_dir() else open_run(run).student()
     config = replace(student.config, init_from=str(run), engine="auto")
     if student.record.cotraining:  # These two are then co-training's, and not phase 2's.
         return replace(config, steps=StudentConfig.steps, distil=StudentConfig.distil)
@@ -33,20 +40,21 @@ def teacher_defaults(
     The `offered` files are the user's own, and one may be the task or the method.
     """
     if out and has_begun(out):
-        own = open_run(out, offered)
-        if own.config.init_from == source:
-            return _portable(own)
+        own = _portable(out, offered)
+        if own.init_from == source:
+            return own
+    path, _ = locate_run(source)
     # Without a list, the teacher is told what the source was, and what its own world adds.
-    return replace(_portable(open_run(source, offered)), init_from=source, privileged=None)
+    return replace(_portable(path, offered), init_from=source, privileged=None)
 
 
-def _portable(run: Run) -> TeacherConfig:
+def _portable(run: Path, offered: Sequence[str]) -> TeacherConfig:
     """Its settings, less what held only on the machine and in the folder where it was started."""
-    config = replace(run.config, engine="auto")
-    world = run.path / "world.toml"
+    config = replace(read_config(run, offered), engine="auto")
+    world = run / "world.toml"
     if config.world.endswith(".toml") and world.is_file():  # The original may have been edited.
         config = replace(config, world=str(world))
-    robot = run.path / "robot.xml"
+    robot = run / "robot.xml"
     is_there = config.robot in shipped_names(ROBOTS, ".xml") or Path(config.robot).is_file()
     if not is_there and robot.is_file():  # The copy has the overrides in it already.
         config = replace(config, robot=str(robot), overrides=RobotOverrides())

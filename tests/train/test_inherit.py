@@ -1,6 +1,9 @@
 """`--init-from` makes another run's settings the defaults."""
 
+import os
 import shutil
+import subprocess
+import sys
 from dataclasses import replace
 from pathlib import Path
 
@@ -13,6 +16,7 @@ from rma.cli.commands import COMMANDS
 from rma.config import PRESETS
 from rma.runs.run import create_run, open_run, resume_run
 from rma.train.teacher import plan_run
+from tests.conftest import ROOT
 from tests.envs import vendor
 
 SOURCE = {
@@ -101,3 +105,21 @@ def test_a_presets_own_sizes_hold_over_the_sources(source):
     assert (teacher.steps, teacher.ppo.environments) == (1024, 16)
     for name, preset in PRESETS.items():
         assert settings(f"run --preset {name}") == preset
+
+
+FROM_THE_FLAGS = """
+import os
+from rma.cli.commands import Teacher
+flags = "--out new --init-from cart --engine mujoco".split()
+assert Teacher.from_flags("teacher", flags).settings.latent_dim == 3
+from jax._src import xla_bridge
+assert os.environ["JAX_PLATFORMS"] == "cpu" and not xla_bridge.backends_are_initialized()
+"""
+
+
+@pytest.mark.slow
+def test_reading_the_source_leaves_the_choice_of_devices_and_hosts_open():
+    begin("cart", rma.TeacherConfig(task=str(ROOT / "examples" / "cart.py"), latent_dim=3))
+    environment = {name: value for name, value in os.environ.items() if name != "JAX_PLATFORMS"}
+    environment["PYTHONPATH"] = str(ROOT)
+    subprocess.run([sys.executable, "-c", FROM_THE_FLAGS], env=environment, check=True)
