@@ -186,3 +186,14 @@ def test_runs_of_another_task_are_compared_by_their_returns(trained):
     assert second.differences["episode_return"].value == pytest.approx(gap, abs=1e-4)
     with pytest.raises(rma.InputError, match="share no episodes"):
         rma.compare_runs(["go2", "run"])
+
+
+@pytest.mark.slow
+def test_the_first_releases_checkpoints_of_a_quadruped_open_in_the_viewer(capsys):
+    finished = open_run(ROOT / "tests/released/v1/run")
+    shutil.copytree(finished.path, "run")
+    remove("students/default/weights")
+    assert loading.student_hash(at_newest(open_run("run"))) == loading.student_hash(finished)
+    remove("students", "teacher/weights")
+    main(["play", "run", "--seconds", "0.1", "--port", "18751"])
+    assert "run/teacher has not finished training; taking" in capsys.readouterr().err
