@@ -149,10 +149,11 @@ def updates(
     with events.scalars(folder.path / "tensorboard", start) as log:
         for steps_before in range(start, span.stop - span.step + 1, span.step):
             share_done = (steps_before - span.start) / (span.stop - span.start)
-            state, metrics = update(state, share_done)
+            with checkpoints.timing():
+                state, metrics = update(state, share_done)
+                row = {name: float(value) for name, value in devices.gather(metrics).items()}
             steps = steps_before + span.step
 
-            row = {name: float(value) for name, value in devices.gather(metrics).items()}
             log(steps, row)
             curves.append({"steps": steps, "seconds": time.monotonic() - began} | row)
             yield steps, state  # First, or a snapshot could be lost behind a checkpoint.
