@@ -103,7 +103,7 @@ test-all: test ## The quick tests, then whole studies, several hosts, the browse
 	$(PYTEST) -m slow
 
 test-warp: $(INSTALLED) $(WARP) ## The tests of --engine warp, with a copy of Warp that only they see
-	PYTHONPATH=$(abspath $(WARP)) $(BIN)/pytest tests/envs/test_warp.py tests/bench/test_gpu_check.py
+	PYTHONPATH=$(abspath $(WARP)) $(BIN)/pytest $(or $(TESTS),tests/envs/test_warp.py)
 
 check: $(INSTALLED) ## Lint, format check and types
 	$(BIN)/ruff check .

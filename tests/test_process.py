@@ -6,6 +6,7 @@ import sys
 
 import pytest
 
+from rma.cli import main
 from rma.cli.commands import COMMANDS
 from tests.conftest import ROOT
 
@@ -60,3 +61,13 @@ def test_it_takes_the_gpu_and_warp_only_if_it_may_use_them(
     assert (
         subprocess.check_output(command, env=environment, text=True).strip() == platforms_and_warp
     )
+
+
+def test_ctrl_c_inside_a_call_to_the_host_ends_a_command_as_any_other_does(monkeypatch, capsys):
+    def run(self):
+        raise RuntimeError("UNKNOWN: KeyboardInterrupt: ")
+
+    monkeypatch.setattr(COMMANDS["bench"], "run", run)
+    with pytest.raises(SystemExit, match="130"):
+        main(["bench"])
+    assert "rma: interrupted" in capsys.readouterr().err

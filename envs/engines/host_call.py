@@ -64,13 +64,13 @@ def call_host(name: str, function: Callable[..., Any], like: Any, *arguments: An
     target = "host_call_" + hashlib.sha256(signature.encode()).hexdigest()[:32]
 
     def execute(frame: Any) -> None:
-        given = input_tree.unflatten(_views(frame.inputs, input_types))
+        given = jax.tree.unflatten(input_tree, _views(frame.inputs, input_types))
         results = jax.tree.leaves(function(*given))
         for view, result in zip(_views(frame.outputs, output_types), results, strict=True):
             np.copyto(view, result)
 
     _register(target, execute)
-    return output_tree.unflatten(jax.ffi.ffi_call(target, output_types)(*inputs))
+    return jax.tree.unflatten(output_tree, jax.ffi.ffi_call(target, output_types)(*inputs))
 
 
 def _plain_type(array: Any) -> jax.ShapeDtypeStruct:

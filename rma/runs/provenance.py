@@ -17,6 +17,7 @@ _PACKAGES = ("jax", "flax", "optax", "brax", "mujoco", "mujoco-mjx", "orbax-chec
 
 def provenance(engine: str, seed: int, from_step: int) -> dict[str, Any]:
     program = Path(sys.argv[0].removesuffix("__main__.py")).name
+    packages = (*_PACKAGES, "warp-lang") if engine == "warp" else _PACKAGES
     return {
         "started": datetime.now(UTC).isoformat(timespec="seconds"),
         "from_step": from_step,
@@ -29,7 +30,7 @@ def provenance(engine: str, seed: int, from_step: int) -> dict[str, Any]:
         "hosts": jax.process_count(),
         "cores": usable_cores(),
         "matmul_precision": jax.config.values["jax_default_matmul_precision"],
-        "versions": {"python": platform.python_version()} | {p: version(p) for p in _PACKAGES},
+        "versions": {"python": platform.python_version()} | {p: version(p) for p in packages},
     }
 
 

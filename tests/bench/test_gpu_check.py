@@ -107,7 +107,7 @@ def test_without_a_gpu_it_measures_nothing(monkeypatch, tmp_path):
 @pytest.mark.slow
 def test_every_part_runs_at_the_smoke_size(tmp_path):
     if not find_spec("warp"):
-        pytest.skip("needs the extra warp, which make test-warp installs")
+        pytest.skip("needs the extra warp; run make test-warp TESTS=tests/bench")
     done = check("--smoke")
     assert done.returncode == 0, done.stderr
     assert "SMOKE" in done.stdout and "not measured" not in done.stdout
