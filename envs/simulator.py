@@ -20,7 +20,6 @@ from envs.config import CORE_FACTORS
 from envs.delay import DelayBuffer, look_back
 from envs.engines import make_engine
 from envs.engines.base import Fields, Forces, Physics, Readings
-from envs.errors import InputError
 from envs.factors.row import Drive, Plant, Sensing, Values
 from envs.factors.sensors import READINGS
 from envs.ground.ground import Ground
@@ -28,6 +27,7 @@ from envs.robot import Robot
 from envs.scene import GRAVITY, build_model
 from envs.tasks.environment import Signals
 from envs.world import World
+from envs.world_fit import require_fit
 
 Memories = dict[str, Any]
 
@@ -74,7 +74,7 @@ class Simulator:
 
         self.ground = Ground(robot, World() if hung else world)
         self.model = self._build_model(hung)
-        self._check_fit()
+        require_fit(world, robot, self.model)
         self._angles = np.array([self.model.joint(name).qposadr[0] for name in robot.joints])
         self._dofs = np.array([self.model.joint(name).dofadr[0] for name in robot.joints])
         self._set_up_joint_friction()
@@ -240,7 +240,12 @@ class Simulator:
             memories = memories | {"actuator": history}
             correction = self.world.actuator.beyond_pd(history[:, :, :: self._actuator_spacing])
             torque += plant.kp / self.robot.kp * correction  # A weaker motor gives less of it too.
-        torque = motors.within_rated_speed(torque, speed, plant.max_torque, self.robot.max_speed)
+        rated = self.robot.max_speed
+        inertia = 1 / self.model.dof_invweight0[self._dofs]
+        impedance = inertia / self.world.physics_dt + plant.kd
+        torque = motors.within_rated_speed(torque, speed, plant.max_torque, rated)
+        foot_force = state.readings.foot_force
+        torque = motors.without_overshoot(torque, speed, rated, impedance, foot_force)
         drive, memories = self._run_hooks("drive", Drive(plant, speed, torque), memories, values)
 
         on_joints = drive.torque + implicit_kd * speed
@@ -250,7 +255,6 @@ class Simulator:
         if self._joints_stick:
             fields["dof_frictionloss"] = no_torque.at[:, self._dofs].set(friction)
         else:
-            inertia = 1 / self.model.dof_invweight0[self._dofs]
             on_joints += motors.smooth_friction(speed, friction, inertia, self.world.physics_dt)
         pebbles = self.ground.pebbles(self.link_pose(state.physics), values)
         forces = Forces(no_torque.at[:, self._dofs].set(on_joints), drive.plant.push, pebbles)
@@ -347,25 +351,6 @@ class Simulator:
         self._joints_stick = (any_friction or "stiction" in world.active) and not smooth
         # MJX makes room for the constraint only on joints that have some friction at the start.
         self.model.dof_frictionloss[self._dofs] = 1e-9 * self._joints_stick
-
-    def _check_fit(self) -> None:
-        """Refuse a world that this robot cannot run in."""
-        extent = self.world.extent
-        lightest_trunk = self.model.body("trunk").mass[0] * extent["link_mass"][0]
-        if extent["payload"][0] <= -lightest_trunk:
-            raise InputError("the world's lowest payload would leave this robot's trunk no mass")
-        fall = self.world.fall
-        if fall and fall.height and fall.height >= self.robot.reach:
-            raise InputError(
-                f"the world's fall.height is in metres, and at {fall.height:g} it is above this "
-                f"robot's trunk, which stands at most {self.robot.reach:.2f} m high"
-            )
-        network = self.world.actuator
-        if network and abs(self.robot.kp / network.kp - 1) > actuator.SAME_GAINS:
-            raise InputError(
-                f"the world's actuator network was trained at kp {network.kp:g} and kd "
-                f"{network.kd:g}, and this robot has kp {self.robot.kp:g}; set its overrides"
-            )
 
 
 def _split(values: Array, *sizes: int) -> list[Array]:

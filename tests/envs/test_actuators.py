@@ -146,10 +146,17 @@ def test_a_world_adds_to_the_robots_own_friction_which_may_be_a_smooth_torque():
 
 
 def test_a_motor_has_its_full_torque_to_half_of_its_rated_speed_and_none_at_it():
-    rig, share = Rig(count=5), np.array([0.5, 0.75, 1, 1.3, -1])
+    rig, share = Rig(count=5, dt=0.002), np.array([0.5, 0.75, 1, 1.3, -1])
     state = rig.start(height=5, qvel=spinning(np.outer(share, RATED)))
     expected = np.outer([1, 0.5, 0, 0, 1], LIMITS)
     np.testing.assert_allclose(rig.hold(state, 1, 10.0).torque, expected, atol=1e-3)
+
+
+def test_a_free_knee_at_full_torque_does_not_overshoot_its_rated_speed_within_a_long_step():
+    rig, knees = Rig(count=4, dt=0.01), np.tile([0, 0, 1], 4)
+    state = rig.start(height=5, qvel=spinning(np.outer([0.1, 0.3, 0.5, 0.8], RATED * knees)))
+    speeds = rig.hold(state, 1, GO2.home + 10.0 * knees).physics.qvel[:, 8::3]
+    assert 0.85 * RATED[2] < speeds.min() <= speeds.max() < RATED[2]
 
 
 def test_the_action_gain_scales_a_targets_distance_from_the_home_pose():
@@ -173,7 +180,7 @@ def test_the_dead_zone():
 
 
 def test_torque_falls_to_nothing_at_each_joints_own_rated_speed():
-    rig, share = Rig("back_emf", count=5), np.array([0, 0.5, 1, 1.3, -0.5])
+    rig, share = Rig("back_emf", count=5, dt=0.002), np.array([0, 0.5, 1, 1.3, -0.5])
     state = rig.start(height=5, qvel=spinning(np.outer(share, RATED)), back_emf=1)
     for sign in (1, -1):
         expected = sign * np.outer(np.clip(1 - sign * share, 0, 1), LIMITS)
@@ -181,7 +188,7 @@ def test_torque_falls_to_nothing_at_each_joints_own_rated_speed():
 
 
 def test_a_stalled_motor_heats_weakens_and_cools_as_copper_does():
-    rig = Rig("heating", period=0.5, hung=True)
+    rig = Rig("heating", dt=0.002, period=0.5, hung=True)
     rate = np.array([0, 10, 50, 200])
     hot = rig.hold(rig.start(heating=rate), 20, 10.0)
 
@@ -201,7 +208,8 @@ def test_wear_grows_with_the_work_done():
     course = rig.course(rig.start(wear=rate), swing)
     states = stacked(course)
     work = 0.01 * np.abs(states.torque[1:] * states.physics.qvel[:-1, :, 6:]).sum(axis=0)
-    last = rig.hold(course[-1], 1, 10.0)
+    at_rest = course[-1].physics._replace(qvel=0 * course[-1].physics.qvel)
+    last = rig.hold(course[-1]._replace(physics=at_rest), 1, 10.0)
     assert work.min() > 3
     np.testing.assert_allclose(
         last.torque, np.exp(-rate[:, None] * work / 1000) * LIMITS, rtol=1e-3
