@@ -10,7 +10,8 @@ from typing import Any
 
 from envs.errors import InputError
 
-MAX_BYTES = 10_000_000
+MAX_BYTES = 30_000_000
+"""Enough for the largest height map, which a run also stores in its world."""
 _MOST_LINES_SEARCHED = 500
 _STRING_OR_COMMENT = re.compile(
     r"""(

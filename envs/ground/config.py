@@ -10,6 +10,7 @@ import numpy as np
 
 from envs.errors import InputError
 from envs.settings import Positive
+from envs.text_files import MAX_BYTES, read_text
 
 FINEST_CELL = 0.02
 """Metres. A foot is tested against every cell that it spans, so finer ones would be slow."""
@@ -63,12 +64,12 @@ class GroundConfig:
 def read_height_map(path: Path) -> str:
     """A .npy or a text file, as the lines that `GroundConfig.heights` holds."""
     try:
-        if path.stat().st_size > 30 * MOST_CELLS**2:
+        if path.stat().st_size > MAX_BYTES:
             raise ValueError(f"it is too large for a map of {MOST_CELLS} cells a side")
         if path.suffix.lower() == ".npy":
             heights = _checked(np.load(path).astype(float))
         else:
-            heights = _parse_heights(path.read_text(encoding="utf-8-sig"))
+            heights = _parse_heights(read_text(path))
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror}") from error
     except (ValueError, EOFError) as error:

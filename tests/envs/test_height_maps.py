@@ -50,6 +50,14 @@ def test_it_has_its_own_heights_above_its_lowest_point_and_is_mirrored_past_its_
     np.testing.assert_allclose(heights(boxes, [(0.4, 0.4), (0.6, 0.9)]), [0, 0.5], atol=1e-6)
 
 
+@pytest.mark.slow
+def test_the_largest_map_can_be_stored_in_a_run_and_read_back():
+    np.save("yard.npy", np.random.default_rng(0).uniform(-1e-2, 0, (1000, 1000)))
+    world = world_of("yard.npy")
+    Path("copy.toml").write_text(world_text(world))
+    assert load_world("copy.toml") == world
+
+
 def test_a_copy_of_the_world_needs_no_file():
     np.save("yard.npy", HEIGHTS)
     world = world_of("yard.npy")
