@@ -7,7 +7,6 @@ def main(run: str = "runs/quickstart", engine: rma.EngineName = "auto", seed: in
     preset = rma.Preset(
         teacher=rma.TeacherConfig(seed=seed, engine=engine),
         student=rma.StudentConfig(seed=seed, engine=engine),
-        cotrain=rma.CotrainConfig(seed=seed, engine=engine, labels=False),
         eval=rma.EvalConfig(episodes=500, engine=engine),
     )
     print(rma.run_all(run, preset))

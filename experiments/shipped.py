@@ -11,7 +11,7 @@ def go2() -> tuple[rma.TeacherConfig, rma.StudentConfig]:
     # These two trade a little tracking for fewer falls.
     ppo = replace(base.ppo, retry_share=0.7)
     task = replace(base.task, rewards=replace(base.task.rewards, velocity_far=1.5))
-    return replace(base, ppo=ppo, task=task), rma.StudentConfig(steps=5_000_000, engine="mujoco")
+    return replace(base, ppo=ppo, task=task), rma.StudentConfig(steps=2_400_000, engine="mujoco")
 
 
 def main(robot: str = "go2", run: str | None = None, ship_to: str | None = None) -> None:
@@ -22,6 +22,7 @@ def main(robot: str = "go2", run: str | None = None, ship_to: str | None = None)
     run = run or f"runs/{robot}-again"
     rma.train_teacher(run, teacher)
     rma.train_student(run, student)
+    rma.train_reference(run)
     if ship_to:
         print(rma.ship_run(run, ship_to))
 

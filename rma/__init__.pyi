@@ -9,6 +9,7 @@ from .config import EngineName as EngineName
 from .config import EvalConfig as EvalConfig
 from .config import Jobs as Jobs
 from .config import Preset as Preset
+from .config import ReferenceConfig as ReferenceConfig
 from .config import RobotOverrides as RobotOverrides
 from .config import Selection as Selection
 from .config import StudentConfig as StudentConfig
@@ -30,6 +31,7 @@ from .pipeline.run_report import write_report as write_report
 from .replay.cotrain import cotrain as cotrain
 from .replay.log_evaluation import compare_on_logs as compare_on_logs
 from .replay.log_evaluation import evaluate_log as evaluate_log
+from .replay.reference import train_reference as train_reference
 from .runs.loaded import load_run as load_run
 from .runs.ship import ship_run as ship_run
 from .studies.publish import publish_results as publish_results

@@ -123,6 +123,9 @@ class StudentConfig:
     readouts: Names = (*CORE_FACTORS, "velocity")
     """What the student estimates in physical units, beside z. Left as it is, it stands for the
     task's own list."""
+    other_gait_steps: Annotated[int, Ge(0), Le(10_000_000)] = 250_000
+    """The read-outs of the legs' physics also learn from gaits that are not the policy's own. So
+    many steps of those are recorded first, but no more than half of `steps`."""
     network: StudentNetwork = StudentNetwork()
     distil: DistilConfig = DistilConfig()
 
@@ -140,6 +143,16 @@ class CotrainConfig:
     distil: DistilConfig = DistilConfig(
         rollout_steps=96, memory_steps=1200, batch_size=128, gradient_steps=200, learning_rate=5e-4
     )
+
+
+@dataclass(frozen=True, kw_only=True)
+class ReferenceConfig:
+    steps: Annotated[int, Ge(1500), Le(10_000_000)] = 300_000
+    """Control steps of other gaits to learn from."""
+    updates: Repeats = 1000
+    seed: Seed = 0
+    engine: EngineName = "auto"
+    """auto is mjx on an accelerator, and mujoco on a CPU."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -365,8 +378,9 @@ class Preset:
     cotrain: CotrainConfig = CotrainConfig(labels=False)
     eval: EvalConfig = EvalConfig(episodes=500)
     real_log: bool = True
-    """Co-train on one walk of a real Go2, and report on another. Without them, the report shows a
-    simulated recording."""
+    """Report on a walk of a real Go2. Without it, the report shows a simulated recording."""
+    with_cotraining: bool = False
+    """Also co-train on another real walk, and report on both students."""
 
 
 PRESETS = {

@@ -201,7 +201,7 @@ def test_replay_gives_the_closed_loops_estimates_and_no_window_spans_a_gap(scena
     full = np.r_[49:200, 254:600]
     np.testing.assert_allclose(trace.time, scenario.time[full] + 100)
     np.testing.assert_allclose(trace.latent, scenario.estimates.latent[full, 0], atol=1e-4)
-    assert np.mean(trace.novelty > 1) < 0.1
+    assert np.mean(trace.gait.score > 1) < 0.1
 
 
 def test_a_log_gets_a_trace_and_a_page_under_runs(tmp_path):

@@ -76,6 +76,16 @@ class Environment(Protocol):
         return jnp.ones(len(state.observation.command), bool)
 
 
+class OtherBehaviour(Environment, Protocol):
+    """It misleads a policy into moving as another controller might."""
+
+    def tempo(self, state: Any) -> Array:
+        """(batch,). How fast the policy's clock is to run, as a multiple."""
+
+    def logged(self, key: Array, state: Any) -> tuple[Signals, Signals]:
+        """The sensors as a log would give them to a student, and the truth."""
+
+
 def select(condition: Array, if_true: Tree, if_false: Tree) -> Tree:
     """Choose between two pytrees along their leading axes. Unlike a product, it stops NaN."""
 

@@ -5,13 +5,15 @@ order or scale. It needs no simulator.
 """
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import jax.numpy as jnp
+import numpy as np
 from jax import Array
 
 from envs.errors import unknown
 from envs.tasks.environment import Signals
+from envs.tasks.limbs import Limbs
 
 MirrorFunction = Callable[[Array], Array]
 """To the values of the left-right mirror image. It may only move entries and flip their signs."""
@@ -42,6 +44,7 @@ class Spec:
     mirror_action: MirrorFunction | None = None
     """None if the task has no left-right symmetry."""
     mirror_truth: Callable[[Signals], Signals] = dict
+    limbs: Limbs | None = None
 
     @property
     def has_mirror(self) -> bool:
@@ -74,6 +77,16 @@ class Spec:
                 return range(start, start + group.size)
             start += group.size
         raise unknown("group of inputs", name, [group.name for group in self.history_groups])
+
+    def with_limbs(self, limbs: Limbs, unseen: Sequence[int]) -> "Spec":
+        """With the limbs' physics at each frame's end, worked out without the `unseen` channels."""
+        hidden = np.isin(range(self.frame_size), unseen)
+
+        def read(sensors: Signals) -> Array:
+            return limbs.read(jnp.where(hidden, 0, self.frame(sensors)))
+
+        physics = InputGroup("limbs", limbs.size, read)
+        return replace(self, history_groups=(*self.history_groups, physics))
 
     def mirror_frame(self, frame: Array) -> Array:
         return _mirror(self.history_groups, frame)

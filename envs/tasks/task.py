@@ -14,7 +14,7 @@ from jax import Array
 from envs.config import RobotOverrides, TaskConfig
 from envs.errors import unknown
 from envs.robot import Robot
-from envs.tasks.environment import Environment, Observation, Signals
+from envs.tasks.environment import Environment, Observation, OtherBehaviour, Signals
 from envs.tasks.quantities import Quantity
 from envs.tasks.spec import Spec
 
@@ -52,6 +52,9 @@ class Task(ABC):
     """The exported graph's name for the targets."""
     has_curriculum = True
     """Its environment obeys `difficulty`, and can be reset to given conditions."""
+    privileged_lag = 0
+    privileged_noise = 0.0
+    """How late and how noisily its teacher is told them in training, unless PPO's config says."""
     reads_logs = False
     """Its student needs no signal that a quadruped's log lacks."""
     notes: Sequence[str] = ()
@@ -77,6 +80,10 @@ class Task(ABC):
     @abstractmethod
     def observe(self, signals: Signals, last_targets: Array) -> Observation:
         """From the (batch, size) signals that a user's own loop gives a policy."""
+
+    def other_behaviour(self, engine: str, watched: Sequence[str] = ()) -> OtherBehaviour | None:
+        """Where a student learns to read out under other controllers, if the task has that."""
+        return None
 
     def quantities(self, kind: str, names: Sequence[str]) -> tuple[Quantity, ...]:
         """Those of these names. `kind` is what a message calls them."""

@@ -26,6 +26,7 @@ from rma.logs.copies import group_copies
 from rma.logs.inspect import say_doubts
 from rma.logs.log import Log, require
 from rma.logs.read import read_log
+from rma.replay.reference import Reference
 from rma.replay.resampling import Resampled, resample
 from rma.runs import loading
 from rma.runs.guards import require_same, require_writable
@@ -139,6 +140,7 @@ def finetune(
 def _advance(run: Run, weights: Params, logs: list[Log], state: _State) -> _State:
     """Judge the candidate on its trials, which its fit never saw. Then fit the next to all."""
     robot = run.robot
+    reference = Reference.of(run)
     dt = run.config.task.control_dt
     latest = state.versions[-1]
 
@@ -147,7 +149,9 @@ def _advance(run: Run, weights: Params, logs: list[Log], state: _State) -> _Stat
         return [resample(log, dt, (robot.kp, robot.kd)) for log in own]
 
     if len(state.versions) > 1:
-        walked = ([residuals.measure(robot, t) for t in trials_of(v)] for v in (state.kept, latest))
+        walked = (
+            [residuals.measure(reference, t) for t in trials_of(v)] for v in (state.kept, latest)
+        )
         if (verdict := residuals.judge(*walked)) is None:
             say(
                 f"the candidate is not judged yet: it needs {residuals.FEWEST_PAIRS} different "
@@ -159,7 +163,7 @@ def _advance(run: Run, weights: Params, logs: list[Log], state: _State) -> _Stat
     seen = []
     for version in state.versions:
         own = loading.with_residual(run, weights, version.residual)
-        seen += residuals.experiences(robot, controller, own, trials_of(version))
+        seen += residuals.experiences(reference, controller, own, trials_of(version))
     bounds = _zero(state.config)
     kept = replace(bounds, gains=(state.kept.residual or bounds).gains)
     start = loading.with_residual(run, weights, kept)["residual"]

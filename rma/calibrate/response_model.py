@@ -1,7 +1,7 @@
 """Learn a residual from logged trials, by way of a small model of how the robot answers commands.
 
 Ten minutes of walking are too few for a policy gradient, but plenty for such a model. Nothing here
-reads a reference velocity: the reward is of leg odometry and the gyro.
+needs motion capture: the reward is of the `Reference`'s velocity and the gyro.
 """
 
 from collections.abc import Sequence
@@ -14,21 +14,21 @@ import numpy as np
 from jax import Array
 from scipy import optimize, signal, stats
 
-from envs.robot import Robot
 from envs.tasks.walk.gait import is_moving
 from rma.learn.controller import Controller
 from rma.learn.networks import Params
 from rma.learn.residual import Residual
-from rma.replay import odometry
 from rma.replay.outcomes import find_fall
-from rma.replay.resampling import SENSORS, Resampled
+from rma.replay.reference import Reference
+from rma.replay.resampling import Resampled
+from rma.replay.trace import frames_of
 
 FEWEST_PAIRS = 4
 YAW_WEIGHT = 0.25
 """Metres: how much an error in yaw rate counts beside one in velocity."""
 _CONFIDENCE = 0.9
 _SAME_COMMANDS = 0.05
-_COST_OF_CHANGE = 0.4  # Odometry reads a bouncing gait as slower than it is, so ask for less.
+_COST_OF_CHANGE = 0.4  # Legs read a bouncing gait as slower than it is, so ask for less.
 _CHUNK = 250
 
 
@@ -66,18 +66,18 @@ class Verdict:
     kept: bool
 
 
-def measure(robot: Robot, log: Resampled) -> Walk:
+def measure(reference: Reference, log: Resampled) -> Walk:
     rows = _first_stretch(log)
-    velocity = [*odometry.odometry(robot, log).values()][-1]
+    velocity, _ = reference.velocity(log)
     measured = np.column_stack([velocity[:, :2], log.signals["gyro"][:, 2]])
     labels = log.log.label("payload"), log.log.label("friction"), log.log.floor
     command = np.nan_to_num(log.signals["command"])
-    fell = log.log.outcome == "fall" or find_fall(log, robot) is not None
+    fell = log.log.outcome == "fall" or find_fall(log, reference.robot) is not None
     return Walk(command[rows], measured[rows], fell, labels)
 
 
 def experiences(
-    robot: Robot, controller: Controller, params: Params, logs: Sequence[Resampled]
+    reference: Reference, controller: Controller, params: Params, logs: Sequence[Resampled]
 ) -> list[Experience]:
     """`params` are those that drove them. Each trial is taken to have begun with its log."""
     length = controller.source.history_length
@@ -89,9 +89,9 @@ def experiences(
         return controller.source(params, history, {}).readouts["velocity"][:, :2]
 
     for log in logs:
-        walk = measure(robot, log)
+        walk = measure(reference, log)
         rows = _first_stretch(log)
-        own = controller.spec.frame({n: log.signals[n][rows] for n in SENSORS})
+        own = frames_of(controller, log)[rows]
         frames = np.pad(own, ((length - 1, _CHUNK), (0, 0)))
         chunks = [frames[at : at + _CHUNK + length - 1] for at in range(0, len(rows), _CHUNK)]
         estimated = np.concatenate([estimate(chunk) for chunk in chunks])[: len(rows)]

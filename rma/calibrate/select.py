@@ -23,6 +23,7 @@ from rma.logs.copies import distinct
 from rma.logs.inspect import say_doubts
 from rma.logs.log import require
 from rma.logs.read import read_log
+from rma.replay.reference import FILTER, Reference, has_true_velocity
 from rma.replay.resampling import Resampled, resample
 from rma.runs import loading
 from rma.runs.run import Run, open_quadruped_run
@@ -83,8 +84,9 @@ def select_policy(
         require(log, ["command"], dt, "a selection")
         trials.append(resample(log, dt, (robot.kp, robot.kd)))
         say_doubts(log)
-    trials = _whole(trials, opened[0])
-    commands, costs, source = _costs(trials, opened[0], dt)
+    reference = Reference.of(opened[0])
+    trials = _whole(trials, reference)
+    commands, costs, source = _costs(trials, reference, dt)
     tried = [hashes.index(str(trial.log.policy)) for trial in trials]
 
     simulated = []
@@ -125,8 +127,8 @@ def _remembered(run: Run, world: World, commands: np.ndarray, config: EvalConfig
     return np.loadtxt(file)
 
 
-def _whole(trials: list[Resampled], run: Run) -> list[Resampled]:
-    walks = [response_model.measure(run.robot, trial) for trial in trials]
+def _whole(trials: list[Resampled], reference: Reference) -> list[Resampled]:
+    walks = [response_model.measure(reference, trial) for trial in trials]
     kept = []
     for trial, walk in zip(trials, walks, strict=True):
         if response_model.is_whole(walk, max(walks, key=lambda own: len(own.command))):
@@ -136,16 +138,18 @@ def _whole(trials: list[Resampled], run: Run) -> list[Resampled]:
     return kept
 
 
-def _costs(trials: list[Resampled], run: Run, dt: float) -> tuple[np.ndarray, list[float], str]:
+def _costs(
+    trials: list[Resampled], reference: Reference, dt: float
+) -> tuple[np.ndarray, list[float], str]:
     """The commands, each trial's cost, and where its velocity came from."""
     if not trials:
         return standin.scripts(1, dt, seed=0)[:, 0], [], "no trial"
-    walks = [response_model.measure(run.robot, trial) for trial in trials]
+    walks = [response_model.measure(reference, trial) for trial in trials]
     longest = max(walks, key=lambda walk: len(walk.command))
     steps = len(longest.command)
     if longest.fell:
         steps = max(steps, round(EPISODE_SECONDS / dt))
-    referenced = all("velocity" in trial.signals for trial in trials)
+    referenced = all(has_true_velocity(trial.log) for trial in trials)
     costs = []
     for trial, walk in zip(trials, walks, strict=True):
         if not response_model.same_commands(walk, longest):
@@ -166,4 +170,5 @@ def _costs(trials: list[Resampled], run: Run, dt: float) -> tuple[np.ndarray, li
         sizes = sizes[np.isfinite(sizes)]
         costs.append(float(gaussian_process.trial_cost(sizes, steps if walk.fell else len(sizes))))
     commands = np.pad(longest.command, ((0, steps - len(longest.command)), (0, 0)), "edge")
-    return commands.round(2), costs, "the reference velocity" if referenced else "leg odometry"
+    estimate = FILTER if all(map(reference.can_filter, trials)) else "leg odometry"
+    return commands.round(2), costs, "the reference velocity" if referenced else estimate

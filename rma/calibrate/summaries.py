@@ -86,7 +86,7 @@ def rounds(result: Any) -> Findings:
         for number, v in enumerate(result.rounds, start=1)
     ]
     title = (
-        f"Velocity error by leg odometry, plus {YAW_WEIGHT} × yaw rate error, on held-out trials"
+        f"Velocity error by legs and IMU, plus {YAW_WEIGHT} × yaw rate error, on held-out trials"
     )
     table = Table(title, ["round", "trials", "error", "falls", ""], rows)
     changed = any(verdict.kept for verdict in result.rounds)

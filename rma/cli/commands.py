@@ -326,6 +326,7 @@ GROUPS = (
             "logs convert": logs.Convert,
             "logs eval": logs.Eval,
             "cotrain": logs.Cotrain,
+            "reference": logs.Reference,
             "gap": logs.Gap,
             "record": logs.Record,
         },

@@ -18,7 +18,14 @@ from rma.cli.flags import (
     Unprefixed,
     with_config_file,
 )
-from rma.config import GAP_TWINS, CotrainConfig, EvalConfig, PolicyName, RecordConfig
+from rma.config import (
+    GAP_TWINS,
+    CotrainConfig,
+    EvalConfig,
+    PolicyName,
+    RecordConfig,
+    ReferenceConfig,
+)
 
 OneLog = Annotated[Positional[Path], arg(metavar="LOG", help="A file, or a folder of streams.")]
 Logs = Annotated[Positional[tuple[Path, ...]], arg(metavar="LOG", help="Files or folders.")]
@@ -86,6 +93,8 @@ class Eval(Command):
     rate: Rate = None
     payload: float | None = None
     """The load that the robot is known to have carried, in kg."""
+    tare: Annotated[Path | None, arg(metavar="LOG")] = None
+    """A log of the same robot without a load. Its payload read-out is taken as zero."""
     trace: Path | None = None
     """Where to write the CSV of read-outs over time. By default, beside the page."""
 
@@ -98,11 +107,17 @@ class Eval(Command):
                 self.rate,
                 payload=self.payload,
                 trace=self.trace,
+                tare=self.tare,
             )
         if self.trace:
             raise InputError("--trace is for one student on one log; each of many gets its own")
         return rma.compare_on_logs(
-            [self.folder, *self.compare], self.logs, self.layout, self.rate, payload=self.payload
+            [self.folder, *self.compare],
+            self.logs,
+            self.layout,
+            self.rate,
+            payload=self.payload,
+            tare=self.tare,
         )
 
 
@@ -142,6 +157,17 @@ class Cotrain(TrainingCommand):
 
     def run(self) -> Any:
         return rma.cotrain(self.folder, self.logs, self.out, self.layout, self.rate, self.settings)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Reference(Command):
+    """Train the velocity filter that stands in for motion capture, for a robot of your own."""
+
+    folder: RunArgument = field(metadata=POSITIONAL)
+    settings: Unprefixed[ReferenceConfig] = ReferenceConfig()
+
+    def run(self) -> Any:
+        return rma.train_reference(self.folder, self.settings)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -14,9 +14,9 @@ from rma.config import KNOCK_OUT_EPISODES, EvalConfig
 from rma.evaluate import ablation_findings, latent, score_tables
 from rma.evaluate.episodes import player
 from rma.evaluate.evaluation import evaluation_environment
+from rma.evaluate.projected_latent import ProjectedLatent
 from rma.evaluate.score import action_error, score
 from rma.files import write_records
-from rma.learn.sources import ProjectedLatent
 from rma.report import findings
 from rma.report.seeds import Row
 from rma.runs import loading

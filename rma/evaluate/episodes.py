@@ -20,11 +20,13 @@ _LARGEST_BATCH = 512
 
 
 class ReadoutSums(NamedTuple):
-    """Enough to give a read-out's RMSE and R² over any set of episodes."""
+    """Enough to give a read-out's RMSE, R² and coverage over any set of episodes."""
 
     truth: Array
     truth_squared: Array
     error_squared: Array
+    covered: Array
+    """By its interval. NaN for a student that has none."""
 
 
 class Episodes(NamedTuple):
@@ -114,15 +116,20 @@ def player(
 
 
 def _readout_sums(step: Step, log_scaled: tuple[str, ...]) -> dict[str, ReadoutSums]:
-    def sums(estimate: Array, truth: Array) -> ReadoutSums:
-        return ReadoutSums(truth, truth**2, (estimate - truth) ** 2)
+    def sums(estimate: Array, truth: Array, covered: Array) -> ReadoutSums:
+        return ReadoutSums(truth, truth**2, (estimate - truth) ** 2, covered)
 
+    _, readouts, intervals = step.control.estimates
     found = {}
-    for name, estimate in step.control.estimates.readouts.items():
+    for name, estimate in readouts.items():
         truth = step.before.observation.truth[name]
-        found[name] = sums(estimate, truth)
+        covered = jnp.full(truth.shape, jnp.nan)
+        if intervals:
+            low, high = intervals
+            covered = ((low[name] <= truth) & (truth <= high[name])).astype(float)
+        found[name] = sums(estimate, truth, covered)
         if name in log_scaled:
-            found[f"log_{name}"] = sums(jnp.log(estimate), jnp.log(truth))
+            found[f"log_{name}"] = sums(jnp.log(estimate), jnp.log(truth), covered)
     return found
 
 

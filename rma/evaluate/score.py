@@ -48,6 +48,8 @@ class ReadoutScore:
     rmse_interval: Interval | None
     r2: float | None
     """None where the truth does not vary."""
+    coverage: float | None = None
+    """The share of steps at which its 90% interval held the truth."""
 
 
 @dataclass(frozen=True)
@@ -131,7 +133,7 @@ def score_readouts(episodes: Episodes, units: dict[str, str]) -> dict[str, Reado
 
 
 def _score_readout(sums: ReadoutSums, steps: np.ndarray, unit: str) -> ReadoutScore:
-    mean, mean_square, error = (x.sum(axis=0) / steps.sum() for x in sums)
+    mean, mean_square, error, covered = (x.sum(axis=0) / steps.sum() for x in sums)
     variance = np.mean(mean_square - mean**2)
     varies = variance > 1e-4 * mean_square.mean()  # Less is float32's rounding of a constant.
     return ReadoutScore(
@@ -139,6 +141,7 @@ def _score_readout(sums: ReadoutSums, steps: np.ndarray, unit: str) -> ReadoutSc
         rmse=float(np.sqrt(error.mean())),
         rmse_interval=ratio_interval(sums.error_squared.mean(axis=1), steps, np.sqrt),
         r2=float(1 - error.mean() / variance) if varies else None,
+        coverage=float(covered.mean()) if np.isfinite(covered).all() else None,
     )
 
 

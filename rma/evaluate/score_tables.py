@@ -37,11 +37,17 @@ def inside_and_outside(evaluations: Sequence[Evaluation]) -> Table:
 
 def readouts(student: Evaluation) -> Table:
     rows = [
-        [name, score.unit, figure(score.rmse, score.rmse_interval, ".3g"), figure(score.r2)]
+        [
+            name,
+            score.unit,
+            figure(score.rmse, score.rmse_interval, ".3g"),
+            figure(score.r2),
+            figure(score.coverage),
+        ]
         for name, score in student.readouts.items()
     ]
     title = f"The student's read-outs against the truth, in {student.world}"
-    return Table(title, ["read-out", "unit", "RMSE", "R²"], rows)
+    return Table(title, ["read-out", "unit", "RMSE", "R²", "within its 90% interval"], rows)
 
 
 def record(score: Score) -> dict[str, object]:

@@ -41,7 +41,7 @@ def build(task: Task, controller: Controller, params: Params) -> Graph:
         signals = {name: value[None] for name, value in zip(task.signal_sizes, values, strict=True)}
         seen = task.observe(signals, task.spec.targets(state.previous_action))
         control, state = controller.step(params, state, seen.sensors, seen.command)
-        latent, readouts = control.estimates
+        latent, readouts, _ = control.estimates
         flat_state = jnp.concatenate([part.ravel() for part in state])
         return control.targets[0], flat_state, latent[0], jnp.hstack([*readouts.values()])[0]
 

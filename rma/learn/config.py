@@ -72,6 +72,12 @@ class PPOConfig:
     """Difficulty then grows evenly from 0, instead of slowly at first."""
     retry_share: Share = 0.4
     """The share of episodes that start in conditions like those of a recent fall."""
+    privileged_lag: Annotated[int, Ge(0), Le(1000)] | None = None
+    """In training, the encoder is told of a change over about this many control steps, because a
+    student will be as late. By default 12 for the walk, and 0 for other tasks."""
+    privileged_noise: NonNegative | None = None
+    """Noise on what it is told, in normalised units, which drifts over as many steps. By default
+    0.3 for the walk, and 0 for other tasks."""
 
     def __post_init__(self) -> None:
         if self.minibatches > 0 and self.rollout_steps % self.minibatches:
@@ -91,6 +97,11 @@ class StudentNetwork:
     newest_frames: Annotated[int, Ge(0), Le(1000)] = 3
     """This many frames also go past the convolutions, straight to the head."""
     head: Annotated[tuple[Width, ...], MaxLen(32)] = (192, 128)
+    limb_history: Annotated[int, Ge(0), Le(1000)] = 25
+    """So many of the newest frames also go through the legs' physics, from which alone the
+    velocity, payload, push and friction are read out. 0 leaves that branch out."""
+    intervals: bool = True
+    """Give each read-out a 90% interval."""
     without: tuple[Literal["imu", "joint_errors"], ...] = ()
     """Groups of inputs that are hidden from the student's history."""
     predicts: Literal["z", "factors"] = "z"
@@ -102,7 +113,7 @@ class RegressionConfig:
     memory_steps: Length = 2400
     """How far back the replay buffer reaches in each environment."""
     batch_size: Annotated[int, Gt(0), Le(1_000_000)] = 256
-    gradient_steps: Repeats = 48
+    gradient_steps: Repeats = 32
     """The number of batches that are learnt from after each rollout."""
     learning_rate: Positive = 2e-3
     """The rate at the start. It follows a cosine down from there."""

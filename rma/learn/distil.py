@@ -21,6 +21,7 @@ from rma.learn.config import DistilConfig, RegressionConfig
 from rma.learn.factory import NetworkFactory
 from rma.learn.networks import Params
 from rma.learn.optimiser import Optimiser
+from rma.learn.readout_loss import or_estimate, readout_loss
 from rma.learn.replay_buffer import Dataset, ReplayBuffer
 from rma.learn.rollout import Rollouts, RolloutState, Transition
 from rma.learn.sources import EstimatedLatent
@@ -41,8 +42,10 @@ StudentLoss = Callable[[Prediction, Prediction], Array]
 """From the student's prediction and the teacher's to a number."""
 Steps = tuple[Array, Array, Array]
 """A rollout as the replay buffer takes it: the frames, the labels and each episode's age."""
-Datasets = dict[int, Dataset]
-"""Each adds as many windows as its key to every batch."""
+Datasets = dict[tuple[str, int], Dataset]
+"""By name, and by the number of windows that each adds to every batch."""
+OTHER_GAITS = "other_gaits"
+"""The dataset of this name teaches only the limb branch, and its labels have no z."""
 
 
 def squared_error(estimate: Array, target: Array) -> Array:
@@ -81,6 +84,7 @@ class Distillation:
         source: EstimatedLatent,
         config: DistilConfig,
         objective: Objective = Objective(),
+        other_gaits: Dataset | None = None,
     ) -> None:
         self.config = config
         self.student = factory.controller(source)
@@ -88,6 +92,13 @@ class Distillation:
         self.steps_per_update = config.environments * config.rollout_steps
         self._factory = factory
         self._rollouts = Rollouts(environment, self.student, explore=False)
+        self._datasets: Datasets = {}
+        self._fits: Params = {}
+        if other_gaits:
+            windows_a_batch = max(config.batch_size // 2, 1)
+            self._datasets[OTHER_GAITS, windows_a_batch] = jax.device_put(other_gaits)
+            fit = ood.fit_dataset(other_gaits, ood.parts(source)[ood.OF_THE_LIMBS])
+            self._fits["familiar_other_gaits"] = jax.device_get(fit)
         self.collect = jax.jit(self._collect)
 
     def init(self, key: Array, initial_weights: Params) -> DistilState:
@@ -109,6 +120,7 @@ class Distillation:
         key, learn_key, rollout_state, steps, task_metrics = self.collect(
             state.params, state.rollout, state.key
         )
+        datasets = self._datasets | (datasets or {})
         trained, regression, metrics = self.regression.learn(
             state.params, state.regression, steps, learn_key, progress, datasets
         )
@@ -126,9 +138,13 @@ class Distillation:
 
     def weights(self, state: DistilState) -> Params:
         """The student, its teacher, and the training distribution behind its OOD score."""
-        length = self.regression.source.history_length
-        familiar = ood.fit_replay_buffer(state.regression.replay_buffer, length, state.key)
-        return state.params | {"familiar": familiar}
+        source = self.regression.source
+        buffer = state.regression.replay_buffer
+        own = {
+            name: ood.fit_replay_buffer(buffer, source.history_length, part, state.key)
+            for (name, _), part in ood.parts(source).items()
+        }
+        return state.params | own | self._fits
 
 
 class Regression:
@@ -145,7 +161,7 @@ class Regression:
         self.config = config
         self.objective = objective
         self.trained = ("student", "policy") if objective.trains_policy else ("student",)
-        self._spec = factory.spec
+        self._spec = source.spec
         self._teacher = factory.teacher
         self._controller = factory.controller(source)
         self._optimiser = Optimiser(max_gradient_norm=1.0)
@@ -193,13 +209,15 @@ class Regression:
             history, labels, policy_input = self.sample(
                 params, buffer, key, config.batch_size, length
             )
-            for count, dataset in (datasets or {}).items():
-                more = dataset.sample(jax.random.fold_in(key, count), count, length)
-                history = jnp.vstack([history, more[0]])
-                labels = jnp.vstack([labels, more[1]])
+            more = {
+                name: dataset.sample(jax.random.fold_in(key, 2 + index), count)
+                for index, ((name, count), dataset) in enumerate((datasets or {}).items())
+            }
+            other_gaits = more.pop(OTHER_GAITS, None)
+            history, labels = map(jnp.vstack, zip((history, labels), *more.values(), strict=True))
             trained, optimisers = carry
             gradients, losses = jax.grad(self._loss, has_aux=True)(
-                trained, params, history, labels, policy_input
+                trained, params, history, labels, policy_input, other_gaits
             )
             for name in self.trained:
                 trained[name], optimisers[name] = self._optimiser.step(
@@ -231,25 +249,30 @@ class Regression:
         return history, self._encode(params, packed), policy_input
 
     def _loss(
-        self, trained: Params, frozen: Params, history: Array, labels: Array, policy_input: Array
+        self,
+        trained: Params,
+        frozen: Params,
+        history: Array,
+        labels: Array,
+        policy_input: Array,
+        other_gaits: tuple[Array, Array] | None,
     ) -> tuple[Array, Metrics]:
         source = self.source
         latent_loss, student_loss, _ = self.objective
         # With a weight of 0 the read-outs still learn, as linear probes of the features.
         probe = latent_loss is None or self.config.readout_weight == 0
-        output = jnp.asarray(source.network.apply(trained["student"], history, probe=probe))
-        # A label that is not known becomes the output itself, and so gives no gradient.
-        labels = jnp.where(jnp.isnan(labels), jax.lax.stop_gradient(output), labels)
-        estimate, readouts = jnp.split(output, [source.network.latent_size], axis=1)
+        weight = 1 if probe else self.config.readout_weight
+        estimate, readouts, margins = source.outputs(trained, history, probe=probe)
         target, true_readouts = jnp.split(labels, [source.network.latent_size], axis=1)
-
-        # Each read-out counts once, whatever its size.
-        losses = {}
-        for quantity in source.readouts:
-            columns = source.columns(quantity.name)
-            losses[quantity.name] = squared_error(readouts[:, columns], true_readouts[:, columns])
-        readout_loss = jnp.stack(list(losses.values())).mean()
-        total = readout_loss if probe else self.config.readout_weight * readout_loss
+        target = or_estimate(target, estimate)
+        total, losses = readout_loss(source, readouts, margins, true_readouts, weight)
+        if other_gaits:
+            other_history, other_labels = other_gaits
+            _, readouts, margins = source.outputs(
+                trained, other_history, probe=probe, only_limbs=True
+            )
+            losses[OTHER_GAITS], _ = readout_loss(source, readouts, margins, other_labels, weight)
+            total += losses[OTHER_GAITS]
         if latent_loss is None:
             return total, losses
 

@@ -10,9 +10,13 @@ from jax import Array
 
 from envs.tasks.quantities import Quantity
 from envs.tasks.spec import Spec
+from rma.learn import intervals
+from rma.learn.adaptation_module import Convolutions, Student
 from rma.learn.config import StudentNetwork, TeacherNetworks
 from rma.learn.controller import Controller
-from rma.learn.networks import MLP, Convolutions, Encoder, Odometer, Params, Policy, Student
+from rma.learn.limb_branch import LimbBranch
+from rma.learn.networks import MLP, Encoder, Params, Policy
+from rma.learn.odometer import Odometer
 from rma.learn.sources import EstimatedLatent, LatentSource, TrueLatent
 from rma.learn.symmetry import Mirror, Mirrors
 
@@ -56,12 +60,29 @@ class NetworkFactory:
         if self._symmetric:
             frame_mirror = Mirror.of(self.spec.mirror_frame, self.spec.frame_size)
             estimate_mirror = self._truth_mirror(factors) if through else self._latent_mirror()
-            mirrors = Mirrors(frame_mirror, estimate_mirror + self._truth_mirror(readouts))
+            readout_mirror = self._truth_mirror(readouts)
+            if config.intervals:
+                readout_mirror += intervals.mirror(readout_mirror)
+            mirrors = Mirrors(frame_mirror, estimate_mirror + readout_mirror)
         size = _size(factors) if through else self.latent_size
         unseen = tuple(channel for group in config.without for channel in self.spec.channels(group))
-        network = Student(self.backbone(config), size, _size(readouts), mirrors, unseen)
+        network = Student(
+            self.backbone(config),
+            size,
+            _size(readouts),
+            mirrors,
+            unseen,
+            intervals=config.intervals,
+        )
+        spec = self.spec
+        limbs = spec.limbs
+        if limbs and config.limb_history:
+            branch = LimbBranch(limbs, self.backbone(config), config.limb_history, self._symmetric)
+            from_limbs = tuple(q.name in limbs.readouts for q in readouts for _ in range(q.size))
+            network = network.clone(limb_branch=branch, from_limbs=from_limbs)
+            spec = spec.with_limbs(limbs, unseen)
         return EstimatedLatent(
-            network, config.history, self.latent_dim, readouts, odometer, through
+            network, spec, config.history, self.latent_dim, readouts, odometer, through
         )
 
     def controller(self, source: LatentSource) -> Controller:
@@ -70,7 +91,8 @@ class NetworkFactory:
         if self.config.symmetric and self.spec.mirror_action is not None:
             action_mirror = Mirror.of(self.spec.mirror_action, self.spec.action_size)
             mirrors = Mirrors(self._input_mirror() + self._latent_mirror(), action_mirror)
-        return Controller(self.spec, Policy(self.config, self.spec.action_size, mirrors), source)
+        policy = Policy(self.config, self.spec.action_size, mirrors)
+        return Controller(source.spec or self.spec, policy, source)
 
     def critic(self, extras: Sequence[Quantity]) -> MLP:
         """It sees the policy's input, the privileged values and then `extras`."""

@@ -9,6 +9,7 @@ from jax import Array
 from jax.typing import ArrayLike
 
 from envs.tasks.environment import Environment, Metrics, Signals
+from envs.tasks.spec import Spec
 from rma.learn.config import DistilConfig
 from rma.learn.distil import Distillation, Objective, Regression, RegressionState
 from rma.learn.factory import NetworkFactory
@@ -34,6 +35,10 @@ class SharedLatent:
     @property
     def history_length(self) -> int:
         return self.student.history_length
+
+    @property
+    def spec(self) -> Spec:
+        return self.student.spec
 
     def __call__(self, params: Params, history: Array, truth: Signals) -> Estimates:
         estimate = self.student(params, history[:: self.every], {}).latent

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import flax.linen as nn
 
 from envs.tasks.environment import Environment
+from rma.learn.adaptation_module import Convolutions
 from rma.learn.config import DistilConfig, PPOConfig, RegressionConfig, StudentNetwork
 from rma.learn.distil import (
     Distillation,
@@ -17,8 +18,8 @@ from rma.learn.distil import (
 )
 from rma.learn.factory import NetworkFactory
 from rma.learn.joint import JointTraining, SharedLatent
-from rma.learn.networks import Convolutions
 from rma.learn.ppo import PPO
+from rma.learn.replay_buffer import Dataset
 from rma.learn.sources import EstimatedLatent, TrainableSource
 
 
@@ -99,9 +100,10 @@ class Method:
         factory: NetworkFactory,
         student: EstimatedLatent,
         config: DistilConfig,
+        other_gaits: Dataset | None = None,
     ) -> Distillation:
         """The learner of `rma student`."""
-        return Distillation(environment, factory, student, config, self._objective)
+        return Distillation(environment, factory, student, config, self._objective, other_gaits)
 
     @property
     def _objective(self) -> Objective:

@@ -5,20 +5,29 @@ Mahalanobis distance from those in training, scaled so that 3.5% of held-out win
 A measure of roughness would flag more, but flags every real log for lacking simulated noise.
 """
 
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array
 
+from rma.learn.networks import Params
 from rma.learn.replay_buffer import Dataset, ReplayBuffer
+from rma.learn.sources import EstimatedLatent
 
-GAITS = ("familiar", "familiar_replays")
+OF_THE_GAIT = ("familiar", "familiar_replays")
 """Among a student's weights: a fit to its own gait, and after co-training one to the logs'."""
+OF_THE_LIMBS = ("familiar_limbs", "familiar_other_gaits")
+"""Fits to just the body's part of the limbs' physics, in its own gait and in the others."""
 _WINDOWS = 16_384  # Enough for a fit.
 _STILL = 0.01  # Channels are scaled to about one, and less spread than this is all alike.
 _SHRINKAGE = 0.01  # Keeps the correlation matrix invertible when channels move as one.
+
+Part = Callable[[Any], Any]
+"""From a history to the steps and the channels that one fit is of."""
 
 
 class TrainingDistribution(NamedTuple):
@@ -30,6 +39,38 @@ class TrainingDistribution(NamedTuple):
     """The inverse of the correlation matrix."""
     threshold: Array
     """The distance that scores 1."""
+
+
+def gait_of(student: EstimatedLatent, history: Array) -> Array:
+    """The part of a history that the fits `OF_THE_GAIT` are of."""
+    branch = student.network.limb_branch
+    return history[..., : -branch.limbs.size] if branch else history
+
+
+def limbs_of(student: EstimatedLatent, history: Array) -> Array:
+    """The part that the fits `OF_THE_LIMBS` are of."""
+    assert student.network.limb_branch
+    body_size = len(student.network.limb_branch.limbs.body_mirror)
+    return history[..., -student.limb_history :, -body_size:]
+
+
+def parts(student: EstimatedLatent) -> dict[tuple[str, str], Part]:
+    """For the names of each pair of fits that this student can have, its part of a history."""
+    found: dict[tuple[str, str], Part] = {OF_THE_GAIT: partial(gait_of, student)}
+    if student.network.limb_branch:
+        found[OF_THE_LIMBS] = partial(limbs_of, student)
+    return found
+
+
+def shapes(student: EstimatedLatent) -> Params:
+    """Of every fit that this student can have."""
+    found: Params = {}
+    for names, part in parts(student).items():
+        history = np.zeros((student.history_length, student.spec.frame_size), np.float32)
+        summary: Any = np.zeros(2 * part(history).shape[-1], np.float32)
+        like = TrainingDistribution(summary, summary, summary[:, None] * summary, summary[0])
+        found |= dict.fromkeys(names, like)
+    return found
 
 
 def summarise(history: Array) -> Array:
@@ -53,13 +94,15 @@ def fit(summaries: Array, fitted: Array, held_out: Array) -> TrainingDistributio
     return unscaled._replace(threshold=jnp.nanquantile(distances, 0.965))
 
 
-def fit_replay_buffer(buffer: ReplayBuffer, length: int, key: Array) -> TrainingDistribution:
+def fit_replay_buffer(
+    buffer: ReplayBuffer, length: int, part: Part, key: Array
+) -> TrainingDistribution:
     """Fit to random windows of `length` steps. One environment in four is held out."""
 
     def summary(pick: tuple[Array, Array]) -> tuple[Array, Array]:
         step, environment = pick
         history, _, age = buffer.windows(step[None], environment[None], length)
-        return summarise(history[0]), age[0] >= length - 1
+        return summarise(part(history[0])), age[0] >= length - 1
 
     steps, environments = buffer.pick(key, _WINDOWS, length)
     summaries, full = jax.lax.map(summary, (steps, environments), batch_size=1024)
@@ -69,12 +112,13 @@ def fit_replay_buffer(buffer: ReplayBuffer, length: int, key: Array) -> Training
     return fit(summaries, usable & ~held_out, usable & held_out)
 
 
-def fit_dataset(dataset: Dataset, length: int) -> TrainingDistribution:
-    """Fit to evenly spaced windows of `length` steps."""
+@partial(jax.jit, static_argnums=1)
+def fit_dataset(dataset: Dataset, part: Part) -> TrainingDistribution:
+    """Fit to evenly spaced windows."""
 
     def summary(end: Array) -> Array:
-        history, _ = dataset.windows(end[None], length)
-        return summarise(history[0])
+        history, _ = dataset.windows(end[None])
+        return summarise(part(history[0]))
 
     ends = dataset.ends[:: len(dataset.ends) // _WINDOWS + 1]
     summaries = jax.lax.map(summary, ends, batch_size=1024)

@@ -16,6 +16,7 @@ from jax.typing import ArrayLike
 
 from envs.tasks.environment import Environment, Metrics, Signals
 from envs.tasks.quantities import Quantity, pack
+from rma.learn.belief import Belief
 from rma.learn.config import PPOConfig
 from rma.learn.factory import NetworkFactory
 from rma.learn.networks import Params
@@ -84,8 +85,13 @@ class PPO:
         self.config = config
         self.controller = factory.controller(source)
         self.steps_per_update = config.environments * config.rollout_steps
+        belief = Belief.of(factory.privileged, config)
         self._rollouts = Rollouts(
-            environment, self.controller, explore=True, retry_share=config.retry_share
+            environment,
+            self.controller,
+            explore=True,
+            retry_share=config.retry_share,
+            belief=belief,
         )
         self._extras = unprivileged_truth(environment, factory)
         self._critic = factory.critic(self._extras)
@@ -131,9 +137,9 @@ class PPO:
         """Returns the new state, a rollout of (steps, environments), a key and the metrics."""
 
         def keep(step: Transition) -> Transition:
-            truth = step.before.observation.truth
+            history, told = step.source_input
             latent = step.control.estimates.latent
-            return step._replace(source_input=self.source.inputs(step.source_input, truth, latent))
+            return step._replace(source_input=self.source.inputs(history, told, latent))
 
         key, rollout_key, learn_key = jax.random.split(state.key, 3)
         steps_so_far = state.updates * float(self.steps_per_update)

@@ -4,6 +4,7 @@ from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
+from flax import struct
 from jax import Array
 
 
@@ -58,21 +59,24 @@ class ReplayBuffer(NamedTuple):
         return history.astype(float), self.labels[newest, environment].astype(float), age
 
 
-class Dataset(NamedTuple):
-    """A fixed set of labelled windows, such as co-training makes from logs."""
+@struct.dataclass
+class Dataset:
+    """A fixed set of labelled windows: of other gaits, or what co-training makes from logs."""
 
     frames: Any
     """(rows, frame size)."""
     labels: Any
-    """(rows, the student's outputs), NaN where not known."""
+    """(rows, label size), NaN where not known."""
     ends: Any
     """(windows,). The newest row of each whole window."""
+    length: int = struct.field(pytree_node=False)
+    """The frames in a window."""
 
-    def windows(self, ends: Array, length: int) -> tuple[Array, Array]:
+    def windows(self, ends: Array) -> tuple[Array, Array]:
         """The histories (count, length, frame size) that end at these rows, and their labels."""
-        rows = ends[:, None] - jnp.arange(length)[::-1]
+        rows = ends[:, None] - jnp.arange(self.length)[::-1]
         return self.frames[rows].astype(float), self.labels[ends].astype(float)
 
-    def sample(self, key: Array, count: int, length: int) -> tuple[Array, Array]:
+    def sample(self, key: Array, count: int) -> tuple[Array, Array]:
         """`count` random windows, and their labels."""
-        return self.windows(jax.random.choice(key, self.ends, (count,)), length)
+        return self.windows(jax.random.choice(key, self.ends, (count,)))

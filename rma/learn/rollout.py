@@ -11,6 +11,7 @@ from jax.typing import ArrayLike
 
 from envs.tasks.environment import Environment, Metrics, Observation, select
 from envs.tasks.spec import Spec
+from rma.learn.belief import Belief
 from rma.learn.controller import Control, Controller, ControllerState
 from rma.learn.failures import Failures
 from rma.learn.networks import Params
@@ -38,6 +39,8 @@ class RolloutState(NamedTuple):
     """(environments,). The steps taken in this episode."""
     cut: Array
     """(environments,). The age at which this episode is cut short."""
+    believed: Array | None
+    """The state of the `Belief`, if there is one."""
     failures: Failures | None = None
     """Shared by all the environments. Every other field has a row for each."""
 
@@ -55,7 +58,7 @@ class Transition(NamedTuple):
     """Taken before any reset, so that a time-out can bootstrap from its last observation."""
     control: Control
     source_input: Any
-    """The controller's history. PPO replaces it with just what its source of z needs."""
+    """The history and the truth that the source of z was given. PPO keeps just what it needs."""
     age: Array
     reward: Array
     terminated: Array
@@ -72,6 +75,7 @@ class Rollouts:
     """Sample each action, instead of taking the mean."""
     retry_share: float = 0.0
     """The share of episodes that start in conditions like those of a recent fall."""
+    belief: Belief | None = None
 
     def start(self, key: Array, count: int, difficulty: ArrayLike) -> RolloutState:
         """First episodes are cut at random, or all environments would stay in step for good."""
@@ -124,13 +128,18 @@ class Rollouts:
         action_key, step_key = jax.random.split(key)
         seen = state.environment.observation
         explore = action_key if self.explore else None
+        believed, told = None, seen.truth
+        if self.belief and state.believed is not None:
+            believed, told = self.belief.step(jax.random.fold_in(key, 2), state.believed, told)
         control, controller_state = self.controller.step(
-            params, state.controller, seen.sensors, seen.command, seen.truth, explore
+            params, state.controller, seen.sensors, seen.command, told, explore
         )
         environment_state, outcome = self.environment.step(
             step_key, state.environment, control.targets, difficulty
         )
-        stepped = RolloutState(environment_state, controller_state, state.age + 1, state.cut)
+        stepped = RolloutState(
+            environment_state, controller_state, state.age + 1, state.cut, believed
+        )
 
         # Nothing of a diverged step is kept, as it may hold NaN.
         diverged = outcome.diverged
@@ -142,7 +151,7 @@ class Rollouts:
             before=state.situation,
             after=select(diverged, state.situation, stepped.situation),
             control=control,
-            source_input=controller_state.history,
+            source_input=(controller_state.history, told),
             age=state.age,
             reward=metrics["reward/total"],
             terminated=terminated,
@@ -161,7 +170,9 @@ class Rollouts:
             conditions = failures.mix(mix_key, drawn, self.retry_share, count)
             start = self.environment.reset(key, count, difficulty, conditions)
         never = jnp.full(count, jnp.iinfo(jnp.int32).max, jnp.int32)
-        return RolloutState(start, self.controller.start(count), jnp.zeros(count, int), cut=never)
+        age = jnp.zeros(count, int)
+        believed = self.belief.start(count) if self.belief else None
+        return RolloutState(start, self.controller.start(count), age, never, believed)
 
     def _conditions(self, state: RolloutState) -> Any:
         return self.environment.conditions(state.environment) if self.retry_share else None

@@ -8,7 +8,11 @@ from jax import Array
 
 from envs.tasks.environment import Signals
 from envs.tasks.quantities import Quantity, pack, unpack
-from rma.learn.networks import Encoder, Odometer, Params, Student
+from envs.tasks.spec import Spec
+from rma.learn import intervals
+from rma.learn.adaptation_module import Student
+from rma.learn.networks import Encoder, Params
+from rma.learn.odometer import Odometer
 
 
 class Estimates(NamedTuple):
@@ -16,11 +20,17 @@ class Estimates(NamedTuple):
     """(batch, latent size): z, then any values that the method tells the policy as they are."""
     readouts: dict[str, Array]
     """Each is (batch, size), in physical units. Only a student has any."""
+    intervals: tuple[dict[str, Array], dict[str, Array]] | None = None
+    """The low and the high ends of the read-outs' 90% intervals."""
 
 
 class LatentSource(Protocol):
     @property
     def history_length(self) -> int: ...
+
+    @property
+    def spec(self) -> Spec | None:
+        """What the frames of its history hold, if it has a history."""
 
     def __call__(self, params: Params, history: Array, truth: Signals) -> Estimates:
         """The `history` is (batch, history length, frame size), oldest first."""
@@ -48,6 +58,7 @@ class TrueLatent:
     privileged: tuple[Quantity, ...]
     told: tuple[Quantity, ...] = ()
     history_length = 0
+    spec = None
     trained = "encoder"
 
     def __call__(self, params: Params, history: Array, truth: Signals) -> Estimates:
@@ -76,11 +87,12 @@ class EstimatedLatent:
     """The student's z and read-outs, which its adaptation module estimates from history alone."""
 
     network: Student
+    spec: Spec
     history_length: int
     latent_dim: int
     readouts: tuple[Quantity, ...]
     odometer: Odometer | None = None
-    """It takes over its read-out once co-training has given it weights."""
+    """It takes over its read-out, if there are weights for it."""
     through: TrueLatent | None = None
     """Set for system identification: the network estimates this teacher's input, not its z."""
     squashed: bool = False
@@ -88,12 +100,24 @@ class EstimatedLatent:
     trained = "student"
 
     def __call__(self, params: Params, history: Array, truth: Signals) -> Estimates:
-        output = jnp.asarray(self.network.apply(params["student"], history))
-        estimate, readouts = jnp.split(output, [self.network.latent_size], axis=-1)
+        estimate, readouts, margins = self.outputs(params, history)
         if self.odometer and "odometer" in params:
             odometry = self.odometer.apply(params["odometer"], history)
             readouts = readouts.at[:, self.columns(self.odometer.readout)].set(odometry)
-        return Estimates(self.to_latent(params, estimate), unpack(self.readouts, readouts))
+        estimates = Estimates(self.to_latent(params, estimate), unpack(self.readouts, readouts))
+        if not self.network.intervals:
+            return estimates
+        low, high = intervals.ends(readouts, margins)
+        return estimates._replace(
+            intervals=(unpack(self.readouts, low), unpack(self.readouts, high))
+        )
+
+    def outputs(self, params: Params, history: Array, **options: Any) -> list[Array]:
+        """The network's estimate of z, its read-outs and their margins, all normalised."""
+        network = self.network
+        output = jnp.asarray(network.apply(params["student"], history, **options))
+        splits = [network.latent_size, network.latent_size + network.readout_size]
+        return jnp.split(output, splits, axis=-1)
 
     def to_latent(self, params: Params, estimate: Array) -> Array:
         """From the network's output, less the read-outs, to what the policy is given."""
@@ -110,6 +134,12 @@ class EstimatedLatent:
     def forward(self, params: Params, inputs: Array) -> Array:
         return self(params, inputs, {}).latent
 
+    @property
+    def limb_history(self) -> int:
+        """The frames that its limb branch reads, or 0."""
+        branch = self.network.limb_branch
+        return min(branch.steps, self.history_length) if branch else 0
+
     def columns(self, readout: str) -> slice:
         """Where this read-out lies among the packed read-outs."""
         index = [quantity.name for quantity in self.readouts].index(readout)
@@ -122,25 +152,7 @@ class MeanLatent:
     """No adaptation: z is held at its mean over the training world."""
 
     history_length = 0
+    spec = None
 
     def __call__(self, params: Params, history: Array, truth: Signals) -> Estimates:
         return Estimates(jnp.tile(params["latent_mean"], (len(history), 1)), {})
-
-
-@dataclass(frozen=True)
-class ProjectedLatent:
-    """For ablations: z is held at its mean, except for what `params["projection"]` lets through."""
-
-    source: LatentSource
-
-    @property
-    def history_length(self) -> int:
-        return self.source.history_length
-
-    def __call__(self, params: Params, history: Array, truth: Signals) -> Estimates:
-        latent, readouts = self.source(params, history, truth)
-        mean = params["latent_mean"]
-        projected = mean + (latent - mean) @ params["projection"]
-        if "residual" in params and "velocity" in readouts:  # The controller acts on this one.
-            return Estimates(projected, {"velocity": readouts["velocity"]})
-        return Estimates(projected, {})

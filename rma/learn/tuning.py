@@ -30,6 +30,8 @@ class Tuning:
         config = replace(
             config,
             curriculum_steps=0,
+            privileged_lag=0,
+            privileged_noise=0,
             max_learning_rate=_RATE_SHARE * config.max_learning_rate,
             adam_rate=_RATE_SHARE * config.adam_rate if config.adam_rate else None,
         )
@@ -59,6 +61,10 @@ class Tuning:
             "untuned_policy": self._distilled["policy"],
         }
         environments = self._ppo.config.environments
-        return refit_readouts(
+        refitted = refit_readouts(
             self._with_readouts, self._ppo.factory, self._student, weights, state.key, environments
         )
+        # The limbs' read-outs hold for any gait, and a refit to this one would undo that.
+        layers = self._distilled["student"]["params"]
+        of_limbs = {name: layer for name, layer in layers.items() if name.startswith("limb_")}
+        return refitted | {"student": {"params": refitted["student"]["params"] | of_limbs}}

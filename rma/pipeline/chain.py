@@ -13,7 +13,7 @@ from rma.train.teacher import plan_run, sharing_network, train_planned
 
 
 def run_all(out: str | Path, preset: Preset = Preset()) -> Report:
-    """Teacher, student, co-training on a real walk, and the report. Finished work is not redone."""
+    """Teacher, student, any co-training, and the report. Finished work is not redone."""
     # Now, so that a mistake in a later phase's settings does not wait for the teacher.
     preset = override(preset, {}, "run")
     planned = plan_run(Path(out), sharing_network(preset.teacher, preset.student))
@@ -22,7 +22,9 @@ def run_all(out: str | Path, preset: Preset = Preset()) -> Report:
     train_planned(planned)
     train_student(out, preset.student)
     run = open_run(out)
-    seen = public_walk(run, "walk-a") if preset.real_log and run.task.reads_logs else None
+    if not (preset.real_log and preset.with_cotraining and run.task.reads_logs):
+        return write_report(out, "public" if preset.real_log else None, config=preset.eval)
+    seen = public_walk(run, "walk-a")
     if seen is None:
         return write_report(out, config=preset.eval)
     # Named for its parent, so that a student that has trained on is co-trained anew.

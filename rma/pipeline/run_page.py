@@ -8,8 +8,9 @@ import numpy as np
 from envs.tasks.walk.task import WalkTask
 from rma.evaluate import scenario, score_tables
 from rma.evaluate.score import Evaluation
-from rma.replay.assess import Assessment, columns
+from rma.replay.assess import Assessment
 from rma.replay.pages import log_section
+from rma.replay.readouts import columns
 from rma.replay.trace import Trace
 from rma.report import page
 from rma.report.plots import ESTIMATE, LABELS, TRUTH, finish, new_axes

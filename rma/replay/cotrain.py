@@ -24,7 +24,7 @@ from rma.replay.same_robot import require_same_robot
 from rma.replay.starts import pick_starts
 from rma.runs import loading
 from rma.runs.guards import require_same, require_writable
-from rma.runs.learners import distillation
+from rma.runs.learners import distillation, record_other_gaits
 from rma.runs.phase import PhaseFolder
 from rma.runs.run import (
     DEFAULT_STUDENT,
@@ -76,6 +76,8 @@ def cotrain(
         say(f"co-training: finished at {done:,} steps, engine {config.engine}")
         return Trained(str(out), done, done, config.engine, 0)
 
+    if not student.config.network.limb_history:
+        say(f"{parent.name} lacks the legs' physics, so a new student would read velocity better")
     robot = parent.robot
     dt = parent.config.task.control_dt
     names = student.config.readouts
@@ -89,7 +91,7 @@ def cotrain(
     starts = pick_starts(recordings, robot, dt, steps, count, config.replay, config.seed)
     world = datasets.replay_world(parent.world, robot.mass, config.replay)
     simulator = Simulator(robot, world, config.engine, dt, watched=(*parent.watched, *names))
-    own = distillation(parent, student)
+    own = distillation(parent, student, record_other_gaits(parent, student))
     label = partial(own.regression.labels, weights)
     with progress("replaying the logs", 0, count * steps) as advance:
         replayed, upright = datasets.replayed(

@@ -100,7 +100,8 @@ def replayed(
     upright = np.cumsum(down, axis=1) == 0
     full = upright & (np.arange(1, rows) >= student.source.history_length)
     frames, labels = (x.reshape(full.size, -1) for x in (frames, labels))
-    return Dataset(frames, labels, np.flatnonzero(full)), float(upright[:, -1].mean())
+    dataset = Dataset(frames, labels, np.flatnonzero(full), student.source.history_length)
+    return dataset, float(upright[:, -1].mean())
 
 
 def labelled(
@@ -125,7 +126,8 @@ def labelled(
         start += 2 * rows
     if not sum(len(ends) for _, _, ends in parts):
         return None
-    return Dataset(*map(np.concatenate, zip(*parts, strict=True)))
+    frames, labels, ends = map(np.concatenate, zip(*parts, strict=True))
+    return Dataset(frames, labels, ends, student.source.history_length)
 
 
 def _with_mirror(

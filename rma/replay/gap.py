@@ -17,6 +17,7 @@ from rma.logs.read import read_log
 from rma.replay import log_tables, pages
 from rma.replay.counting import claimed_outcome, count_once
 from rma.replay.outcomes import find_fall, with_checked_outcome
+from rma.replay.reference import FILTER, Reference
 from rma.replay.resampling import Resampled, resample
 from rma.replay.same_robot import require_same_robot
 from rma.replay.trials import (
@@ -42,12 +43,15 @@ class Gap(Comparison):
     world: str
     hardware: str
     warnings: list[str]
+    filtered: list[str]
+    """The logs whose velocity is the learned filter's, for want of motion capture."""
     report: str
 
     def __str__(self) -> str:
         warnings = [f"warning: {warning}" for warning in self.warnings]
         table = log_tables.gap(self, self.world, self.simulated)
-        return "\n".join([*warnings, str(table), "", self.hardware, self.report])
+        source = [f"Velocity from {FILTER}: {', '.join(self.filtered)}"] * bool(self.filtered)
+        return "\n".join([*warnings, str(table), *source, "", self.hardware, self.report])
 
 
 @loading.full_precision()
@@ -89,9 +93,13 @@ def measure_gap(
         trials = []
         new_paths = {}
         walks = {}
+        filtered = []
+        reference = Reference.of(opened)
         with progress("simulating the trials", 0, len(counted)) as advance:
             for each in counted:
-                seen = _until_its_fall(opened, each.log)
+                seen = reference.standing_in(_until_its_fall(opened, each.log))
+                if seen.log.derived.get("velocity") == FILTER:
+                    filtered.append(seen.log.name)
                 labelled = _with_labels(base, each.log)
                 if repr(labelled) not in walks:
                     task = evaluation_environment(opened, labelled, config.engine)
@@ -127,6 +135,7 @@ def measure_gap(
         world=Path(world).stem,
         hardware=hardware_status(opened),
         warnings=warnings,
+        filtered=filtered,
         report=str(report),
     )
     pages.write_gap_page(report, result, _history(opened, simulated), trials)

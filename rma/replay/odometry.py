@@ -1,14 +1,11 @@
 """Velocity without learning: the baselines that a student has to beat."""
 
-from collections.abc import Iterator
-
-import mujoco
 import numpy as np
 from scipy import signal as filters
 from scipy.spatial.transform import Rotation
 
-from envs.joints import JOINTS
-from envs.robot import FEET, GO2_MASS, Robot
+from envs.legs import LegPhysics, Legs
+from envs.robot import GO2_MASS, Robot
 from envs.scene import GRAVITY
 from rma.logs.checks.reference import in_heading_frame
 from rma.replay.resampling import Resampled
@@ -22,6 +19,7 @@ _LEAST_TRUST = 0.25  # As a share of that, with no foot loaded.
 _COMMAND_LAG = 0.08
 _COMMAND_SMOOTHING = 0.05
 _COMMAND_SHARE = 0.9
+_ROWS_AT_ONCE = 10_000
 
 
 def baselines(robot: Robot, log: Resampled) -> dict[str, np.ndarray]:
@@ -43,15 +41,18 @@ def odometry(robot: Robot, log: Resampled) -> dict[str, np.ndarray]:
     rows = log.ends(1)
     signals = {name: values[rows] for name, values in log.signals.items()}
     attitude = Rotation.from_quat(signals["quat"], scalar_first=True)
-    up = attitude.inv().apply([0, 0, 1])
-    velocities, loads = map(np.array, zip(*_by_leg(robot, signals, up), strict=True))
+    physics = _physics(robot, signals, attitude.inv().apply([0, 0, -1]))
+    velocities = physics.velocity.swapaxes(0, 1)
+    loads = physics.force[..., 2].T
 
     # A robot that stands on four feet has none loaded that much, so any load counts a little.
     loads = np.nan_to_num(loads * GO2_MASS / robot.mass).clip(0)
     weights = np.interp(loads, _LOADED, (0, 1)) + 1e-5 * loads + 1e-9
     trust = weights.sum(axis=0).clip(_LEAST_TRUST, 1)
     fresh = log.unbroken[rows] == 1
-    legs = attitude.apply(np.einsum("lr,lrx->rx", weights / weights.sum(axis=0), velocities))
+    forward = attitude.apply([1, 0, 0])
+    heading = Rotation.from_euler("z", np.arctan2(forward[:, 1:2], forward[:, :1]))
+    legs = heading.apply(np.einsum("lr,lrx->rx", weights / weights.sum(axis=0), velocities))
     found = {LEGS_ALONE: _blend(legs, 0 * legs, np.where(fresh, 1, trust))}
     if "accel" in signals:
         change = np.nan_to_num(attitude.apply(signals["accel"]) - [0, 0, GRAVITY]) * log.dt
@@ -66,45 +67,23 @@ def odometry(robot: Robot, log: Resampled) -> dict[str, np.ndarray]:
 def load_on_feet(robot: Robot, log: Resampled) -> np.ndarray:
     """Along the trunk's up, in newtons, for each row without a gap."""
     signals = {name: values[log.ends(1)] for name, values in log.signals.items()}
-    up = np.tile([0.0, 0, 1], (len(signals["gyro"]), 1))
-    return np.nansum([load for _, load in _by_leg(robot, signals, up)], axis=0)
+    level = np.tile([0.0, 0, -1], (len(signals["gyro"]), 1))
+    return np.nansum(_physics(robot, signals, level).force[..., 2], axis=1)
 
 
-def _by_leg(
-    robot: Robot, signals: dict[str, np.ndarray], up: np.ndarray
-) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-    """The trunk's velocity if this foot rolls without slipping, and the foot's upward load."""
-    gyro = signals["gyro"]
-    for leg, (foot, jacobian, axes) in enumerate(feet(robot, signals["joint_pos"])):
-        speed, torque = (signals[n][:, 3 * leg : 3 * leg + 3] for n in ("joint_vel", "torque"))
-        spin = gyro + np.einsum("rjx,rj->rx", axes, speed)
-        centre = np.einsum("rjx,rj->rx", jacobian, speed) + np.cross(gyro, foot)
-        # Damped, as a straight leg's Jacobian has no inverse.
-        gram = jacobian.mT @ jacobian + 1e-6 * np.eye(3)
-        force = -np.linalg.solve(gram, jacobian.mT @ torque[..., None])[..., 0]
-        yield np.cross(spin, robot.foot_radius * up) - centre, np.sum(force * up, axis=1)
+def foot_heights(robot: Robot, angles: np.ndarray, attitude: Rotation) -> np.ndarray:
+    """(rows, legs). Of each foot's centre over the trunk's origin."""
+    gravity = attitude.inv().apply([0, 0, -1])
+    return Legs.of(robot).physics(angles, 0 * angles, 0 * angles, 0 * gravity, gravity).foot[..., 2]
 
 
-def feet(robot: Robot, angles: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
-    """In the trunk's frame: each foot's centre, and by joint its Jacobian and axis."""
-    model = mujoco.MjModel.from_xml_string(robot.mjcf)
-    data = mujoco.MjData(model)
-    data.qpos = np.r_[0, 0, 0, 1, np.zeros(15)]
-    mujoco.mj_kinematics(model, data)
-    for leg, foot in enumerate(FEET):
-        turn = Rotation.identity(len(angles))
-        shift = np.zeros((len(angles), 3))
-        axes = []
-        anchors = []
-        for index in range(3 * leg, 3 * leg + 3):
-            joint = data.joint(JOINTS[index])
-            axes.append(turn.apply(joint.xaxis))
-            anchors.append(turn.apply(joint.xanchor) + shift)
-            turn = turn * Rotation.from_rotvec(angles[:, index, None] * joint.xaxis)
-            shift = anchors[-1] - turn.apply(joint.xanchor)
-        centre = turn.apply(data.geom(foot).xpos) + shift
-        arms = centre[:, None] - np.stack(anchors, axis=1)
-        yield centre, np.cross(np.stack(axes, axis=1), arms), np.stack(axes, axis=1)
+def _physics(robot: Robot, signals: dict[str, np.ndarray], gravity: np.ndarray) -> LegPhysics:
+    """In parts, as a long log's intermediate values would take gigabytes."""
+    legs = Legs.of(robot)
+    inputs = [*(signals[name] for name in ("joint_pos", "joint_vel", "torque", "gyro")), gravity]
+    starts = range(0, len(gravity), _ROWS_AT_ONCE)
+    parts = [legs.physics(*(x[start : start + _ROWS_AT_ONCE] for x in inputs)) for start in starts]
+    return LegPhysics(*map(np.concatenate, zip(*parts, strict=True)))
 
 
 def _blend(legs: np.ndarray, change: np.ndarray, trust: np.ndarray) -> np.ndarray:

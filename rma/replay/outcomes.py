@@ -105,8 +105,7 @@ def _seconds_on_its_feet(seen: Resampled, robot: Robot) -> float:
 def _trunk_height(robot: Robot, angles: np.ndarray, quat: np.ndarray) -> np.ndarray:
     """(rows,), above the lowest foot's sole, from (rows, 12) angles and (rows, 4) attitudes."""
     attitude = Rotation.from_quat(quat, scalar_first=True)
-    feet = [attitude.apply(foot)[:, 2] for foot, _, _ in odometry.feet(robot, angles)]
-    return robot.foot_radius - np.min(feet, axis=0)
+    return robot.foot_radius - odometry.foot_heights(robot, angles, attitude).min(axis=1)
 
 
 def _first_lasting(holds: np.ndarray, rows: int) -> int | None:

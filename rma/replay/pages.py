@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from rma.replay import log_plots, log_tables
+from rma.replay import log_plots, log_tables, trace_plots
 from rma.replay.assess import Assessment
 from rma.replay.trace import Trace
 from rma.replay.twins import Comparison, Twinned
@@ -40,12 +40,12 @@ def write_gap_page(
 
 
 def log_section(on_log: Sequence[tuple[Trace, Assessment]]) -> dict[str, Any]:
-    trace, log = on_log[0]
-    later_trace, after = on_log[1] if len(on_log) > 1 else (None, None)
+    log = on_log[0][1]
+    after = on_log[1][1] if len(on_log) > 1 else None
     return {
         "log": log,
         "after": after,
-        "log_summary": log_tables.summary(log, after),
+        "log_summary": [*log_tables.summary(log, after), *log_tables.changes(after or log)],
         "log_verdicts": [log_tables.verdict(assessment) for _, assessment in on_log],
-        "log_plots": log_plots.over_time(trace, log, later_trace),
+        "log_plots": trace_plots.over_time(on_log),
     }

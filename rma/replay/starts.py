@@ -58,8 +58,8 @@ def states(log: Resampled, rows: np.ndarray, robot: Robot) -> tuple[np.ndarray, 
     velocity = [*odometry.odometry(robot, log).values()][-1][rows]
     tilt = Rotation.from_quat(at["quat"], scalar_first=True).as_euler("xyz") * [1, 1, 0]
     attitude = Rotation.from_euler("xyz", tilt)
-    heights = [attitude.apply(foot)[:, 2] for foot, _, _ in odometry.feet(robot, at["joint_pos"])]
-    position = np.outer(robot.foot_radius - np.min(heights, axis=0), [0, 0, 1])
+    heights = odometry.foot_heights(robot, at["joint_pos"], attitude)
+    position = np.outer(robot.foot_radius - np.min(heights, axis=1), [0, 0, 1])
     qpos = np.hstack([position, attitude.as_quat(scalar_first=True), at["joint_pos"]])
     return qpos, np.hstack([velocity, at["gyro"], at["joint_vel"]])
 

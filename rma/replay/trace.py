@@ -16,50 +16,97 @@ from rma.replay.resampling import SENSORS, Resampled
 
 _BATCH = 512
 
+Vectors = dict[str, np.ndarray]
+
+
+class Novelty(NamedTuple):
+    score: np.ndarray
+    """Above 1, a window is out of distribution."""
+    deviations: np.ndarray
+    """Of each channel's mean, then of its spread, from those in training."""
+
 
 class Trace(NamedTuple):
     """One row for each full window of history, at the time of its newest frame."""
 
     time: np.ndarray
     latent: np.ndarray
-    readouts: dict[str, np.ndarray]
-    novelty: np.ndarray
-    deviations: np.ndarray
-    """Of each channel's mean, then of its spread, from those in training."""
-    truth: dict[str, np.ndarray]
+    readouts: Vectors
+    intervals: tuple[Vectors, Vectors] | None
+    """The low and the high ends of the read-outs' 90% intervals."""
+    gait: Novelty
+    """Of the joints and the IMU, which z depends on."""
+    limbs: Novelty | None
+    """Of the legs' physics, if the student reads that."""
+    from_limbs: tuple[str, ...]
+    """The read-outs that depend on nothing else."""
+    truth: Vectors
     """Those read-outs that the log has a reference for. NaN where it has a gap."""
-    baselines: dict[str, np.ndarray]
+    baselines: Vectors
     """The velocity by other means."""
     start: float
     """The time of the log's first row."""
+
+    def trusted(self, readout: str) -> np.ndarray:
+        """(windows,). Whether what this read-out depends on is like the student's training."""
+        novelty = self.limbs if self.limbs and readout in self.from_limbs else self.gait
+        return novelty.score <= 1
+
+    def tared(self, kilograms: float) -> "Trace":
+        """With so much taken off the payload."""
+
+        def less(values: Vectors) -> Vectors:
+            return values | {"payload": values["payload"] - kilograms}
+
+        intervals = self.intervals and (less(self.intervals[0]), less(self.intervals[1]))
+        return self._replace(readouts=less(self.readouts), intervals=intervals)
 
 
 def replay(
     controller: Controller, params: Params, log: Resampled, baselines: Mapping[str, np.ndarray]
 ) -> Trace:
-    ends = log.ends(controller.source.history_length)
-    familiar = [params[name] for name in ood.GAITS if name in params]
-
-    def at(sensors: dict[str, Array], row: Array) -> Any:
-        # Estimates do not depend on the command, so the log need not have one.
-        control, state = step_at(controller, params, sensors, row, jnp.zeros(3))
-        strangeness = ood.nearest(familiar, ood.summarise(state.history))
-        return jax.tree.map(lambda x: x[0], (*control.estimates, *strangeness))
+    student = controller.source
+    assert isinstance(student, EstimatedLatent)
+    ends = log.ends(student.history_length)
 
     @jax.jit
-    def over_windows(sensors: dict[str, Array], rows: Array) -> Any:
-        return jax.lax.map(lambda row: at(sensors, row), rows, batch_size=_BATCH)
+    def over_windows(params: Params, history: Array) -> Any:
+        novelties = {
+            names: ood.nearest(
+                [params[n] for n in names if n in params], ood.summarise(part(history))
+            )
+            for names, part in ood.parts(student).items()
+        }
+        return student(params, history, {}), novelties
 
-    rows = np.resize(ends, -(-len(ends) // _BATCH) * _BATCH)  # A short batch would compile anew.
-    outputs = over_windows(sensors_of(log), rows)
-    latent, readouts, score, deviations = jax.tree.map(
-        lambda x: np.asarray(x)[: len(ends)], outputs
+    frames = frames_of(controller, log)
+    back = np.arange(student.history_length)[::-1]
+    rows = np.resize(ends, (-(-len(ends) // _BATCH), _BATCH))  # A short batch would compile anew.
+    batches = [jax.device_get(over_windows(params, frames[r[:, None] - back])) for r in rows]
+    estimates, novelties = jax.tree.map(lambda *x: np.concatenate(x)[: len(ends)], *batches)
+
+    branch = student.network.limb_branch
+    return Trace(
+        time=log.time[ends],
+        latent=estimates.latent[:, : student.latent_dim],  # Values told beside z are read-outs too.
+        readouts=estimates.readouts,
+        intervals=estimates.intervals,
+        gait=Novelty(*novelties[ood.OF_THE_GAIT]),
+        limbs=Novelty(*novelties[ood.OF_THE_LIMBS]) if branch else None,
+        from_limbs=branch.limbs.readouts if branch else (),
+        truth={name: log.signals[name][ends] for name in estimates.readouts if name in log.signals},
+        baselines={name: velocity[ends] for name, velocity in baselines.items()},
+        start=log.log.start,
     )
-    truth = {name: log.signals[name][ends] for name in readouts if name in log.signals}
-    others = {name: velocity[ends] for name, velocity in baselines.items()}
-    assert isinstance(controller.source, EstimatedLatent)
-    z = latent[:, : controller.source.latent_dim]  # Values told beside it are read-outs too.
-    return Trace(log.time[ends], z, readouts, score, deviations, truth, others, log.log.start)
+
+
+def frames_of(controller: Controller, log: Resampled) -> np.ndarray:
+    """(rows, frame size). What the controller would have put into its history at each row."""
+    count = len(log.time)
+    rows = np.resize(np.arange(count), (-(-count // _BATCH), _BATCH))
+    frame = jax.jit(controller.spec.frame)
+    sensors = {name: np.nan_to_num(log.signals[name]) for name in SENSORS}
+    return np.vstack([frame({n: x[r] for n, x in sensors.items()}) for r in rows])[:count]
 
 
 def sensors_of(log: Resampled) -> dict[str, Array]:

@@ -13,7 +13,12 @@ LABELS = {
     "vy": "sideways velocity, m/s",
     "friction": "friction",
     "payload": "payload, kg",
+    "push_x": "forward push, N",
     "push_y": "sideways push, N",
+    "vz": "upward velocity, m/s",
+    "com_forward": "centre of mass, forward, m",
+    "com_left": "centre of mass, left, m",
+    "delay": "delay, s",
 }
 
 

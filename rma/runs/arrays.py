@@ -9,7 +9,7 @@ import logging
 import os
 import re
 import shutil
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -52,7 +52,7 @@ def save(folder: Path, steps: int, tree: Any, keep: int) -> None:
         shutil.rmtree((folder / str(old)).rename(folder / f"{old}{_SCRATCH}"))
 
 
-def load(path: Path, like: Any) -> Any:
+def load(path: Path, like: Any, optional: Collection[str] = ()) -> Any:
     """`like` gives the structure and shapes. It may name only a part of what was saved."""
     try:
         with _checkpointer() as checkpointer:
@@ -63,12 +63,18 @@ def load(path: Path, like: Any) -> Any:
     stored = arrays.pop(_CHECKSUM, None)
     if stored is not None and not np.array_equal(stored, _checksum(arrays)):
         raise DamagedError(f"{path} is damaged (its checksum differs)")
-    return select(migrate(arrays, _named(like)), like, path)
+    return select(migrate(arrays, _named(like)), like, path, optional)
 
 
-def select(tree: Any, like: Any, path: Path) -> Any:
-    """The leaves of `tree` that `like` names, by their dotted paths. It came from `path`."""
+def select(tree: Any, like: Any, path: Path, optional: Collection[str] = ()) -> Any:
+    """The leaves of `tree` that `like` names, by their dotted paths. It came from `path`.
+
+    Those keys of `like` that are `optional` are left out where `tree` lacks them.
+    """
     arrays = _named(tree)
+    absent = set(optional) - {name.partition(".")[0] for name in arrays}
+    if absent:
+        like = {key: part for key, part in like.items() if key not in absent}
     leaves = []
     for name, wanted in _named(like).items():
         # Orbax cannot hold an array without entries, such as a teacher's history.

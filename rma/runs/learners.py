@@ -1,12 +1,17 @@
 """From a run's settings to the learner of each of its phases."""
 
+import jax
+
 from rma.config import StudentConfig
 from rma.learn.distil import Distillation
 from rma.learn.joint import JointTraining
+from rma.learn.other_behaviour import as_dataset, record
 from rma.learn.ppo import PPO
+from rma.learn.replay_buffer import Dataset
 from rma.learn.tuning import Tuning
 from rma.runs import loading
 from rma.runs.run import DEFAULT_STUDENT, Run, Student, StudentRecord
+from rma.terminal import say
 
 
 def first_phase(run: Run) -> PPO | JointTraining:
@@ -22,13 +27,34 @@ def first_phase(run: Run) -> PPO | JointTraining:
     )
 
 
-def distillation(run: Run, student: Student) -> Distillation:
+def distillation(run: Run, student: Student, other_gaits: Dataset | None = None) -> Distillation:
     return run.method.second_phase(
         loading.training_environment(run, student.config.engine, student.config.readouts),
         loading.network_factory(run),
         loading.estimated_latent(run, student),
         student.config.distil,
+        other_gaits,
     )
+
+
+def record_other_gaits(run: Run, student: Student) -> Dataset | None:
+    """None if this student does not learn from any, or if no robot stayed up for a window."""
+    config = student.config
+    source = loading.estimated_latent(run, student)
+    steps = min(config.other_gait_steps, config.steps // 2)
+    if not (steps and source.network.limb_branch):
+        return None
+    behaviour = run.task.other_behaviour(config.engine, (*run.watched, *config.readouts))
+    if behaviour is None:
+        return None
+    say(f"recording {steps:,} steps of other gaits")
+    factory = loading.network_factory(run)
+    teacher = factory.controller(factory.teacher)
+    key = jax.random.fold_in(jax.random.PRNGKey(config.seed), steps)
+    weights = loading.teacher_weights(run)
+    recordings = record(behaviour, teacher, weights, key, steps, config.distil.environments)
+    dataset = as_dataset(recordings, source)
+    return dataset if len(dataset.ends) else None
 
 
 def tuning(run: Run, student: Student) -> Tuning:
@@ -39,7 +65,7 @@ def tuning(run: Run, student: Student) -> Tuning:
         loading.network_factory(run),
         loading.estimated_latent(run, student),
         run.config.ppo,
-        student.distilled.load_weights(loading.student_shapes(run, student)),
+        loading.load_student(run, student, student.distilled),
         loading.training_environment(run, config.engine, config.readouts),
     )
 
@@ -51,7 +77,9 @@ def joint_student(run: Run, teacher_hash: str = "") -> Student:
         seed=run.config.seed,
         engine=run.config.engine,
         readouts=run.task.readouts,
+        other_gait_steps=0,
         network=run.config.joint.network,
     )
-    record = StudentRecord(teacher_hash, run.task.quantities("read-out", config.readouts))
-    return Student(run.student_folder(DEFAULT_STUDENT), config, record)
+    readouts = run.task.quantities("read-out", config.readouts)
+    folder = run.student_folder(DEFAULT_STUDENT)
+    return Student(folder, config, StudentRecord(teacher_hash, readouts))

@@ -66,7 +66,8 @@ def loaded_policy(task: Task, controller: Controller, params: Params) -> LoadedP
                 if measured[name].shape != (count, size):
                     raise ValueError(f"{name} takes {size} values for each")
             control, state = controller.step(params, state, *seen)
-        return Decision(control.targets, *control.estimates), state
+        latent, readouts, _ = control.estimates
+        return Decision(control.targets, latent, readouts), state
 
     return LoadedPolicy(controller.start, jax.jit(step))
 

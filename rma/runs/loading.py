@@ -11,15 +11,17 @@ import jax.numpy as jnp
 
 from envs.errors import InputError, unknown
 from envs.tasks.environment import Environment
-from envs.tasks.walk.observations import limbs
+from envs.tasks.walk.observations import joints_by_leg
 from rma.config import PolicyName
 from rma.learn import ood
 from rma.learn.controller import Controller
 from rma.learn.factory import NetworkFactory
-from rma.learn.networks import Odometer, Params
+from rma.learn.networks import Params
+from rma.learn.odometer import Odometer
 from rma.learn.residual import Residual
 from rma.learn.sources import EstimatedLatent, LatentSource, MeanLatent
 from rma.runs import arrays
+from rma.runs.phase import PhaseFolder
 from rma.runs.run import ResidualRecord, Run, Student
 
 POLICIES: tuple[str, ...] = get_args(PolicyName)
@@ -49,8 +51,8 @@ def network_factory(run: Run) -> NetworkFactory:
 
 
 def estimated_latent(run: Run, student: Student) -> EstimatedLatent:
-    # Only co-training, on a log, gives the odometer weights.
-    odometer = Odometer(limbs, "velocity", outputs=3) if run.task.reads_logs else None
+    may_have_one = run.task.reads_logs and not student.config.network.limb_history
+    odometer = Odometer(joints_by_leg, "velocity", outputs=3) if may_have_one else None
     source = network_factory(run).student(student.config.network, student.record.readouts, odometer)
     return replace(source, squashed=not run.method.has_teacher)
 
@@ -117,15 +119,7 @@ def teacher_weights(run: Run) -> Params:
 
 def student_weights(run: Run) -> Params:
     student = run.student()
-    like = student_shapes(run, student)
-    odometer = estimated_latent(run, student).odometer
-    if run.method.changes_policy:
-        like["untuned_policy"] = like["policy"]
-    if student.record.cotraining and odometer:
-        history = jnp.zeros((1, student.config.network.history, run.task.spec.frame_size))
-        like["odometer"] = jax.eval_shape(odometer.init, jax.random.PRNGKey(0), history)
-        like["familiar_replays"] = like["familiar"]
-    weights = student.folder.load_weights(like)
+    weights = load_student(run, student, student.folder)
     current = arrays.fingerprint(teacher_weights(run))
     if not run.student_name and student.record.teacher_hash != current:
         raise InputError(
@@ -136,14 +130,24 @@ def student_weights(run: Run) -> Params:
     return with_residual(run, weights, student.record.residual)
 
 
+def load_student(run: Run, student: Student, folder: PhaseFolder) -> Params:
+    """The weights in this folder, with whatever its training has added to `student_shapes`."""
+    like = student_shapes(run, student)
+    source = estimated_latent(run, student)
+    optional = ood.shapes(source) | {"untuned_policy": like["policy"]}
+    if student.record.cotraining and source.odometer:
+        history = jnp.zeros((1, source.history_length, source.spec.frame_size))
+        optional["odometer"] = jax.eval_shape(source.odometer.init, jax.random.PRNGKey(0), history)
+    return folder.load_weights(like | optional, optional.keys() - like.keys())
+
+
 def student_shapes(run: Run, student: Student) -> Params:
-    """What regression leaves."""
+    """What any regression leaves."""
     factory = network_factory(run)
     source = estimated_latent(run, student)
-    summary = jnp.zeros(2 * factory.spec.frame_size)
     return _teacher_shapes(run) | {
         "student": jax.eval_shape(lambda: factory.initial_student(jax.random.PRNGKey(0), source)),
-        "familiar": ood.TrainingDistribution(summary, summary, jnp.diag(summary), jnp.zeros(())),
+        "familiar": ood.shapes(source)["familiar"],
     }
 
 

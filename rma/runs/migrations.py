@@ -1,10 +1,25 @@
-"""From the checkpoints of earlier format versions to today's. Weights have never needed any."""
+"""From the checkpoints and settings of earlier format versions to today's."""
 
 from collections.abc import Mapping
-from typing import Any
+from pathlib import Path
+from typing import Any, TypeVar
 
 import numpy as np
 
+from envs.settings import merge, override, parse, read_toml, to_dict
+from rma.config import StudentConfig, TeacherConfig
+
+Config = TypeVar("Config", TeacherConfig, StudentConfig)
+
+_PLAIN_STUDENT = {"limb_history": 0, "intervals": False}
+_ADDED_IN_3 = {
+    TeacherConfig: {
+        "ppo": {"privileged_lag": 0, "privileged_noise": 0.0},
+        "joint": {"network": _PLAIN_STUDENT},
+    },
+    StudentConfig: {"other_gait_steps": 0, "network": _PLAIN_STUDENT},
+}
+"""What a run that was stored without these settings did."""
 _RENAMED_IN_2 = {
     "learned": "train",
     "actors": "rollout",
@@ -18,6 +33,29 @@ _ADDED = ("air_time", "earlier_actions", "body_force")
 """No reward of a run that was stored without them reads them, so they can start from zero."""
 
 
+def read_stored(kind: type[Config], file: Path) -> Config:
+    """The config that a run or a student was stored with."""
+    return parse(kind, merge(_ADDED_IN_3[kind], read_toml(file)), file)
+
+
+def as_it_began(config: Config, file: Path) -> Config:
+    """For going on with what is stored: settings that it lacks, and that were not set, stay off."""
+    kind = type(config)
+    left_alone = _left_alone(_ADDED_IN_3[kind], read_toml(file), to_dict(config), to_dict(kind()))
+    return override(config, left_alone, file)
+
+
+def _left_alone(added: Any, stored: Any, given: Any, default: Any) -> dict[str, Any]:
+    """Those of the `added` settings that are not `stored`, and are `given` as by `default`."""
+    found = {}
+    for key, value in added.items():
+        if isinstance(value, dict):
+            found[key] = _left_alone(value, stored.get(key, {}), given[key], default[key])
+        elif key not in stored and given.get(key) == default.get(key):
+            found[key] = value
+    return found
+
+
 def migrate(arrays: Mapping[str, Any], wanted: Mapping[str, Any]) -> dict[str, Any]:
     """The stored `arrays` under today's names. Both are by dotted path, and `wanted` has shapes."""
     added = {
@@ -27,6 +65,8 @@ def migrate(arrays: Mapping[str, Any], wanted: Mapping[str, Any]) -> dict[str, A
     }
     if any(path.startswith(_ONLY_IN_1) for path in arrays):
         arrays = {_renamed(path): array for path, array in arrays.items()}
+    # Before version 3, co-training kept the student's state beside an odometer's.
+    arrays = {path.removeprefix("distil."): array for path, array in arrays.items()}
     return added | dict(arrays)
 
 

@@ -4,7 +4,7 @@ Only the commands that show a policy open a run in this way. Whatever builds on 
 results under it, uses `open_run` and so reads finished weights alone.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, field, fields, replace
 from functools import partial
 from typing import Any
@@ -27,8 +27,8 @@ class _Unfinished(PhaseFolder):
     steps: int
     weights: Params = field(repr=False)
 
-    def load_weights(self, like: Any) -> Any:
-        return arrays.select(self.weights, like, self.path)
+    def load_weights(self, like: Any, optional: Collection[str] = ()) -> Any:
+        return arrays.select(self.weights, like, self.path, optional)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -131,10 +131,11 @@ def _second_phase(run: Run) -> Student:
         steps, weights = _from_checkpoint(regression, learner, init)
     elif regression.trained_steps and not student.folder.trained_steps:  # Tuning is starting.
         steps = regression.trained_steps
-        weights = regression.load_weights(loading.student_shapes(run, student))
+        weights = loading.load_student(run, student, regression)
     else:
         return student
-    weights = {"untuned_policy": weights["policy"]} | weights
+    if run.method.changes_policy:
+        weights = {"untuned_policy": weights["policy"]} | weights
     return replace(student, folder=_unfinished(student.folder, steps, weights))
 
 

@@ -3,7 +3,7 @@
 import contextlib
 import csv
 import shutil
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -54,7 +54,7 @@ class PhaseFolder:
     def save_weights(self, steps: int, weights: Any) -> None:
         arrays.save(self.path / "weights", steps, weights, keep=1)
 
-    def load_weights(self, like: Any) -> Any:
+    def load_weights(self, like: Any, optional: Collection[str] = ()) -> Any:
         if not self.trained_steps:
             nothing = "" if self.checkpoint_steps else ", and has no checkpoint yet"
             raise InputError(
@@ -63,10 +63,10 @@ class PhaseFolder:
             )
         path = self.weights_path
         try:
-            return arrays.load(path, like)
+            return arrays.load(path, like, optional)
         except arrays.DamagedError as error:
             if not path.exists():  # A longer training has just replaced them.
-                return self.load_weights(like)
+                return self.load_weights(like, optional)
             if not self.checkpoint_steps:
                 raise
             raise StorageError(

@@ -25,10 +25,11 @@ from rma.files import is_free, staged, write_text, write_toml
 from rma.learn.methods import Method
 from rma.runs.guards import is_shipped, require_same, require_writable
 from rma.runs.hosts import leads
+from rma.runs.migrations import read_stored
 from rma.runs.phase import PhaseFolder, Row
 from rma.runs.user_files import METHOD, TASK, chosen_task, load_method, load_task
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 DEFAULT_STUDENT = "default"
 SHIPPED = Path(str(resources.files("rma.checkpoints"))).resolve()
 _BEGUN = "run.toml.begun"
@@ -137,6 +138,11 @@ class Run:
         return PhaseFolder(self.path / "teacher")
 
     @property
+    def reference(self) -> PhaseFolder:
+        """Of the velocity filter, if one was trained for this run."""
+        return PhaseFolder(self.path / "reference")
+
+    @property
     def output_folder(self) -> Path:
         """Where its reports go: never among the shipped runs."""
         base = _SHIPPED_OUTPUT / self.path.resolve().name if is_shipped(self.path) else self.path
@@ -186,7 +192,7 @@ def open_run(run: str | Path, offered: Sequence[str] = ()) -> Run:
 
 def read_config(path: Path, offered: Sequence[str] = ()) -> TeacherConfig:
     """With its task and its method where the user has them now. Neither file is run."""
-    config = _read(TeacherConfig, path / "config.toml")
+    config = read_stored(TeacherConfig, path / "config.toml")
     return replace(
         config,
         method=METHOD.find(path, config.method, offered),
@@ -249,8 +255,9 @@ def create_run(run: Run) -> None:
 
 
 def read_student(folder: PhaseFolder) -> Student:
-    config = _read(StudentConfig, folder.path / "config.toml")
-    return Student(folder, config, _read(StudentRecord, folder.path / "student.toml"))
+    config = read_stored(StudentConfig, folder.path / "config.toml")
+    record = folder.path / "student.toml"
+    return Student(folder, config, parse(StudentRecord, read_toml(record), record))
 
 
 def create_student(student: Student) -> None:
@@ -314,7 +321,3 @@ def _defining_values(run: Run) -> dict[str, Any]:
     values["method"] = METHOD.identity(run.config.method)
     values["task"]["name"] = TASK.identity(run.config.task.name)
     return values
-
-
-def _read(kind: Any, path: Path) -> Any:
-    return parse(kind, read_toml(path), path)

@@ -70,6 +70,8 @@ def copy_run(source: Run, phases: list[PhaseFolder], folder: Path) -> None:
     for name in (METHOD.copy_name, TASK.copy_name):
         if (source.path / name).exists():
             shutil.copy(source.path / name, folder)
+    if source.reference.trained_steps:
+        shutil.copytree(source.reference.path / "weights", folder / "reference" / "weights")
     if source.gap_folder.is_dir():
         shutil.copytree(source.gap_folder, folder / "gap")
 

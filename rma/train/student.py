@@ -1,7 +1,6 @@
 """Phase 2: the student learns z from its history. A method may then tune the policy under it."""
 
 import math
-import shutil
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -16,20 +15,13 @@ from rma.config import StudentConfig, TeacherConfig
 from rma.files import write_toml
 from rma.learn.networks import Params
 from rma.runs import arrays, loading
-from rma.runs.guards import require_same, require_writable
+from rma.runs.guards import require_writable
 from rma.runs.hosts import leader_first, leads
-from rma.runs.learners import distillation, joint_student, tuning
+from rma.runs.learners import distillation, joint_student, record_other_gaits, tuning
 from rma.runs.phase import PhaseFolder
-from rma.runs.run import (
-    DEFAULT_STUDENT,
-    Run,
-    Student,
-    StudentRecord,
-    create_student,
-    open_run,
-    read_student,
-)
+from rma.runs.run import DEFAULT_STUDENT, Run, Student, StudentRecord, open_run
 from rma.runs.ship import copy_teacher
+from rma.runs.students import config_to_resume, create_or_resume, remove_unless_begun
 from rma.terminal import say
 from rma.train import devices
 from rma.train.loop import Budget, Trained, divergences, train
@@ -58,6 +50,8 @@ def train_student(
     if opened.method.one_phase:
         return _already_trained(opened, folder)
 
+    if folder.has_begun or (folder.path / "distilled").exists():
+        config = config_to_resume(config, folder, arrays.fingerprint(weights))
     engine = opened.task.engine(config.engine)
     devices.require_fit(engine, config.distil.environments)
     if opened.method.tuning_share:
@@ -73,11 +67,11 @@ def train_student(
     phases = _distil_and_tune if opened.method.tuning_share else _distil
     with folder.locked():
         with leader_first():
-            student = _create_or_resume(Student(folder, config, record))
+            student = create_or_resume(Student(folder, config, record))
         try:
             steps, start, diverged = phases(opened, student, weights)
         except InputError:
-            _remove_unless_begun(student)
+            remove_unless_begun(student)
             raise
     return Trained(f"{opened.path}:{folder.path.name}", steps, start, engine, diverged)
 
@@ -105,16 +99,17 @@ def budget_of(run: Run, config: TeacherConfig | StudentConfig) -> Budget:
 def store_joint_student(run: Run) -> None:
     """Copy it to where every other method keeps its student."""
     teacher_hash = arrays.fingerprint(loading.teacher_weights(run))
-    student = _create_or_resume(joint_student(run, teacher_hash))
+    student = create_or_resume(joint_student(run, teacher_hash))
     if not student.folder.trained_steps:
         student.folder.write_curves(run.teacher.curves())
         student.folder.add_provenance(run.teacher.provenance()[-1])
-        weights = run.teacher.load_weights(loading.student_shapes(run, student))
+        weights = loading.load_student(run, student, run.teacher)
         student.folder.save_weights(run.teacher.trained_steps, weights)
 
 
 def _distil(run: Run, student: Student, weights: Params) -> tuple[int, int, int]:
-    learner = distillation(run, student)
+    is_finished = student.folder.trained_steps >= student.config.steps
+    learner = distillation(run, student, None if is_finished else record_other_gaits(run, student))
     initial_state = partial(learner.init, jax.random.PRNGKey(student.config.seed), weights)
     budget = budget_of(run, student.config)
     config_file = student.folder.path / "config.toml"
@@ -157,28 +152,3 @@ def _already_trained(run: Run, folder: PhaseFolder) -> Trained:
     steps = folder.trained_steps
     engine = run.task.engine(run.config.engine)
     return Trained(f"{run.path}:{DEFAULT_STUDENT}", steps, steps, engine, diverged=0)
-
-
-def _remove_unless_begun(student: Student) -> None:
-    """A student that has learnt nothing must not tie its name to its settings."""
-    has_begun = student.folder.has_begun or student.distilled.has_begun
-    if leads() and not has_begun and not student.record.cotraining:
-        shutil.rmtree(student.folder.path)
-
-
-def _create_or_resume(student: Student) -> Student:
-    path = student.folder.path
-    if path.exists():
-        _remove_unless_begun(read_student(student.folder))
-    if path.exists():
-        old = read_student(student.folder)
-        if old.record.cotraining:
-            raise InputError(f"{path} was co-trained; give a new student a --name")
-        if old.record.teacher_hash == student.record.teacher_hash:
-            require_same(path, to_dict(student.config), to_dict(old.config), "--name")
-            return replace(student, record=old.record)
-        # It holds a copy of its own teacher, so it goes on working under its new name.
-        kept = path.rename(path.with_name(f"{path.name}-{old.record.teacher_hash[:8]}"))
-        say(f"the teacher has trained on; its earlier student is kept as {kept.name}")
-    create_student(student)
-    return student

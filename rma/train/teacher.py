@@ -23,6 +23,7 @@ from rma.learn.ppo import PPO
 from rma.runs import loading
 from rma.runs.hosts import leader_first, leads
 from rma.runs.learners import first_phase
+from rma.runs.migrations import as_it_began
 from rma.runs.run import Run, RunRecord, create_run, has_begun, open_run, read_record, resume_run
 from rma.runs.user_files import METHOD, TASK, blaming, load_method, load_task
 from rma.terminal import say
@@ -44,6 +45,8 @@ def plan_run(out: Path | None, config: TeacherConfig, robot: Robot | None = None
     A `robot` is an earlier run's copy, for which the file need no longer be there.
     """
     config = override(config, {}, "teacher")
+    if out and has_begun(out):
+        config = as_it_began(config, out / "config.toml")
     files = {"method": METHOD.locate(config.method), "task": TASK.locate(config.task.name)}
     config = override(config, files | {"engine": resolve_engine(config.engine)}, "teacher")
     method = load_method(config.method)
@@ -143,6 +146,9 @@ def _fitted(config: TeacherConfig, method: Method, task: Task) -> TeacherConfig:
         config = replace(config, latent_dim=0)
     if not task.spec.has_mirror:
         config = replace(config, networks=replace(config.networks, symmetric=False))
+    for name in ("privileged_lag", "privileged_noise"):
+        if getattr(config.ppo, name) is None:
+            config = override(config, {"ppo": {name: getattr(task, name)}}, "teacher")
     if not task.has_curriculum:
         config = replace(config, ppo=replace(config.ppo, curriculum_steps=0, retry_share=0))
     return config

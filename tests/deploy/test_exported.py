@@ -101,20 +101,22 @@ def test_the_file_keeps_its_contract(file):
         {"method": "robust-history"},
         {"method": str(ROOT / "examples" / "recurrent.py")},
         {"latent_dim": 0},
-        {"method": "concurrent", "predicts": "factors"},
+        {"method": "concurrent", "network": {"predicts": "factors"}},
+        {"network": {"limb_history": 0, "intervals": False}},
     ],
-    ids=["velocity", "no-encoder", "history", "recurrent", "no z", "factors"],
+    ids=["velocity", "no-encoder", "history", "recurrent", "no z", "factors", "odometer"],
 )
 @pytest.mark.slow
-def test_every_kind_of_student_exports_with_an_odometer_and_a_residual(file, settings):
-    network = StudentNetwork(history=12, predicts=settings.get("predicts", "z"))
-    config = rma.TeacherConfig(**{k: v for k, v in settings.items() if k != "predicts"})
+def test_every_kind_of_student_exports_with_a_residual(file, settings):
+    network = StudentNetwork(history=12, **settings.get("network", {}))
+    config = rma.TeacherConfig(**{k: v for k, v in settings.items() if k != "network"})
     run = plan_run(None, replace(config, joint=replace(config.joint, network=network)))
     plan, source = loading.network_factory(run), loading.estimated_latent(run, joint_student(run))
     like = loading.student_shapes(run, joint_student(run))
-    like["odometer"] = jax.eval_shape(
-        source.odometer.init, jax.random.key(0), np.zeros((1, 12, 42))
-    )
+    if source.odometer:
+        like["odometer"] = jax.eval_shape(
+            source.odometer.init, jax.random.key(0), np.zeros((1, 12, 42))
+        )
     random = np.random.default_rng(0)
     params = jax.tree.map(lambda x: random.normal(0, 0.1, x.shape).astype("f"), like)
     params["residual"] = Residual(

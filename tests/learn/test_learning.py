@@ -14,7 +14,6 @@ from rma.learn.config import DistilConfig, PPOConfig
 from rma.learn.cotraining import Cotraining
 from rma.learn.distil import Distillation
 from rma.learn.methods import METHODS, Method
-from rma.learn.networks import Odometer
 from rma.learn.ppo import PPO
 from rma.learn.replay_buffer import Dataset
 from rma.learn.sources import MeanLatent
@@ -212,19 +211,22 @@ def test_a_student_loss_takes_the_place_of_the_loss_on_z(teacher_weights):
 
 @pytest.mark.slow
 def test_co_training_keeps_a_students_own_policy_apart_from_the_teachers(teacher_weights):
-    odometer = Odometer(lambda frames: frames[..., None], "wind", outputs=1)
-    source = toy.PLAN.student(toy.STUDENT_NETWORK, toy.WIND, odometer)
-    own = DISTIL_ACTIONS.second_phase(toy.Wind(), toy.PLAN, source, DISTIL_CONFIG)
+    own = DISTIL_ACTIONS.second_phase(toy.Wind(), toy.PLAN, toy.ESTIMATE, DISTIL_CONFIG)
     parent = own.init(KEY, teacher_weights).params
     parent["policy"] = jax.tree.map(lambda x: 0.5 * x, parent["policy"])
     random = np.random.default_rng(0)
-    logs = Dataset(random.normal(size=(40, 2)), random.normal(size=(40, 3)), np.arange(3, 40))
+    logs = Dataset(
+        random.normal(size=(40, 2)),
+        random.normal(size=(40, 3)),
+        np.arange(3, 40),
+        toy.ESTIMATE.history_length,
+    )
     learner = Cotraining(own, parent, logs, labelled=None)
     state, metrics = learner.update(learner.init(KEY), 0.0)
     weights = learner.weights(state)
     assert metrics["distil/skipped_steps"] == 0
     assert not same(weights["policy"], parent["policy"])
-    assert same(state.distil.params["untuned_policy"], teacher_weights["policy"])
+    assert same(state.params["untuned_policy"], teacher_weights["policy"])
 
 
 @pytest.mark.parametrize(

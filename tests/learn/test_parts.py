@@ -5,9 +5,10 @@ import pytest
 
 from envs.tasks.quantities import Quantity, pack, unpack
 from rma.learn import ood, ppo
+from rma.learn.adaptation_module import Convolutions, Student
 from rma.learn.config import PPOConfig, StudentNetwork, TeacherNetworks
 from rma.learn.failures import Failures
-from rma.learn.networks import Convolutions, Policy, Student, elu
+from rma.learn.networks import Policy, elu
 from rma.learn.optimiser import Optimiser
 from rma.learn.replay_buffer import ReplayBuffer
 from rma.learn.rollout import Rollouts

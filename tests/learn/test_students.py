@@ -8,10 +8,10 @@ from envs.tasks.task import Setup
 from envs.tasks.walk.observations import FRAME_CHANNELS
 from envs.tasks.walk.task import Walk
 from rma.learn import ppo
+from rma.learn.adaptation_module import Convolutions, patches
 from rma.learn.config import PPOConfig, RegressionConfig, StudentNetwork, TeacherNetworks
 from rma.learn.distil import Regression
 from rma.learn.factory import NetworkFactory
-from rma.learn.networks import Convolutions, patches
 from rma.learn.optimiser import Optimiser
 
 KEY = jax.random.PRNGKey(0)
@@ -49,7 +49,7 @@ def test_the_papers_convolutions_see_every_step():
     ("group", "words"), [("imu", ("gyro", "gravity")), ("joint_errors", ("error",))]
 )
 def test_a_student_is_blind_to_just_what_it_goes_without(group, words):
-    student = PLAN.student(StudentNetwork(without=(group,)), FACTORS[:1])
+    student = PLAN.student(StudentNetwork(without=(group,), limb_history=0), FACTORS[:1])
     params = PLAN.initial_student(KEY, student)
     gradient = jax.grad(lambda history: student.network.apply(params, history).sum())(HISTORY)
     blind = [any(word in channel for word in words) for channel in FRAME_CHANNELS]
@@ -57,7 +57,7 @@ def test_a_student_is_blind_to_just_what_it_goes_without(group, words):
 
 
 def test_system_identification_learns_the_factors_and_gets_its_z_from_the_teachers_encoder():
-    student = PLAN.student(StudentNetwork(predicts="factors"), FACTORS[:1])
+    student = PLAN.student(StudentNetwork(predicts="factors", limb_history=0), FACTORS[:1])
     params = PLAN.initial_teacher(KEY) | {"student": PLAN.initial_student(KEY, student)}
     truth = {"payload": [[9.5]], "com_left": [[0.03]], "motor_strength": [[1.25] * 12]}
     labels = Regression(PLAN, student, RegressionConfig()).labels(

@@ -58,9 +58,8 @@ def test_a_mirrored_teacher_takes_the_mirrored_action(plan, symmetric):
 def test_a_mirrored_history_turns_over_only_what_points_sideways(plan):
     task = plan_run(None, rma.TeacherConfig()).task
     readouts = task.quantities("read-out", ["friction", "com_left", "velocity"])
-    source = plan.student(
-        StudentNetwork(history=7, frame_width=6, conv_width=6, head=(10,)), readouts
-    )
+    network = StudentNetwork(history=7, frame_width=6, conv_width=6, head=(10,), limb_history=0)
+    source = plan.student(network, readouts)
     params = {"student": shaken(jax.eval_shape(lambda: plan.initial_student(KEY, source)))}
     history = jax.random.normal(KEY, (5, 7, plan.spec.frame_size))
     seen, image = (source(params, h, {}) for h in (history, plan.spec.mirror_frame(history)))

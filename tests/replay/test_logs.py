@@ -6,12 +6,10 @@ import shutil
 from dataclasses import replace
 from pathlib import Path
 
-import mujoco
 import numpy as np
 import pytest
 
 import rma
-from envs.robot import FEET
 from rma.cli import main
 from rma.evaluate.record import record_log
 from rma.learn.config import DistilConfig, ReplayConfig
@@ -80,18 +78,6 @@ def test_targets_at_other_gains_or_with_feedforward_or_none_give_the_same_torque
     assert (
         "gains are not known" in resample(made_up(None, torque=None), 0.02, GAINS).log.warnings[0]
     )
-
-
-def test_the_feets_kinematics_are_mujocos():
-    angles = ROBOT.home + np.random.default_rng(0).uniform(-0.6, 0.6, (1, 12))
-    model = mujoco.MjModel.from_xml_string(ROBOT.mjcf)
-    data, expected = mujoco.MjData(model), np.zeros((3, 18))
-    data.qpos = np.r_[0, 0, 0, 1, 0, 0, 0, angles[0]]
-    mujoco.mj_forward(model, data)
-    for leg, (centre, jacobian, _) in enumerate(odometry.feet(ROBOT, angles)):
-        mujoco.mj_jacGeom(model, data, expected, None, model.geom(FEET[leg]).id)
-        np.testing.assert_allclose(centre[0], data.geom(FEET[leg]).xpos, atol=1e-9)
-        np.testing.assert_allclose(jacobian[0].T, expected[:, 6 + 3 * leg :][:, :3], atol=1e-9)
 
 
 def test_a_recording_reads_as_the_truth_that_it_carries(recorded):

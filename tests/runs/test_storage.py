@@ -71,11 +71,11 @@ def test_what_training_prunes_during_a_read_gives_way_to_what_is_newer(kind, mon
         keep = 2 if kind == "checkpoints" else 1
         arrays.save(Path(kind), steps, STATE | {"n": jnp.int32(steps)}, keep)
 
-    def overtaken(path, like, load=arrays.load):
+    def overtaken(path, *rest, load=arrays.load):
         if path.name == "1":
             save(2)
             save(3)
-        return load(path, like)
+        return load(path, *rest)
 
     save(1)
     monkeypatch.setattr(arrays, "load", overtaken)

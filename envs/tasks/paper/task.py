@@ -38,7 +38,8 @@ def paper_spec(robot: Robot, config: TaskConfig) -> Spec:
         InputGroup("contact", len(robot.feet), lambda seen: seen["contact"], geometry.swap_sides),
         InputGroup("last_action", len(robot.joints), read_last_action, geometry.mirror_joints),
     )
-    return replace(walk_spec(robot, config), history_groups=groups, policy_groups=groups)
+    walk = walk_spec(robot, config)
+    return replace(walk, history_groups=groups, policy_groups=groups, limbs=None)
 
 
 class PaperEnvironment(WalkEnvironment):
@@ -56,6 +57,8 @@ class PaperEnvironment(WalkEnvironment):
 
 class PaperTask(WalkTask):
     environment_type = PaperEnvironment
+    privileged_lag = 0
+    privileged_noise = 0.0
     reads_logs = False
 
     def __init__(self, setup: Setup) -> None:

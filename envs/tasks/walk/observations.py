@@ -20,12 +20,17 @@ from envs.robot import Robot
 from envs.tasks.environment import Signals
 from envs.tasks.spec import InputGroup, Spec
 from envs.tasks.walk.gait import Gait, clock_input
+from envs.tasks.walk.limbs import leg_inputs
 
 FRAME_CHANNELS = (
     *(f"{joint} {signal}" for signal in ("position", "velocity") for joint in JOINTS),
     *(f"{signal} {axis}" for signal in ("gyro", "gravity") for axis in "xyz"),
     *(f"{joint} error" for joint in JOINTS),
 )
+_ANGLE_SCALE = 3
+_SPEED_SCALE = 0.15
+_GYRO_SCALE = 0.5
+_ERROR_SCALE = 4
 _GRAVITY_SCALE = np.array([5, 5, 1], np.float32)
 _COMMAND_SCALE = np.array([1.5, 2.0, 1.0], np.float32)
 _MIRRORED_COMMAND = np.array([1, -1, -1], np.float32)
@@ -50,6 +55,7 @@ def walk_spec(
         phase_step=config.gait_hz * config.control_dt,
         mirror_action=mirror_joints if gait.mirror_sign else None,
         mirror_truth=partial(mirror_signals, factors=factors),
+        limbs=leg_inputs(robot, partial(_signals_of, robot=robot)),
     )
 
 
@@ -57,10 +63,10 @@ def joint_groups(robot: Robot) -> tuple[InputGroup, InputGroup]:
     """The joints' angles from the home pose, and their speeds."""
 
     def read_angles(signals: Signals) -> Array:
-        return 3 * (signals["joint_pos"] - robot.home)
+        return _ANGLE_SCALE * (signals["joint_pos"] - robot.home)
 
     def read_speeds(signals: Signals) -> Array:
-        return 0.15 * signals["joint_vel"]
+        return _SPEED_SCALE * signals["joint_vel"]
 
     return (
         InputGroup("joint_pos", len(robot.joints), read_angles, mirror_joints),
@@ -68,7 +74,7 @@ def joint_groups(robot: Robot) -> tuple[InputGroup, InputGroup]:
     )
 
 
-def limbs(frames: Array) -> Array:
+def joints_by_leg(frames: Array) -> Array:
     """(..., channels) to (..., 4, channels): each leg's own joints, the IMU, and its corner."""
     position, velocity, imu, error = jnp.split(frames, [12, 24, 30], axis=-1)
     shape = (*frames.shape[:-1], len(_CORNERS))
@@ -77,9 +83,24 @@ def limbs(frames: Array) -> Array:
     return jnp.concatenate([*own, *shared], axis=-1)
 
 
+def _signals_of(frames: Array, robot: Robot) -> Signals:
+    """The sensors behind frames of history. A hidden IMU gives a level robot at rest."""
+    angles, speeds, gyro, lean, _, errors = jnp.split(frames, [12, 24, 27, 29, 30], axis=-1)
+    angles = robot.home + angles / _ANGLE_SCALE
+    lean = lean / _GRAVITY_SCALE[:2]
+    upright = jnp.sqrt(jnp.maximum(1 - jnp.sum(lean**2, axis=-1, keepdims=True), 0))
+    return {
+        "joint_pos": angles,
+        "joint_vel": speeds / _SPEED_SCALE,
+        "applied_target": angles + errors / _ERROR_SCALE,
+        "gyro": gyro / _GYRO_SCALE,
+        "gravity": jnp.concatenate([lean, -upright], axis=-1),
+    }
+
+
 def _read_imu(signals: Signals) -> Array:
     gravity = gravity_direction(signals["quat"]) * _GRAVITY_SCALE
-    return jnp.concatenate([0.5 * signals["gyro"], gravity], axis=-1)
+    return jnp.concatenate([_GYRO_SCALE * signals["gyro"], gravity], axis=-1)
 
 
 def _mirror_imu(imu: Array) -> Array:
@@ -88,7 +109,7 @@ def _mirror_imu(imu: Array) -> Array:
 
 def _read_joint_errors(signals: Signals) -> Array:
     """Under a PD loop they stand for the torques."""
-    return 4 * (signals["applied_target"] - signals["joint_pos"])
+    return _ERROR_SCALE * (signals["applied_target"] - signals["joint_pos"])
 
 
 def _read_previous_action(signals: Signals) -> Array:

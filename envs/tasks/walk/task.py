@@ -17,10 +17,11 @@ from envs.factors.row import Factor
 from envs.robot import GO2_MASS, Robot, mass_ratio
 from envs.robots import load_robot_with_notes, load_stored_robot
 from envs.scene import GRAVITY
-from envs.tasks.environment import Metrics, Observation, Signals
+from envs.tasks.environment import Metrics, Observation, OtherBehaviour, Signals
 from envs.tasks.paper.rewards import Step, table_metrics
 from envs.tasks.quantities import Quantity
 from envs.tasks.task import Setup, Task
+from envs.tasks.walk import other_gaits
 from envs.tasks.walk.environment import WalkEnvironment, tracking_metrics
 from envs.tasks.walk.gait import Gait
 from envs.tasks.walk.motion import Motion
@@ -66,6 +67,8 @@ class WalkTask(Task):
     required_readouts = ("friction", "payload", "push", "velocity")
     action_name = "joint_target"
     environment_type = WalkEnvironment
+    privileged_lag = 12
+    privileged_noise = 0.3
     reads_logs = True
 
     def __init__(self, walk: Walk, setup: Setup) -> None:
@@ -134,11 +137,22 @@ class WalkTask(Task):
             standing_share=0.1,
             command_redraw=self.config.control_dt / 4,
         )
-        try:
-            world.physics_steps(config.control_dt, "control_dt")
-        except InputError:  # The run's own step divides its control period.
-            world = replace(world, physics_dt=min(world.physics_dt, self.world.physics_dt))
+        world = self._in_step(world)
         return self.environment_in(world, engine, config, watched, measure=_evaluation_metrics)
+
+    def other_behaviour(self, engine: str, watched: Sequence[str] = ()) -> OtherBehaviour | None:
+        fastest = tuple(np.multiply(self.config.max_command, other_gaits.COMMAND_RATIO).tolist())
+        config = replace(self.config, episode_seconds=other_gaits.SECONDS, max_command=fastest)
+        world = self._in_step(self.load_world("gaits"))
+        return other_gaits.OtherGaits(self.environment_in(world, engine, config, watched))
+
+    def _in_step(self, world: World) -> World:
+        """With a physics step that divides the control period, as the run's own does."""
+        try:
+            world.physics_steps(self.config.control_dt, "control_dt")
+        except InputError:
+            return replace(world, physics_dt=min(world.physics_dt, self.world.physics_dt))
+        return world
 
     def environment_in(
         self, world: World, engine: str, config: TaskConfig, watched: Sequence[str], **options: Any
