@@ -56,7 +56,7 @@ def to_onnx(graph: Graph, metadata: Mapping[str, Any]) -> bytes:
     fold = import_extra("rma.export.fold", "export")
     # Traced first, so that the converter meets JAX's primitives and none of our modules. The lambda
     # keeps this trace out of JAX's cache for `graph.step`, which the file is checked against.
-    with nn.intercept_methods(fold.layer_as_one_product):
+    with nn.intercept_methods(fold.in_fewer_nodes):
         traced = jax.make_jaxpr(lambda *inputs: graph.step(*inputs))(*like)
     logging.getLogger("onnx_ir").setLevel(logging.ERROR)  # It warns of every untyped constant.
     model = import_extra("jax2onnx", "export").to_onnx(

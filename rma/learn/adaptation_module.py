@@ -26,7 +26,8 @@ def patches(x: Array, kernel: int, stride: int) -> Array:
     """
     *batch, steps, channels = x.shape
     padding = max(kernel - steps, (kernel - steps) % stride)
-    x = jnp.pad(x, [(0, 0)] * len(batch) + [(padding, 0), (0, 0)])
+    if padding:
+        x = jnp.pad(x, [(0, 0)] * len(batch) + [(padding, 0), (0, 0)])
     if kernel != stride:
         starts = np.arange(0, steps + padding - kernel + 1, stride)
         x = x[..., starts[:, None] + np.arange(kernel), :]

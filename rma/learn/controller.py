@@ -80,7 +80,8 @@ class Controller:
             mean = residual.action(mean, corrected_mean)
         action = mean if explore is None else self.distribution.sample((mean, std), explore)
 
-        phase = (state.phase + spec.phase_step) % 1
+        phase = state.phase + spec.phase_step
+        phase -= jnp.floor(phase)  # In an exported graph, % would take nine nodes.
         control = Control(spec.targets(action), estimates, action, mean, std)
         return control, ControllerState(history, action, phase)
 

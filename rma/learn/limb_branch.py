@@ -38,13 +38,20 @@ class LimbBranch(nn.Module):
             x = elu(nn.Dense(width)(x))
         stance = jnp.exp(_STANCE_RANGE * jnp.tanh(nn.Dense(1, name="stance")(x) / _STANCE_RANGE))
         stance = stance.reshape(count, -1, 1)
-        # Python's sum adds the limbs one by one, which a CPU does far faster than a reduction.
-        vote = sum(stance * own[..., :vote_size] * limbs.vote_signs[:, None]) / sum(stance)
-        features = sum(x.reshape(count, -1, x.shape[-1])) / count
+        votes = own[..., :vote_size] * limbs.vote_signs[:, None]
+        vote = self.sum_over_limbs(stance * votes) / self.sum_over_limbs(stance)
+        features = self.sum_over_limbs(x.reshape(count, -1, x.shape[-1])) / count
 
         frames = jnp.hstack([2 * vote, body, features]).reshape(*physics.shape[:-1], -1)
         signs = np.r_[limbs.vote_mirror, limbs.body_mirror, np.ones(features.shape[-1])]
-        sides = jnp.stack([frames, frames * signs.astype(np.float32)][: 1 + self.symmetric])
+        summary = self.backbone(self._to_sides(frames, signs))
         # A straight path from the newest votes holds at speeds beyond those of training.
-        newest = sides[..., -_NEWEST_VOTES:, :vote_size].reshape(*sides.shape[:-2], -1)
-        return jnp.concatenate([self.backbone(sides), newest], axis=-1)
+        newest = self._to_sides(frames[..., -_NEWEST_VOTES:, :vote_size], signs[:vote_size])
+        return jnp.concatenate([summary, newest.reshape(*summary.shape[:-1], -1)], axis=-1)
+
+    def _to_sides(self, x: Array, signs: np.ndarray) -> Array:
+        return jnp.stack([x, x * signs.astype(np.float32)]) if self.symmetric else x[None]
+
+    def sum_over_limbs(self, x: Array) -> Array:
+        """One by one, which XLA does far faster on a CPU than a reduction over the first axis."""
+        return sum(x[1:], x[0])

@@ -71,8 +71,8 @@ def test_the_file_keeps_its_contract(file):
         "gyro": (3,),
         "quat": (4,),
         "command": (3,),
-        "state": (50 * 42 + 13,),
-        "next_state": (50 * 42 + 13,),
+        "state": (50 * (42 + 36) + 13,),
+        "next_state": (50 * (42 + 36) + 13,),
         "latent": (8,),
         "estimates": (len(info["estimate_names"]),),
     }
@@ -128,8 +128,8 @@ def test_every_kind_of_student_exports_with_a_residual(file, settings):
 
 
 def test_the_shipped_graph_is_short(file):
-    """A step's time follows the number of nodes, which is 432 before they are folded."""
-    assert len(onnx.load(file).graph.node) <= 150
+    """A step's time follows the number of nodes, which is about 860 before they are folded."""
+    assert len(onnx.load(file).graph.node) <= 190
 
 
 def test_a_step_gives_what_a_plain_session_gives_and_leaves_earlier_outputs_alone(file):
@@ -159,6 +159,22 @@ def test_folding_changes_no_output(mask):
     for ours, theirs in zip(jax.jit(step)(x, y), found, strict=True):
         np.testing.assert_allclose(theirs, ours, rtol=1e-5, atol=1e-6)
     assert {"Gemm", "Elu"} <= {node.op_type for node in onnx.load("p.onnx").graph.node}
+
+
+@pytest.mark.parametrize(
+    "move",
+    [lambda x: x[:, ::-1], lambda x: x[::-1], lambda x: x.T.reshape(x.shape), lambda x: x[-1:]],
+    ids=["within rows", "whole rows", "across rows", "one row"],
+)
+def test_a_layer_takes_in_only_what_moves_within_its_rows(move):
+    kernel = np.random.default_rng(0).normal(size=(20, 5)).astype("f")
+
+    def step(x):
+        return (elu(move(x.reshape(30, 20)) @ kernel + 1).ravel(),)
+
+    Path("p.onnx").write_bytes(graph.to_onnx(graph.Graph(step, {"x": 600}, ("y",)), {}))
+    x = np.random.default_rng(1).normal(size=600).astype("f")
+    np.testing.assert_allclose(open_session("p.onnx").run(["y"], {"x": x}), step(x), atol=1e-4)
 
 
 def test_a_graph_that_differs_is_not_kept(file, monkeypatch):
