@@ -16,6 +16,8 @@ class Limbs:
     own_size: int
     """A limb's values are in a form that left and right share. They begin with its *vote*, which
     is what it says of the body if it is in firm contact."""
+    load_index: int
+    """Which of them is the force that presses it into contact."""
     vote_signs: np.ndarray
     """(limbs, vote size). From that shared form back to the body's frame."""
     vote_mirror: tuple[int, ...]

@@ -1,5 +1,7 @@
 """The part of the student that reads the limbs' physics."""
 
+from typing import Any
+
 import flax.linen as nn
 import jax.numpy as jnp
 import numpy as np
@@ -11,6 +13,7 @@ from rma.learn.networks import elu
 _SHARED_BY_LIMBS = (16, 8)
 _STANCE_RANGE = 10.0  # Of the logits. Bounding them makes a softmax safe without their maximum.
 _NEWEST_VOTES = 6
+_LOAD_GAIN = 1.5  # In each layer.
 
 
 class LimbBranch(nn.Module):
@@ -34,9 +37,14 @@ class LimbBranch(nn.Module):
         own = own.reshape(-1, count, limbs.own_size).swapaxes(0, 1)  # (limbs, frames, own size)
 
         x = own.reshape(-1, limbs.own_size)
+        # At first a limb's vote counts by its load. From a random start, some seeds settle on the
+        # limbs that swing, whose motion also follows the trunk's, but only under a known gait.
+        load = limbs.load_index
         for width in _SHARED_BY_LIMBS:
-            x = elu(nn.Dense(width)(x))
-        stance = jnp.exp(_STANCE_RANGE * jnp.tanh(nn.Dense(1, name="stance")(x) / _STANCE_RANGE))
+            x = elu(nn.Dense(width, kernel_init=_passing_on(load))(x))
+            load = 0
+        logit = nn.Dense(1, kernel_init=_passing_on(load), name="stance")(x)
+        stance = jnp.exp(_STANCE_RANGE * jnp.tanh(logit / _STANCE_RANGE))
         stance = stance.reshape(count, -1, 1)
         votes = own[..., :vote_size] * limbs.vote_signs[:, None]
         vote = self.sum_over_limbs(stance * votes) / self.sum_over_limbs(stance)
@@ -55,3 +63,13 @@ class LimbBranch(nn.Module):
     def sum_over_limbs(self, x: Array) -> Array:
         """One by one, which XLA does far faster on a CPU than a reduction over the first axis."""
         return sum(x[1:], x[0])
+
+
+def _passing_on(entry: int) -> nn.initializers.Initializer:
+    """Random weights, but for the first unit, which repeats this entry of its input."""
+
+    def initial(key: Array, shape: Any, dtype: Any = float, out_sharding: Any = None) -> Array:
+        kernel = nn.initializers.lecun_normal()(key, shape, dtype)
+        return kernel.at[:, 0].set(_LOAD_GAIN * (np.arange(shape[0]) == entry))
+
+    return initial

@@ -44,12 +44,15 @@ def test_readouts_against_a_direct_computation():
     random = np.random.default_rng(0)
     truth = random.normal(5, [2, 1, 1], (30, 40, 3))
     error = random.normal(0, [0.5, 0.9, 1], truth.shape)
-    sums = ReadoutSums(truth.sum(1), (truth**2).sum(1), (error**2).sum(1))
-    constant = ReadoutSums(np.full((30, 1), 120.0), np.full((30, 1), 360.0), np.full((30, 1), 10.0))
+    covered = np.abs(error) < 1
+    sums = ReadoutSums(truth.sum(1), (truth**2).sum(1), (error**2).sum(1), covered.sum(1))
+    constant = ReadoutSums(*(np.full((30, 1), total) for total in (120.0, 360.0, 10.0, np.nan)))
     both = episodes([40] * 30, 0.1, [False] * 30, {"velocity": sums, "payload": constant})
     scores = score_readouts(both, {"velocity": "m/s", "payload": "kg"})
     for axis, name in enumerate(["vx", "vy"]):
         squared = np.mean(error[..., axis] ** 2)
         assert scores[name].rmse == pytest.approx(np.sqrt(squared))
         assert scores[name].r2 == pytest.approx(1 - squared / truth[..., axis].var())
-    assert (scores["payload"].rmse, scores["payload"].r2) == (0.5, None)
+        assert scores[name].coverage == pytest.approx(covered[..., axis].mean())
+    payload = scores["payload"]
+    assert (payload.rmse, payload.r2, payload.coverage) == (0.5, None, None)
