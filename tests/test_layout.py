@@ -15,7 +15,7 @@ PLAIN = {"envs.errors", "envs.settings", "envs.text_files", "rma.files", "rma.te
 SETTINGS = {"envs.config", "rma.config", "rma.learn.config"}
 BASE = PLAIN | SETTINGS
 RUNS = BASE | {"envs", "rma.learn", "rma.runs", "rma.report"}
-INTERFACE = {f"envs.tasks.{name}" for name in ("environment", "spec", "quantities")}
+INTERFACE = {f"envs.tasks.{name}" for name in ("environment", "spec", "quantities", "limbs")}
 MAY_IMPORT = {
     "envs": set(),
     "rma.learn": INTERFACE | {"envs.errors", "envs.settings"},

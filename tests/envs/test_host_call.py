@@ -45,7 +45,7 @@ def note(x):
 
 def step(x):
     # Most of the time passes outside Python, so a signal waits for the start of the next call.
-    return call_host("note", note, x, jax.lax.fori_loop(0, 100_000, lambda _, x: jnp.cos(x), x))
+    return call_host("note", note, x, jax.lax.fori_loop(0, 100, lambda _, x: jnp.cos(x) / 2, x))
 
 def interrupt():
     running.wait()
@@ -55,7 +55,8 @@ def interrupt():
 if sys.argv[2] == "interrupt":
     signal.signal(signal.SIGINT, signal.default_int_handler)
     threading.Thread(target=interrupt).start()
-result = jax.jit(lambda x: jax.lax.while_loop(lambda x: x < 2, step, x))(jnp.zeros(()))
+# XLA runs a program inline if it looks cheap, and judges that by the arithmetic of one turn.
+result = jax.jit(lambda x: jax.lax.while_loop(lambda x: x[0] < 2, step, x))(jnp.zeros(4000))
 if sys.argv[2] == "interrupt":
     result.block_until_ready()
 running.wait()
