@@ -11,9 +11,11 @@ from envs.tasks.quantities import Quantity
 from envs.tasks.task import Setup
 from envs.tasks.walk.task import Walk
 from rma.learn import intervals
+from rma.learn.adaptation_module import Convolutions
 from rma.learn.belief import Belief
 from rma.learn.config import StudentNetwork, TeacherNetworks
 from rma.learn.factory import NetworkFactory
+from rma.learn.limb_branch import LimbBranch
 
 KEY = jax.random.PRNGKey(0)
 TASK = Walk().set_up(Setup())
@@ -97,3 +99,17 @@ def test_the_belief_follows_a_step_with_its_lag_and_its_noise_settles_at_its_siz
         assert told["payload"].mean() == pytest.approx(10 - 4 * 0.8**step, abs=0.04)
     assert told["payload"].std() == pytest.approx(2 * 0.3, rel=0.05)
     assert told["height"] is truth["height"]
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_an_untrained_student_listens_to_the_foot_that_carries_load(seed):
+    """One leg pushes up and says 1 m/s, and the three others hang and say -1 m/s."""
+    limbs = TASK.spec.limbs
+    own = np.zeros((4, limbs.own_size), np.float32)
+    own[:, 0] = [1, -1, -1, -1]
+    own[0, limbs.load_index] = 1
+    physics = np.r_[own.ravel(), np.zeros(len(limbs.body_mirror))][None, None]
+    branch = LimbBranch(limbs, Convolutions(StudentNetwork()), steps=1, symmetric=False)
+    features, _ = branch.init_with_output(jax.random.PRNGKey(seed), physics)
+    forward_vote = features[0, 0, -3] / 2
+    assert forward_vote > 0.7
