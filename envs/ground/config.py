@@ -82,7 +82,8 @@ def _parse_heights(text: str) -> np.ndarray:
         text = text.replace(",", ".")
     rows: list[list[float]] = []
     for number, line in enumerate(text.splitlines(), start=1):
-        line = line.partition("#")[0].replace('"', "").strip().rstrip(",;")
+        line = re.sub(r"#(\s.*|$)", "", line)  # A comment, unlike a spreadsheet's #N/A.
+        line = line.replace('"', "").strip().rstrip(",;")
         if not line:
             continue
         try:

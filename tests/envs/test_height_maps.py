@@ -71,13 +71,14 @@ def test_a_copy_of_the_world_needs_no_file():
     [
         ("0,1\n0,x", "line 2: .*'x'"),
         ("0,1,2\n0,,2", "line 2: "),
+        ("# heights\n0,1\n#N/A,2\n0,1", "line 3: .*N/A"),
         ("0,1\n\n0", "line 3 has 1 heights, not 2"),
         ("0,1\nnan,0", "row 2, column 1 is not a finite"),
         ("", "must be a table"),
         ("0,255", "span 255 m"),
         ("0," * 1001, "1 to 1000 rows and columns"),
     ],
-    ids=range(7),
+    ids=range(8),
 )
 def test_a_bad_map_is_refused_with_its_cause(text, cause):
     Path("yard.csv").write_text(text)
