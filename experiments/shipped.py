@@ -23,7 +23,7 @@ def main(robot: str = "go2", run: str | None = None, ship_to: str | None = None)
     rma.train_teacher(run, teacher)
     rma.train_student(run, student)
     if robot == "go2":  # Phase 2 has ended, so all further steps go to tuning the policy.
-        rma.train_student(run, replace(student, steps=8_400_000))
+        rma.train_student(run, replace(student, steps=15_000_000))
     rma.train_reference(run)
     if ship_to:
         print(rma.ship_run(run, ship_to))

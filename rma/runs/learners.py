@@ -1,5 +1,7 @@
 """From a run's settings to the learner of each of its phases."""
 
+import math
+
 import jax
 
 from rma.config import StudentConfig
@@ -52,7 +54,8 @@ def record_other_gaits(run: Run, student: Student) -> Dataset | None:
     teacher = factory.controller(factory.teacher)
     key = jax.random.fold_in(jax.random.PRNGKey(config.seed), steps)
     weights = loading.teacher_weights(run)
-    recordings = record(behaviour, teacher, weights, key, steps, config.distil.environments)
+    count = min(config.distil.environments, math.ceil(steps / behaviour.episode_steps))
+    recordings = record(behaviour, teacher, weights, key, steps, count)
     dataset = as_dataset(recordings, source)
     return dataset if len(dataset.ends) else None
 

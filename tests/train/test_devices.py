@@ -94,7 +94,8 @@ def test_one_update_is_that_of_one_device_and_opens_here(what, alone):
             # Symmetry cancels some last biases, and Adam scales their rounding up to a full step.
             cancelled = path[-1].key == "bias" and path[-2].key != "even"
             # The read-outs are refitted after the update, on long walks that rounding drives apart.
-            if not cancelled and path[-2].key != "readouts":
+            refitted = path[1].key.removeprefix("limb_") in ("readouts", "doubt", "margins")
+            if not cancelled and not refitted:
                 np.testing.assert_allclose(a, b, atol=1e-5, err_msg=str(path))
 
 

@@ -92,7 +92,8 @@ def test_a_third_phase_has_half_the_students_steps_and_leaves_the_teacher(runs):
         for phase in (student.distilled, student.folder)
     )
     same = {n: jax.tree.all(jax.tree.map(np.array_equal, before[n], after[n])) for n in before}
-    assert same == {"backbone": True, "latent": True, "readouts": False}
+    assert {"backbone", "latent", "limb_branch", "limb_readouts"} <= same.keys()
+    assert [name for name in same if not same[name]] == ["readouts"]
 
 
 @pytest.mark.slow

@@ -101,7 +101,7 @@ def test_training_that_cannot_fit_is_refused_and_leaves_nothing():
     run = shutil.copytree(SHIPPED / "go2", Path("run"))
     distil = rma.DistilConfig(environments=10**6, memory_steps=10**5)
     with pytest.raises(rma.InputError, match="GB of memory"):
-        rma.train_student(run, rma.StudentConfig(distil=distil), "huge")
+        rma.train_student(run, rma.StudentConfig(distil=distil, other_gait_steps=600), "huge")
     assert open_run(run).student_names == ["default"]
 
 
