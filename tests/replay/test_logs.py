@@ -33,7 +33,7 @@ BRIEF = rma.CotrainConfig(
         rollout_steps=64,
         memory_steps=128,
         batch_size=32,
-        gradient_steps=150,
+        gradient_steps=400,
         learning_rate=1e-3,
     ),
 )

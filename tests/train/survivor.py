@@ -4,6 +4,7 @@ By default it trains only a teacher of the cart, which starts quickly.
 """
 
 import resource
+import signal
 import sys
 from dataclasses import replace
 from pathlib import Path
@@ -32,6 +33,7 @@ def main(
     whole: bool = False, largest_file: int = resource.RLIM_INFINITY, period: float = 0
 ) -> None:
     resource.setrlimit(resource.RLIMIT_FSIZE, (largest_file, largest_file))
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job ignores it.
     checkpoints.PERIOD_SECONDS = period
     task = rma.TaskConfig(name="walk" if whole else str(CART))
     teacher = replace(SMOKE.teacher, task=task, method="a-rma", steps=2048, snapshots=3)

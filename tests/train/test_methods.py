@@ -93,7 +93,7 @@ def test_a_third_phase_has_half_the_students_steps_and_leaves_the_teacher(runs):
     )
     same = {n: jax.tree.all(jax.tree.map(np.array_equal, before[n], after[n])) for n in before}
     assert {"backbone", "latent", "limb_branch", "limb_readouts"} <= same.keys()
-    assert [name for name in same if not same[name]] == ["readouts"]
+    assert {name for name in same if not same[name]} == {"readouts", "doubt", "margins"}
 
 
 @pytest.mark.slow
