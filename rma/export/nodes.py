@@ -10,7 +10,7 @@ import onnx_ir as ir
 LARGEST = 256  # Entries of a tensor. Beyond this, a dense matrix costs more than it saves.
 
 # Operators that are affine in all their inputs together, in any one, and in their first.
-_SUMS = {"Add", "Sub", "Sum", "Mean", "Concat"}
+_SUMS = {"Add", "Sub", "Sum", "Mean", "Concat", "Where"}  # Only floats vary, so no mask does.
 _PRODUCTS = {"Mul", "MatMul", "Einsum"}
 _OF_THE_FIRST = {"Div", "Gemm", "Neg", "ReduceSum", "Gather", "Slice", "Split", "Pad", "Expand"}
 _OF_THE_FIRST |= {"Reshape", "Squeeze", "Unsqueeze", "Transpose", "Identity"}
@@ -24,8 +24,6 @@ def is_affine(node: ir.Node) -> bool:
         return bool(variables)
     if node.op_type in _PRODUCTS:
         return len(variables) == 1
-    if node.op_type == "Where":  # With a constant mask.
-        return bool(variables)
     return node.op_type in _OF_THE_FIRST and variables == [node.inputs[0]]
 
 

@@ -9,11 +9,14 @@ import onnxruntime
 from rma.export.nodes import LARGEST, Builder, is_affine, is_small, shape, size, variable_inputs
 
 _PROBE = 2.0**20  # So large that rounding the offset does not show in the matrix.
-_BOUND_A_LAYER = {"Gemm", "MatMul", "Einsum", "ReduceSum", "Split"}
-_MIX_ROWS = {"Slice", "Pad"}
+_ENDS_A_LAYER = {"Gemm", "MatMul", "Einsum", "ReduceSum", "Split"}
+"""Past these, a layer would take in other layers, or the whole of the controller's state."""
+_SHIFTS_ROWS = {"Slice", "Pad"}
+"""A layer of several rows stops at these too, as its rows would no longer be its sources'."""
 
 
 def join_small(model: ir.Model) -> None:
+    """Wherever a stretch of small tensors has more nodes than its product would."""
     affine = dict.fromkeys(node for node in model.graph if is_affine(node) and is_small(node))
     results = [
         value
@@ -34,7 +37,7 @@ def join_with_layers(model: ir.Model) -> None:
     for layer in reversed([node for node in affine if node.op_type == "Gemm"]):
         result = layer.outputs[0]
         rows = shape(result)[0]
-        barred = _BOUND_A_LAYER | _MIX_ROWS if rows > 1 else _BOUND_A_LAYER
+        barred = _ENDS_A_LAYER | _SHIFTS_ROWS if rows > 1 else _ENDS_A_LAYER
         joined = {layer, *(node for node in affine if node.op_type not in barred)}
         match result.consumers():
             case [bias] if bias.op_type == "Add" and variable_inputs(bias) == [result]:
@@ -78,9 +81,9 @@ def _replace_by_product(
         return
 
     blocks = np.split(matrix, np.cumsum([size(source) // rows for source in sources])[:-1])
-    matter = {source: block for source, block in zip(sources, blocks, strict=True) if block.any()}
-    if matter:
-        _insert_product(model, matter, offset, result, rows)
+    needed = {source: block for source, block in zip(sources, blocks, strict=True) if block.any()}
+    if needed:
+        _insert_product(model, needed, offset, result, rows)
 
 
 def _insert_product(

@@ -42,7 +42,7 @@ class LimbBranch(nn.Module):
         load = limbs.load_index
         for width in _SHARED_BY_LIMBS:
             x = elu(nn.Dense(width, kernel_init=_passing_on(load))(x))
-            load = 0
+            load = 0  # The first unit now carries it.
         logit = nn.Dense(1, kernel_init=_passing_on(load), name="stance")(x)
         stance = jnp.exp(_STANCE_RANGE * jnp.tanh(logit / _STANCE_RANGE))
         stance = stance.reshape(count, -1, 1)

@@ -54,7 +54,7 @@ def leg_inputs(robot: Robot, signals_of: Callable[[Array], Signals]) -> Limbs:
     return Limbs(
         read,
         own_size=7,
-        load_index=5,
+        load_index=5,  # The upward force, in `leg_values`.
         vote_signs=AS_A_RIGHT_LEG,
         vote_mirror=(1, -1, 1),
         body_mirror=(1, -1, 1, -1, 1, -1, 1, -1),
