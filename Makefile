@@ -25,8 +25,8 @@ RUN_STUDY  = @$(BIN)/rma study experiments/$(1).toml --scale $(SCALE) $(JOBS) \
 	$(if $(LAYOUT),--layout "$(LAYOUT)")
 
 .PHONY: quickstart help install teacher student eval logs eval-logs shipped paper ablate-latent \
-	randomisation methods publish-results real2sim eval-hardware bench bench-logs gpu-check \
-	test test-all test-warp check lock
+	randomisation methods publish-results real2sim eval-hardware bench bench-logs bench-unilab \
+	gpu-check test test-all test-warp check lock
 
 quickstart: $(INSTALLED) ## The default: teacher, student, real logs, evaluation and the report
 	@$(BIN)/python experiments/quickstart.py $(TRAINING)
@@ -92,6 +92,9 @@ bench: $(INSTALLED) ## Speed of training and of the MJX task, beside MuJoCo Play
 
 bench-logs: $(INSTALLED) ## Time and memory of evaluating 6 and 60 minutes of 500 Hz data
 	@$(BIN)/python benchmarks/long_logs.py
+
+bench-unilab: $(INSTALLED) ## Speed and time to the same tracking error, beside UniLab, which it installs apart
+	@$(BIN)/python benchmarks/against_unilab.py
 
 gpu-check: $(INSTALLED) ## Time, train and score on a GPU in 8 minutes, for the docs. SCALE=smoke tries it on a CPU
 	@$(BIN)/python benchmarks/gpu_check.py $(if $(filter smoke,$(SCALE)),--smoke) $(if $(OUT),--out "$(OUT)")

@@ -86,7 +86,7 @@ class TeacherConfig:
     """rma, a-rma, concurrent, velocity, no-encoder, robust-history, or a file that sets METHOD."""
     latent_dim: LatentSize = 8
     """The size of z. 0 gives the domain-randomisation baseline."""
-    steps: Count = 5_000_000
+    steps: Count = 3_000_000
     """Control steps, rounded up to whole updates. Raise it to train a finished run on."""
     seed: Seed = 0
     engine: EngineName = "auto"
@@ -112,7 +112,7 @@ class TeacherConfig:
 
 @dataclass(frozen=True, kw_only=True)
 class StudentConfig:
-    steps: Count = 500_000
+    steps: Count = 300_000
     """Control steps, rounded up to whole updates. Raise it to train a finished student on."""
     seed: Seed = 0
     engine: EngineName = "auto"
@@ -175,9 +175,16 @@ class BraxConfig:
     latent_dim: Annotated[int, Gt(0), Le(1024)] = 4
     seed: Seed = 0
     networks: TeacherNetworks = TeacherNetworks(symmetric=False, min_std=0.05)
-    ppo: PPOConfig = PPOConfig(curriculum_steps=0, retry_share=0, reward_scale=0.1)
+    ppo: PPOConfig = PPOConfig(
+        minibatches=4,
+        reward_scale=0.1,
+        target_kl=0.03,
+        max_learning_rate=3e-3,
+        curriculum_steps=0,
+        retry_share=0,
+    )
     student: StudentNetwork = StudentNetwork(history=20)
-    distil: DistilConfig = DistilConfig()
+    distil: DistilConfig = DistilConfig(learning_rate=2e-3)
 
 
 @dataclass(frozen=True)

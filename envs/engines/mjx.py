@@ -89,16 +89,39 @@ def with_inputs(data: mjx.Data, physics: Physics, forces: Forces, trunk: int) ->
 
 
 def _over_robots(function: Callable[..., Any], chunk: int, *batches: Any) -> Any:
-    return on_each_device(partial(_in_chunks, function, chunk), *batches)
+    in_chunks = partial(_in_chunks, function, chunk)
+    cores = jax.local_devices()[: _count(batches) // chunk]
+    has_mesh = not jax.sharding.get_abstract_mesh().empty
+    if has_mesh or jax.default_backend() != "cpu" or len(cores) < 2:
+        return on_each_device(in_chunks, *batches)
+    # Outside training there is no mesh, so the robots are shared out among a CPU's devices here.
+    rows = jax.sharding.PartitionSpec("cores")
+    mesh = jax.sharding.Mesh(cores, ("cores",))
+    shared = jax.shard_map(in_chunks, mesh=mesh, in_specs=rows, out_specs=rows, check_vma=False)
+    return _padded(shared, len(cores), *batches)
 
 
 def _in_chunks(function: Callable[..., Any], chunk: int, *batches: Any) -> Any:
     """`vmap`, but on a CPU a few robots at a time."""
-    count = len(jax.tree.leaves(batches)[0])
-    if jax.default_backend() != "cpu" or count <= chunk:
+    if jax.default_backend() != "cpu" or _count(batches) <= chunk:
         return jax.vmap(function)(*batches)
-    # Padding to whole chunks spares compiling the physics a second time for the remainder.
-    rows = jnp.arange(count + -count % chunk) % count
-    padded = jax.tree.map(lambda x: x[rows], batches) if len(rows) > count else batches
-    results = jax.lax.map(lambda args: function(*args), padded, batch_size=chunk)
+
+    def by_chunks(*whole_chunks: Any) -> Any:
+        return jax.lax.map(lambda one: function(*one), whole_chunks, batch_size=chunk)
+
+    # Padding spares compiling the physics a second time for the remainder.
+    return _padded(by_chunks, chunk, *batches)
+
+
+def _padded(function: Callable[..., Any], multiple: int, *batches: Any) -> Any:
+    """Call it with the first robots repeated, until their count is a multiple of this."""
+    count = _count(batches)
+    if count % multiple == 0:
+        return function(*batches)
+    rows = jnp.arange(count + -count % multiple) % count
+    results = function(*jax.tree.map(lambda x: x[rows], batches))
     return jax.tree.map(lambda x: x[:count], results)
+
+
+def _count(batches: Any) -> int:
+    return len(jax.tree.leaves(batches)[0])

@@ -18,8 +18,8 @@ from rma.bench.clock import Solver, Spread, Work, compile_seconds, steps_per_sec
 from rma.bench.result import Benchmark, Timing
 from rma.bench.workloads import Training, mjx_stepping
 from rma.config import PRESETS, BenchConfig
+from rma.cores import usable_cores
 from rma.runs.loading import full_precision
-from rma.runs.provenance import usable_cores
 from rma.terminal import say
 
 Key = tuple[str, int]

@@ -13,8 +13,14 @@ import tyro
 
 from envs.errors import InputError, unknown
 from rma.cli.commands import COMMANDS, GROUPS
-from rma.cli.flags import NUMBERS
-from rma.cli.process import keep_compiled_programs, prepare_for_engines, silence_abandoned_writes
+from rma.cli.flags import NUMBERS, peek
+from rma.cli.process import (
+    compile_quickly,
+    give_mjx_every_core,
+    keep_compiled_programs,
+    prepare_for_engines,
+    silence_abandoned_writes,
+)
 from rma.terminal import say
 
 _OUT_OF_MEMORY = re.compile("RESOURCE_EXHAUSTED|Out of memory|MemoryError|bad_alloc")
@@ -22,6 +28,7 @@ _OUT_OF_MEMORY = re.compile("RESOURCE_EXHAUSTED|Out of memory|MemoryError|bad_al
 
 def main(arguments: Sequence[str] | None = None) -> None:
     keep_compiled_programs()
+    compile_quickly()
     silence_abandoned_writes()
     with _mistakes_as_messages():
         _dispatch(list(sys.argv[1:] if arguments is None else arguments))
@@ -30,7 +37,10 @@ def main(arguments: Sequence[str] | None = None) -> None:
 def script(function: Callable[..., object]) -> None:
     """Run a function with its arguments as flags, and report mistakes as `rma` does."""
     keep_compiled_programs()
+    compile_quickly()
     silence_abandoned_writes()
+    if peek(sys.argv, "--engine") == "mjx":
+        give_mjx_every_core()
     with _mistakes_as_messages():
         tyro.cli(function, registry=NUMBERS)
 

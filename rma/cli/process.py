@@ -6,11 +6,13 @@ import gc
 import os
 import sys
 from dataclasses import dataclass
+from importlib.metadata import version
 from typing import Any
 
 import platformdirs
 
 from envs.errors import InputError
+from rma.cores import usable_cores
 
 _MOST_HOSTS = 10_000
 
@@ -23,6 +25,24 @@ def keep_compiled_programs() -> None:
     os.environ.setdefault(
         "JAX_COMPILATION_CACHE_DIR", str(platformdirs.user_cache_path("rma") / name)
     )
+
+
+def compile_quickly() -> None:
+    """XLA's older code generator for a CPU takes 0.6 of the time, for programs that are as fast."""
+    if version("jaxlib").startswith("0.10."):  # Later ones abort on this flag.
+        _default_xla_flag("xla_cpu_use_fusion_emitters", "false")
+
+
+def give_mjx_every_core() -> None:
+    """On a CPU, MJX keeps one core busy for each of JAX's devices. By default there is one."""
+    _default_xla_flag("xla_force_host_platform_device_count", usable_cores())
+
+
+def _default_xla_flag(name: str, value: object) -> None:
+    flags = os.environ.get("XLA_FLAGS", "")
+    # Without a leading dash, XLA reads the variable as the name of a file.
+    if name not in flags and flags.lstrip()[:1] in ("", "-"):
+        os.environ["XLA_FLAGS"] = f"--{name}={value} {flags}".strip()
 
 
 @functools.cache
@@ -43,6 +63,8 @@ def prepare_for_engines(engines: set[str]) -> None:
         return
     if engines <= {"mujoco"}:
         keep_to_the_cpu()
+    if "mjx" in engines:
+        give_mjx_every_core()
     if "warp" not in engines:
         # MJX, which brax imports, spends seconds on importing Warp wherever it finds it.
         sys.modules.setdefault("warp", None)  # type: ignore[arg-type]
@@ -57,8 +79,9 @@ def keep_to_the_cpu() -> None:
 
 
 def round_alike_on_any_number_of_cores() -> None:
-    """XLA splits its sums by its count of threads, which it reads when JAX first computes."""
+    """XLA splits its sums by its counts of threads and devices, which it reads at its start."""
     os.environ.setdefault("PJRT_NPROC", "2")
+    os.environ.setdefault("JAX_NUM_CPU_DEVICES", "1")
 
 
 def prepare_for_video() -> None:
@@ -89,6 +112,8 @@ class Hosts:
 
         # It would swallow SIGTERM, which the training loop handles itself.
         jax.config.update("jax_enable_preemption_service", False)
+        if "JAX_NUM_CPU_DEVICES" not in os.environ:  # Hosts may have unequal numbers of cores.
+            jax.config.update("jax_num_cpu_devices", 1)
         if self.index is None and self.address is None and "SLURM_STEP_ID" in os.environ:
             jax.distributed.initialize(num_processes=self.count, cluster_detection_method="slurm")
             return

@@ -1,5 +1,6 @@
 """Settings of the networks and the two learners."""
 
+import math
 from dataclasses import dataclass
 from typing import Annotated, Literal
 
@@ -48,7 +49,8 @@ class PPOConfig:
     """Control steps that each environment takes between updates."""
     epochs: Repeats = 2
     """Passes over each rollout."""
-    minibatches: Repeats = 4
+    minibatches: Repeats | None = None
+    """It must divide rollout_steps. By default 8, or else the first of 4, 2 and 1 that does."""
     discount: Share = 0.98
     gae_lambda: Share = 0.85
     clip: Positive = 0.2
@@ -58,15 +60,15 @@ class PPOConfig:
     reward_scale: Positive = 0.03
     """Rewards are multiplied by this before the critic sees them."""
     max_gradient_norm: Positive = 1.0
-    target_kl: Positive = 0.03
+    target_kl: Positive = 0.05
     """The actor's learning rate falls above twice this, and rises below half of it."""
-    max_learning_rate: Positive = 3e-3
+    max_learning_rate: Positive = 2.5e-3
     final_learning_rate: Positive = 1e-4
     """The cap on the actor's rate falls to this over the second half of training."""
     critic_learning_rate: Positive = 1e-3
     adam_rate: Positive | None = None
     """Set it for plain Adam at this fixed rate, in place of Muon and the four settings above."""
-    curriculum_steps: Annotated[int, Ge(0), Le(MOST_STEPS)] = 1_500_000
+    curriculum_steps: Annotated[int, Ge(0), Le(MOST_STEPS)] = 1_000_000
     """Difficulty grows from 0.1 to 1 over this many steps. 0 starts at full difficulty."""
     linear_curriculum: bool = False
     """Difficulty then grows evenly from 0, instead of slowly at first."""
@@ -80,10 +82,14 @@ class PPOConfig:
     0.3 for the walk, and 0 for other tasks."""
 
     def __post_init__(self) -> None:
-        if self.minibatches > 0 and self.rollout_steps % self.minibatches:
+        if self.minibatches and self.rollout_steps % self.minibatches:
             raise ValueError(
                 f"minibatches ({self.minibatches}) must divide rollout_steps ({self.rollout_steps})"
             )
+
+    @property
+    def minibatch_count(self) -> int:
+        return self.minibatches or math.gcd(self.rollout_steps, 8)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -124,6 +130,8 @@ class RegressionConfig:
 
 @dataclass(frozen=True, kw_only=True)
 class DistilConfig(RegressionConfig):
+    learning_rate: Positive = 3e-3
+    """The rate at the start. It follows a cosine down from there."""
     environments: Environments = 256
     rollout_steps: Length = 24
 

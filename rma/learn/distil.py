@@ -6,6 +6,7 @@ them in a replay buffer, samples batches and descends the loss.
 """
 
 from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 import jax
@@ -17,6 +18,7 @@ from jax.typing import ArrayLike
 from envs.tasks.environment import Environment, Metrics, Signals
 from envs.tasks.quantities import pack
 from rma.learn import ood
+from rma.learn.background import side_by_side
 from rma.learn.config import DistilConfig, RegressionConfig
 from rma.learn.factory import NetworkFactory
 from rma.learn.networks import Params
@@ -46,6 +48,7 @@ Datasets = dict[tuple[str, int], Dataset]
 """By name, and by the number of windows that each adds to every batch."""
 OTHER_GAITS = "other_gaits"
 """The dataset of this name teaches only the limb branch, and its labels have no z."""
+_append = jax.jit(ReplayBuffer.append)
 
 
 def squared_error(estimate: Array, target: Array) -> Array:
@@ -116,25 +119,28 @@ class Distillation:
     def update(
         self, state: DistilState, progress: ArrayLike, datasets: Datasets | None = None
     ) -> tuple[DistilState, Metrics]:
-        """Collect one rollout and learn. `progress` is the share of training done."""
-        key, learn_key, rollout_state, steps, task_metrics = self.collect(
-            state.params, state.rollout, state.key
-        )
+        """Collect one rollout, and meanwhile learn from the earlier ones.
+
+        `progress` is the share of training done.
+        """
+        key, rollout_key, learn_key = jax.random.split(state.key, 3)
+        params = state.params
         datasets = self._datasets | (datasets or {})
-        trained, regression, metrics = self.regression.learn(
-            state.params, state.regression, steps, learn_key, progress, datasets
+        (rollout_state, steps, task_metrics), (trained, regression, metrics) = side_by_side(
+            partial(self.collect, params, state.rollout, rollout_key),
+            partial(self.regression.learn, params, state.regression, learn_key, progress, datasets),
+            inputs=state,
         )
-        state = DistilState(state.params | trained, regression, rollout_state, key)
-        return state, task_metrics | metrics
+        regression = self.regression.store(regression, steps)
+        return DistilState(params | trained, regression, rollout_state, key), task_metrics | metrics
 
     def _collect(
         self, params: Params, rollout_state: RolloutState, key: Array
-    ) -> tuple[Array, Array, RolloutState, Steps, Metrics]:
-        keys = jax.random.split(key, self.config.rollout_steps + 2)
-        rollout_state, steps, metrics = self._rollouts.run(
-            params, rollout_state, keys[2:], difficulty=1.0, keep=self.regression.to_store
+    ) -> tuple[RolloutState, Steps, Metrics]:
+        keys = jax.random.split(key, self.config.rollout_steps)
+        return self._rollouts.run(
+            params, rollout_state, keys, difficulty=1.0, keep=self.regression.to_store
         )
-        return keys[0], keys[1], rollout_state, steps, metrics
 
     def weights(self, state: DistilState) -> Params:
         """The student, its teacher, and the training distribution behind its OOD score."""
@@ -167,7 +173,7 @@ class Regression:
         self._optimiser = Optimiser(max_gradient_norm=1.0)
         stored = (*factory.privileged, *factory.told, *source.readouts)
         self._truth_size = sum(quantity.size for quantity in stored)
-        self.learn = jax.jit(self._learn)
+        self._descend = jax.jit(self._gradient_steps)
 
     def init(self, params: Params, environments: int, rollout_steps: int) -> RegressionState:
         """An empty replay buffer, and a new optimiser for each network that is trained."""
@@ -190,20 +196,36 @@ class Regression:
             stored = jnp.hstack([stored, step.before.policy_input(self._spec)])
         return frame, stored, step.age
 
-    def _learn(
+    def store(self, state: RegressionState, steps: Steps) -> RegressionState:
+        return state._replace(replay_buffer=_append(state.replay_buffer, *steps))
+
+    def learn(
         self,
         params: Params,
         state: RegressionState,
-        steps: Steps,
         key: Array,
         progress: ArrayLike,
         datasets: Datasets | None = None,
     ) -> tuple[Params, RegressionState, Metrics]:
-        """Store a rollout and take some gradient steps. Returns only the weights that moved."""
+        """Take some gradient steps on what is stored. Returns only the weights that moved."""
+        trained, optimisers, metrics = self._descend(params, state, key, progress, datasets)
+        # The buffer is not among the program's results, or it would be copied.
+        state = RegressionState(optimisers["student"], state.replay_buffer, optimisers["policy"])
+        return trained, state, metrics
+
+    def _gradient_steps(
+        self,
+        params: Params,
+        state: RegressionState,
+        key: Array,
+        progress: ArrayLike,
+        datasets: Datasets | None,
+    ) -> tuple[Params, Params, Metrics]:
         config = self.config
         length = self.source.history_length
-        buffer = state.replay_buffer.append(*steps)
+        buffer = state.replay_buffer
         rate = optax.cosine_decay_schedule(config.learning_rate, 1, alpha=0.01)(progress)
+        rate = jnp.where(buffer.written > 0, rate, 0)  # During the first rollout it is still empty.
 
         def gradient_step(carry: tuple[Params, Params], key: Array) -> tuple[tuple, Metrics]:
             history, labels, policy_input = self.sample(
@@ -233,8 +255,7 @@ class Regression:
         metrics = {f"loss/{name}": values.mean() for name, values in losses.items()}
         metrics["distil/learning_rate"] = jnp.asarray(rate)
         metrics["distil/skipped_steps"] = Optimiser.skipped_steps(optimisers["student"])
-        state = RegressionState(optimisers["student"], buffer, optimisers["policy"])
-        return trained, state, metrics
+        return trained, optimisers, metrics
 
     def sample(
         self, params: Params, buffer: ReplayBuffer, key: Array, count: int, length: int

@@ -82,10 +82,10 @@ class JointTraining:
         ppo_state, rollout, key, task_metrics = self._ppo.collect(state.ppo)
         train, ppo_metrics = self._ppo.learn(ppo_state.train, rollout, key, progress)
 
-        steps = self._to_store(rollout)
+        regression = self._regression.store(state.regression, self._to_store(rollout))
         regression_key = jax.random.fold_in(key, 1)
         trained, regression, regression_metrics = self._regression.learn(
-            train.actor, state.regression, steps, regression_key, progress
+            train.actor, regression, regression_key, progress
         )
         train = train._replace(actor=train.actor | trained)
         state = JointState(ppo_state._replace(train=train), regression)

@@ -15,6 +15,8 @@ class Optimiser:
     """Muon for weight matrices and Adam for the rest, both scaled to take an Adam-like rate."""
 
     max_gradient_norm: float
+    momentum: float = 0.9
+    """Muon's."""
     only_adam: bool = False
 
     def init(self, params: Params) -> optax.OptState:
@@ -35,6 +37,6 @@ class Optimiser:
     @property
     def _transform(self) -> optax.GradientTransformation:
         clip = optax.clip_by_global_norm(self.max_gradient_norm)
-        muon = optax.contrib.muon(learning_rate=1.0, beta=0.9, consistent_rms=0.2)
+        muon = optax.contrib.muon(learning_rate=1.0, beta=self.momentum, consistent_rms=0.2)
         rule = optax.adam(learning_rate=1.0) if self.only_adam else muon
         return optax.apply_if_finite(optax.chain(clip, rule), max_consecutive_errors=2**31 - 1)

@@ -29,6 +29,7 @@ with contextlib.redirect_stdout(io.StringIO()):  # brax prints that Warp is not 
     from brax.training.acme.running_statistics import RunningStatisticsState as Statistics
 
 _DRAWS_FOR_MEAN_LATENT = 8192
+_MOMENTUM = 0.95  # A policy gradient is mostly noise, so it is averaged over longer than usual.
 
 
 class TrainState(NamedTuple):
@@ -95,7 +96,7 @@ class PPO:
         )
         self._extras = unprivileged_truth(environment, factory)
         self._critic = factory.critic(self._extras)
-        self._optimiser = Optimiser(config.max_gradient_norm, only_adam=bool(config.adam_rate))
+        self._optimiser = Optimiser(config.max_gradient_norm, _MOMENTUM, bool(config.adam_rate))
         # These are compiled apart, so that the benchmark can time each.
         self.collect = jax.jit(self._collect)
         self.learn = jax.jit(self._learn)
@@ -340,7 +341,7 @@ def _minibatch_steps(key: Array, config: PPOConfig) -> Array:
     """
     shape = (config.epochs, config.rollout_steps, config.environments)
     shuffled = jax.random.uniform(key, shape).argsort(axis=1)
-    return shuffled.reshape(config.epochs * config.minibatches, -1, config.environments)
+    return shuffled.reshape(config.epochs * config.minibatch_count, -1, config.environments)
 
 
 def _take_steps(array: Array, steps: Array) -> Array:

@@ -20,6 +20,19 @@ _ADDED_IN_3 = {
     StudentConfig: {"other_gait_steps": 0, "network": _PLAIN_STUDENT},
 }
 """What a run that was stored without these settings did."""
+_FIRST_DEFAULTS = {
+    TeacherConfig: {
+        "steps": 5_000_000,
+        "ppo": {
+            "minibatches": 4,
+            "target_kl": 0.03,
+            "max_learning_rate": 3e-3,
+            "curriculum_steps": 1_500_000,
+        },
+    },
+    StudentConfig: {"steps": 500_000, "distil": {"gradient_steps": 48, "learning_rate": 2e-3}},
+}
+"""Those of version 0.1.0 that have changed since."""
 _RENAMED_IN_2 = {
     "learned": "train",
     "actors": "rollout",
@@ -39,19 +52,20 @@ def read_stored(kind: type[Config], file: Path) -> Config:
 
 
 def as_it_began(config: Config, file: Path) -> Config:
-    """For going on with what is stored: settings that it lacks, and that were not set, stay off."""
+    """For going on with what is stored: a setting that was not set keeps its default of then."""
     kind = type(config)
-    left_alone = _left_alone(_ADDED_IN_3[kind], read_toml(file), to_dict(config), to_dict(kind()))
+    then = merge(_ADDED_IN_3[kind], _FIRST_DEFAULTS[kind])
+    left_alone = _left_alone(then, read_toml(file), to_dict(config), to_dict(kind()))
     return override(config, left_alone, file)
 
 
-def _left_alone(added: Any, stored: Any, given: Any, default: Any) -> dict[str, Any]:
-    """Those of the `added` settings that are not `stored`, and are `given` as by `default`."""
+def _left_alone(then: Any, stored: Any, given: Any, default: Any) -> dict[str, Any]:
+    """Those settings that are `stored` as they were `then`, and are `given` as by `default`."""
     found = {}
-    for key, value in added.items():
+    for key, value in then.items():
         if isinstance(value, dict):
             found[key] = _left_alone(value, stored.get(key, {}), given[key], default[key])
-        elif key not in stored and given.get(key) == default.get(key):
+        elif stored.get(key, value) == value and given.get(key) == default.get(key):
             found[key] = value
     return found
 

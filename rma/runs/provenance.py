@@ -1,6 +1,5 @@
 """Where a result came from."""
 
-import os
 import platform
 import shlex
 import subprocess
@@ -11,6 +10,8 @@ from pathlib import Path
 from typing import Any
 
 import jax
+
+from rma.cores import usable_cores
 
 _PACKAGES = ("jax", "flax", "optax", "brax", "mujoco", "mujoco-mjx", "orbax-checkpoint", "numpy")
 
@@ -32,11 +33,6 @@ def provenance(engine: str, seed: int, from_step: int) -> dict[str, Any]:
         "matmul_precision": jax.config.values["jax_default_matmul_precision"],
         "versions": {"python": platform.python_version()} | {p: version(p) for p in packages},
     }
-
-
-def usable_cores() -> int:
-    """Under `taskset` or Slurm, a process has fewer than the machine."""
-    return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
 
 
 def _commit() -> str | None:

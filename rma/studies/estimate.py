@@ -6,9 +6,9 @@ import jax
 
 from envs.tasks.walk.task import EPISODE_SECONDS
 from rma.config import Jobs
+from rma.cores import usable_cores
 from rma.evaluate import awr
 from rma.report.tables import Table
-from rma.runs.provenance import usable_cores
 from rma.studies.cells import CellCache
 from rma.studies.grid import Cell, Measure
 

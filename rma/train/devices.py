@@ -19,14 +19,27 @@ Update = Callable[[Any, float], tuple[Any, Metrics]]
 _ROBOTS = "robots"
 
 
-def device_count(engine: str) -> int:
-    """MJX takes every device of every host. C MuJoCo has its own threads."""
-    return jax.device_count() if engine == "mjx" else 1
+def device_count(engine: str, environments: int) -> int:
+    """MJX takes every device of every host. C MuJoCo has its own threads.
+
+    One CPU has a device for each core, and MJX takes as many as can share the robots evenly.
+    """
+    if engine != "mjx":
+        return 1
+    if jax.default_backend() != "cpu" or jax.process_count() > 1:
+        return jax.device_count()
+    return max(count for count in range(1, jax.device_count() + 1) if environments % count == 0)
 
 
-def describe(engine: str) -> str:
+def environments_in(state: Any) -> int:
+    """Of a learner's state, or of its shapes."""
+    parts = jax.tree.leaves(state, is_leaf=lambda part: isinstance(part, RolloutState))
+    return next((len(part.age) for part in parts if isinstance(part, RolloutState)), 1)
+
+
+def describe(engine: str, state: Any) -> str:
     """Such as "cpu" or "8 gpu devices"."""
-    count = device_count(engine)
+    count = device_count(engine, environments_in(state))
     backend = jax.default_backend()
     return f"{count} {backend} devices" if count > 1 else backend
 
@@ -35,16 +48,17 @@ def require_fit(engine: str, environments: int) -> None:
     """Refuse a run that cannot be shared among the devices."""
     if jax.process_count() > 1 and engine != "mjx":
         raise InputError("training on several hosts needs --engine mjx")
-    count = device_count(engine)
+    count = device_count(engine, environments)
     if environments % count:
         raise InputError(f"{environments} environments cannot be shared evenly by {count} devices")
 
 
-def over_devices(update: Update, engine: str) -> Update:
+def over_devices(update: Update, engine: str, environments: int) -> Update:
     """A learner's update, with the environments sharded and everything else replicated."""
-    if device_count(engine) == 1:
+    count = device_count(engine, environments)
+    if count == 1:
         return update
-    mesh = jax.make_mesh((jax.device_count(),), (_ROBOTS,), (AxisType.Auto,))
+    mesh = jax.make_mesh((count,), (_ROBOTS,), (AxisType.Auto,), devices=jax.devices()[:count])
     replicated = NamedSharding(mesh, PartitionSpec())
     by_row = NamedSharding(mesh, PartitionSpec(_ROBOTS))
     by_column = NamedSharding(mesh, PartitionSpec(None, _ROBOTS))

@@ -28,6 +28,8 @@ from rma.train.memory import require_memory
 from rma.train.signals import HeldSignals
 from rma.train.status import status
 
+_RUN_ONCE = {"xla_backend_optimization_level": 0}  # Optimising it would take longer than it runs.
+
 
 class Learner(Protocol):
     """PPO, distillation or another algorithm. Its state is a pytree, which a checkpoint holds."""
@@ -96,14 +98,14 @@ def train(
         else:
             require_memory(learner.update, initial_state, config.engine)
             start = before
-            state = jax.jit(initial_state)()
+            state = jax.jit(initial_state, compiler_options=_RUN_ONCE)()
         require_agreement(start, total)
         if not folder.trained_steps:  # Otherwise it stays that of the weights, until they change.
             _store_steps(config_file, config.steps)
         if leads():
             folder.add_provenance(provenance(config.engine, config.seed, start))
         resuming = f", resuming from {start:,}" if start > before else ""
-        hardware = devices.describe(config.engine)
+        hardware = devices.describe(config.engine, state)
         say(f"{label}: {total:,} steps{resuming}, engine {config.engine} on {hardware}")
 
         curves = [row for row in folder.curves() if row["steps"] <= start]
@@ -145,7 +147,7 @@ def updates(
     """
     checkpoints = Checkpoints(folder, signals or HeldSignals())
     began = time.monotonic() - (curves[-1]["seconds"] if curves else 0)
-    update = devices.over_devices(learner.update, engine)
+    update = devices.over_devices(learner.update, engine, devices.environments_in(state))
     with events.scalars(folder.path / "tensorboard", start) as log:
         for steps_before in range(start, span.stop - span.step + 1, span.step):
             share_done = (steps_before - span.start) / (span.stop - span.start)

@@ -11,7 +11,7 @@ import jax
 from jax.extend import core
 
 from envs.errors import InputError
-from rma.train.devices import Update, device_count
+from rma.train.devices import Update
 
 _CONTAINER_LIMIT = Path("/sys/fs/cgroup/memory.max")
 _ROLLOUT_COPIES = 3.5
@@ -48,7 +48,7 @@ def available_bytes(engine: str) -> int:
     """Of all the accelerators that training uses, or else of this machine."""
     accelerator = jax.local_devices()[0].memory_stats() or {}
     if "bytes_limit" in accelerator:
-        return accelerator["bytes_limit"] * device_count(engine)
+        return accelerator["bytes_limit"] * (jax.device_count() if engine == "mjx" else 1)
     limits = [os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")]
     limits.append(resource.getrlimit(resource.RLIMIT_AS)[0])
     if _CONTAINER_LIMIT.is_file() and _CONTAINER_LIMIT.read_text().strip().isdecimal():

@@ -149,6 +149,7 @@ def _fitted(config: TeacherConfig, method: Method, task: Task) -> TeacherConfig:
     for name in ("privileged_lag", "privileged_noise"):
         if getattr(config.ppo, name) is None:
             config = override(config, {"ppo": {name: getattr(task, name)}}, "teacher")
+    config = replace(config, ppo=replace(config.ppo, minibatches=config.ppo.minibatch_count))
     if not task.has_curriculum:
         config = replace(config, ppo=replace(config.ppo, curriculum_steps=0, retry_share=0))
     return config

@@ -1,6 +1,7 @@
 """What users wrote and stored with a release still works. Nothing in v1/ is ever rewritten."""
 
 import shutil
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -8,9 +9,13 @@ import onnx
 import pytest
 
 import rma
+from envs.settings import read_toml
 from envs.worlds import load_world
 from rma.deploy.policy import INPUTS, Policy
+from rma.files import write_toml
 from rma.logs.layout import load_layout
+from rma.runs.run import resume_run
+from rma.train.teacher import plan_run
 from tests.released import program_v1
 from tests.released.surface import surface
 
@@ -35,6 +40,19 @@ def test_no_name_argument_or_flag_is_gone():
 
 def test_a_program_of_the_first_release_resumes_its_run_and_reads_its_files():
     program_v1.main()
+
+
+def test_a_run_that_left_a_setting_at_its_default_of_then_resumes_with_it():
+    stored = rma.load_run("run").teacher
+    assert (stored.ppo.target_kl, stored.ppo.max_learning_rate) == (0.03, 3e-3)
+    write_toml(Path("run/config.toml"), read_toml(Path("run/config.toml")) | {"steps": 5_000_000})
+    ppo = rma.PPOConfig(environments=4, rollout_steps=4, minibatches=1)
+    given = replace(stored, steps=rma.TeacherConfig.steps, ppo=ppo)
+
+    resumed = resume_run(plan_run(Path("run"), given)).config
+    assert (resumed.steps, resumed.ppo) == (5_000_000, stored.ppo)
+    with pytest.raises(rma.InputError, match=r"target_kl is 0\.03, not 0\.04"):
+        resume_run(plan_run(Path("run"), replace(given, ppo=replace(ppo, target_kl=0.04))))
 
 
 def test_the_stored_run_and_its_export_answer_the_stored_log_as_they_did():

@@ -48,6 +48,6 @@ def test_jobs_gain_no_more_than_the_cores_and_the_cells_allow(cores, jobs, speed
 def test_a_pinned_process_counts_only_its_own_core():
     program = (
         "import os; os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])\n"
-        "from rma.runs.provenance import usable_cores; print(usable_cores())"
+        "from rma.cores import usable_cores; print(usable_cores())"
     )
     assert subprocess.check_output([sys.executable, "-c", program], text=True) == "1\n"

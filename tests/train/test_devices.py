@@ -14,6 +14,7 @@ import pytest
 from rma.runs import loading
 from rma.runs.phase import PhaseFolder
 from rma.runs.run import open_run
+from rma.train import devices
 from tests.conftest import ROOT
 
 # This method has all that is ever placed on devices: robots, recent falls and a replay buffer.
@@ -31,7 +32,7 @@ from tests.learn import toy
 from tests.learn.test_learning import KEY, PPO_CONFIG, WINDS
 
 ppo = PPO(toy.Wind(), toy.PLAN, toy.PLAN.teacher, PPO_CONFIG)
-state, update = ppo.init(KEY), devices.over_devices(ppo.update, "mjx")
+state, update = ppo.init(KEY), devices.over_devices(ppo.update, "mjx", 64)
 for number in range(60):
     state, _ = jax.block_until_ready(update(state, number / 60))
 assert state.rollout.age.addressable_shards[0].data.shape == (32,)
@@ -40,9 +41,9 @@ np.testing.assert_allclose(targets[:, 0], -WINDS, atol=0.1)
 """
 
 
-def start(arguments, devices=1):
+def start(arguments, device_count=1):
     settings = {
-        "JAX_NUM_CPU_DEVICES": str(devices),
+        "JAX_NUM_CPU_DEVICES": str(device_count),
         "JAX_PLATFORMS": "cpu",
         "PYTHONPATH": str(ROOT),
     }
@@ -62,7 +63,7 @@ def finish(*processes, status=0):
 
 def on_two(what, arguments, status=0):
     if what == "devices":
-        return finish(start(arguments, devices=2), status=status)
+        return finish(start(arguments, device_count=2), status=status)
     if not ipaddress.ip_address(socket.gethostbyname(socket.gethostname())).is_loopback:
         pytest.skip("JAX's CPU collectives listen on this machine's name, which is not loopback")
     with socket.create_server(("127.0.0.1", 0)) as free:
@@ -106,9 +107,19 @@ def test_it_learns(what):
 
 
 def test_robots_that_cannot_be_shared_out_are_refused(tmp_path):
-    (said,) = on_two("devices", [*ONE_UPDATE.split(), "run", "--ppo.environments", 9], status=2)
-    assert "9 environments cannot be shared evenly by 2 devices" in said
+    said = on_two("hosts", [*ONE_UPDATE.split(), "run", "--ppo.environments", 9], status=2)
+    assert all("9 environments cannot be shared evenly by 2 devices" in each for each in said)
     assert not any(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize(
+    ("cores", "robots", "used"), [(2, 256, 2), (12, 256, 8), (32, 16, 16), (4, 9, 3), (4, 7, 1)]
+)
+def test_mjx_takes_as_many_cores_as_share_the_robots_evenly(cores, robots, used, monkeypatch):
+    monkeypatch.setattr(jax, "device_count", lambda: cores)
+    assert devices.device_count("mjx", robots) == used
+    assert devices.device_count("mujoco", robots) == 1
+    devices.require_fit("mjx", robots)
 
 
 @pytest.mark.slow
@@ -141,3 +152,23 @@ def test_the_clock_or_the_signal_of_one_host_makes_both_save():
     Path("config.toml").write_text("steps = 100")
     on_two("hosts", ["-c", DISAGREE], status=143)
     assert PhaseFolder(Path()).checkpoint_steps == [30, 60]
+
+
+STEP_MANY_ROBOTS = """
+import jax, numpy as np
+from rma.cli.process import give_mjx_every_core
+from rma.cores import usable_cores
+give_mjx_every_core()
+assert jax.device_count() == usable_cores()
+
+from envs.engines.mjx import _over_robots
+robots = np.arange(3.0 * 101, dtype=np.float32).reshape(101, 3)
+sums = jax.jit(lambda x: _over_robots(lambda row: row.sum(), 4, x))(robots)
+np.testing.assert_array_equal(sums, robots.sum(axis=1))
+assert len(sums.sharding.device_set) == min(usable_cores(), 25)
+"""
+
+
+def test_outside_training_mjx_shares_any_number_of_robots_among_the_cores():
+    settings = {"JAX_PLATFORMS": "cpu", "PYTHONPATH": str(ROOT)}
+    subprocess.run([sys.executable, "-c", STEP_MANY_ROBOTS], env=os.environ | settings, check=True)
