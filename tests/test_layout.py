@@ -11,7 +11,8 @@ from packaging.requirements import Requirement
 
 from tests.conftest import ROOT
 
-PLAIN = {"envs.errors", "envs.settings", "envs.text_files", "rma.files", "rma.terminal"}
+PLAIN = {"envs.errors", "envs.settings", "envs.text_files"}
+PLAIN |= {"rma.cores", "rma.files", "rma.terminal"}
 SETTINGS = {"envs.config", "rma.config", "rma.learn.config"}
 BASE = PLAIN | SETTINGS
 RUNS = BASE | {"envs", "rma.learn", "rma.runs", "rma.report"}

@@ -108,24 +108,28 @@ class Hosts:
             return
         if not 0 < self.count <= _MOST_HOSTS:
             raise InputError(f"--hosts.count must be from 1 to {_MOST_HOSTS:,}")
-        import jax
-
-        # It would swallow SIGTERM, which the training loop handles itself.
-        jax.config.update("jax_enable_preemption_service", False)
-        if "JAX_NUM_CPU_DEVICES" not in os.environ:  # Hosts may have unequal numbers of cores.
-            jax.config.update("jax_num_cpu_devices", 1)
         if self.index is None and self.address is None and "SLURM_STEP_ID" in os.environ:
-            jax.distributed.initialize(num_processes=self.count, cluster_detection_method="slurm")
+            _connect(num_processes=self.count, cluster_detection_method="slurm")
             return
         if self.index is None or not 0 <= self.index < self.count:
             raise InputError("--hosts.index must be given, from 0 to one below --hosts.count")
         host, _, port = (self.address or "").rpartition(":")
         if not (host and port.isdecimal() and 0 < int(port) < 2**16):
             raise InputError("--hosts.address must be given, as HOST:PORT")
-        jax.distributed.initialize(
-            self.address,
-            self.count,
-            self.index,
+        _connect(
+            coordinator_address=self.address,
+            num_processes=self.count,
+            process_id=self.index,
             cluster_detection_method="deactivate",
             coordinator_bind_address=self.address,  # JAX would listen on every interface.
         )
+
+
+def _connect(**settings: Any) -> None:
+    import jax
+
+    # It would swallow SIGTERM, which the training loop handles itself.
+    jax.config.update("jax_enable_preemption_service", False)
+    if "JAX_NUM_CPU_DEVICES" not in os.environ:  # Hosts may have unequal numbers of cores.
+        jax.config.update("jax_num_cpu_devices", 1)
+    jax.distributed.initialize(**settings)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import jax
 
@@ -10,17 +10,14 @@ First = TypeVar("First")
 Second = TypeVar("Second")
 
 
-def side_by_side(
-    first: Callable[[], First], second: Callable[[], Second], inputs: Any
-) -> tuple[First, Second]:
-    """The results of both, as if they had been called in turn. They compute on these `inputs`.
+def side_by_side(first: Callable[[], First], second: Callable[[], Second]) -> tuple[First, Second]:
+    """The results of both, as if they had been called in turn.
 
     XLA runs the programs of one Python thread in turn, so the second gets a thread of its own.
     """
-    is_traced = any(isinstance(leaf, jax.core.Tracer) for leaf in jax.tree.leaves(inputs))
     # Two programs that each wait for all the devices could block each other.
     is_sharded = not jax.sharding.get_abstract_mesh().empty
-    if is_traced or is_sharded or jax.default_backend() != "cpu":
+    if is_sharded or jax.default_backend() != "cpu":
         return first(), second()
 
     # JAX keeps this setting for each thread, and would trace the program again without it.

@@ -2,7 +2,6 @@
 
 import jax
 from jax import Array
-from jax.typing import ArrayLike
 
 from envs.tasks.environment import Metrics
 from rma.learn import ood
@@ -40,7 +39,7 @@ class Cotraining:
             names.append("untuned_policy")
         return self._distillation.init(key, {name: self._parent[name] for name in names})
 
-    def update(self, state: DistilState, progress: ArrayLike) -> tuple[DistilState, Metrics]:
+    def update(self, state: DistilState, progress: float) -> tuple[DistilState, Metrics]:
         return self._distillation.update(state, progress, self._datasets)
 
     def weights(self, state: DistilState) -> Params:

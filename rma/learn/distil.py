@@ -117,21 +117,35 @@ class Distillation:
         return DistilState(params, regression, rollout_state, key)
 
     def update(
-        self, state: DistilState, progress: ArrayLike, datasets: Datasets | None = None
+        self, state: DistilState, progress: float, datasets: Datasets | None = None
     ) -> tuple[DistilState, Metrics]:
         """Collect one rollout, and meanwhile learn from the earlier ones.
 
         `progress` is the share of training done.
         """
+        datasets = self._datasets | (datasets or {})
+        if progress == 0:  # There is no earlier rollout.
+            return self.update_in_turn(state, progress, datasets)
         key, rollout_key, learn_key = jax.random.split(state.key, 3)
         params = state.params
-        datasets = self._datasets | (datasets or {})
         (rollout_state, steps, task_metrics), (trained, regression, metrics) = side_by_side(
             partial(self.collect, params, state.rollout, rollout_key),
             partial(self.regression.learn, params, state.regression, learn_key, progress, datasets),
-            inputs=state,
         )
         regression = self.regression.store(regression, steps)
+        return DistilState(params | trained, regression, rollout_state, key), task_metrics | metrics
+
+    def update_in_turn(
+        self, state: DistilState, progress: ArrayLike, datasets: Datasets | None = None
+    ) -> tuple[DistilState, Metrics]:
+        """Collect one rollout, and then learn from it too. Unlike `update`, this can be traced."""
+        key, rollout_key, learn_key = jax.random.split(state.key, 3)
+        params = state.params
+        rollout_state, steps, task_metrics = self.collect(params, state.rollout, rollout_key)
+        regression = self.regression.store(state.regression, steps)
+        trained, regression, metrics = self.regression.learn(
+            params, regression, learn_key, progress, datasets
+        )
         return DistilState(params | trained, regression, rollout_state, key), task_metrics | metrics
 
     def _collect(
@@ -225,7 +239,6 @@ class Regression:
         length = self.source.history_length
         buffer = state.replay_buffer
         rate = optax.cosine_decay_schedule(config.learning_rate, 1, alpha=0.01)(progress)
-        rate = jnp.where(buffer.written > 0, rate, 0)  # During the first rollout it is still empty.
 
         def gradient_step(carry: tuple[Params, Params], key: Array) -> tuple[tuple, Metrics]:
             history, labels, policy_input = self.sample(

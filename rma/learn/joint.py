@@ -130,5 +130,5 @@ def refit_readouts(
     )
     probe = Distillation(environment, factory, student, config, Objective(latent_loss=None))
     progress = jnp.arange(_REFIT_UPDATES) / _REFIT_UPDATES
-    state, _ = jax.lax.scan(probe.update, probe.init(key, params), progress)
+    state, _ = jax.lax.scan(probe.update_in_turn, probe.init(key, params), progress)
     return probe.weights(state)

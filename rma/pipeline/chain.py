@@ -8,8 +8,9 @@ from rma.pipeline.run_report import Report, public_walk, write_report
 from rma.replay.cotrain import cotrain_if_possible
 from rma.runs import loading
 from rma.runs.run import open_run
+from rma.train.joint_student import sharing_network
 from rma.train.student import resolve_student, train_student
-from rma.train.teacher import plan_run, sharing_network, train_planned
+from rma.train.teacher import plan_run, train_planned
 
 
 def run_all(out: str | Path, preset: Preset = Preset()) -> Report:

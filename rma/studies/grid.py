@@ -18,8 +18,9 @@ from rma.runs.run import DEFAULT_STUDENT, Run, open_run
 from rma.runs.user_files import METHOD, TASK
 from rma.studies.keys import digest, keyed
 from rma.studies.plan import Pick, Scoring, Settings, flat, read_plan
+from rma.train.joint_student import sharing_network
 from rma.train.student import resolve_student
-from rma.train.teacher import plan_run, sharing_network
+from rma.train.teacher import plan_run
 
 
 class Measure(NamedTuple):

@@ -17,13 +17,12 @@ from rma.learn.networks import Params
 from rma.runs import arrays, loading
 from rma.runs.guards import require_writable
 from rma.runs.hosts import leader_first, leads
-from rma.runs.learners import distillation, joint_student, record_other_gaits, tuning
-from rma.runs.phase import PhaseFolder
+from rma.runs.learners import distillation, record_other_gaits, tuning
 from rma.runs.run import DEFAULT_STUDENT, Run, Student, StudentRecord, open_run
 from rma.runs.ship import copy_teacher
 from rma.runs.students import config_to_resume, create_or_resume, remove_unless_begun
-from rma.terminal import say
 from rma.train import devices
+from rma.train.joint_student import already_trained
 from rma.train.loop import Budget, Trained, divergences, train
 
 
@@ -48,7 +47,7 @@ def train_student(
     folder = opened.student_folder(name or opened.student_name or DEFAULT_STUDENT)
     weights = loading.teacher_weights(opened)
     if opened.method.one_phase:
-        return _already_trained(opened, folder)
+        return already_trained(opened, folder)
 
     if folder.has_begun or (folder.path / "distilled").exists():
         config = config_to_resume(config, folder, arrays.fingerprint(weights))
@@ -95,18 +94,6 @@ def budget_of(run: Run, config: TeacherConfig | StudentConfig) -> Budget:
     return Budget(config.steps, config.seed, run.task.engine(config.engine))
 
 
-@leader_first()
-def store_joint_student(run: Run) -> None:
-    """Copy it to where every other method keeps its student."""
-    teacher_hash = arrays.fingerprint(loading.teacher_weights(run))
-    student = create_or_resume(joint_student(run, teacher_hash))
-    if not student.folder.trained_steps:
-        student.folder.write_curves(run.teacher.curves())
-        student.folder.add_provenance(run.teacher.provenance()[-1])
-        weights = loading.load_student(run, student, run.teacher)
-        student.folder.save_weights(run.teacher.trained_steps, weights)
-
-
 def _distil(run: Run, student: Student, weights: Params) -> tuple[int, int, int]:
     is_finished = student.folder.trained_steps >= student.config.steps
     learner = distillation(run, student, None if is_finished else record_other_gaits(run, student))
@@ -141,14 +128,3 @@ def _distil_and_tune(run: Run, student: Student, weights: Params) -> tuple[int, 
     )
     start = tuned_from if distilled_from is None else distilled_from
     return steps, start, diverged + divergences(distilled.curves())
-
-
-def _already_trained(run: Run, folder: PhaseFolder) -> Trained:
-    why = f"{run.config.method} trains its one student with its policy, in rma teacher"
-    if folder.path.name != DEFAULT_STUDENT:
-        raise InputError(why)
-    say(f"student: nothing to do, as {why}")
-    store_joint_student(run)
-    steps = folder.trained_steps
-    engine = run.task.engine(run.config.engine)
-    return Trained(f"{run.path}:{DEFAULT_STUDENT}", steps, steps, engine, diverged=0)

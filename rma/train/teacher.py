@@ -15,8 +15,7 @@ from envs.robot import Robot
 from envs.settings import override
 from envs.tasks.quantities import Quantity
 from envs.tasks.task import Setup, Task
-from rma.config import StudentConfig, TeacherConfig
-from rma.learn.config import StudentNetwork
+from rma.config import TeacherConfig
 from rma.learn.joint import JointTraining
 from rma.learn.methods import Method
 from rma.learn.ppo import PPO
@@ -29,9 +28,10 @@ from rma.runs.user_files import METHOD, TASK, blaming, load_method, load_task
 from rma.terminal import say
 from rma.train import devices, warm_start
 from rma.train.catalogue import summarise_robot
+from rma.train.joint_student import store_joint_student
 from rma.train.loop import Trained, train
 from rma.train.memory import require_memory
-from rma.train.student import budget_of, store_joint_student
+from rma.train.student import budget_of
 
 
 def train_teacher(out: str | Path, config: TeacherConfig = TeacherConfig()) -> Trained:
@@ -95,17 +95,6 @@ def train_planned(run: Run) -> Trained:
         if run.method.one_phase:
             store_joint_student(run)
     return Trained(str(run.path), steps, start, budget.engine, diverged)
-
-
-def sharing_network(teacher: TeacherConfig, student: StudentConfig) -> TeacherConfig:
-    """Where both are set together, the student's network also holds for a method of one phase."""
-    if student.network == StudentNetwork():
-        return teacher
-    if not load_method(METHOD.locate(teacher.method)).one_phase:
-        return teacher
-    if teacher.joint.network not in (StudentNetwork(), student.network):
-        raise InputError("student.network and teacher.joint.network differ; set only the first")
-    return replace(teacher, joint=replace(teacher.joint, network=student.network))
 
 
 def _record(out: Path | None, config: TeacherConfig, method: Method, task: Task) -> RunRecord:

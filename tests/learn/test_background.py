@@ -3,7 +3,6 @@
 import threading
 
 import jax
-import jax.numpy as jnp
 import pytest
 
 from rma.learn.background import side_by_side
@@ -17,15 +16,10 @@ def test_both_run_at_once_and_at_the_callers_precision():
         return name, jax.config.values["jax_default_matmul_precision"]
 
     with jax.default_matmul_precision("highest"):
-        results = side_by_side(lambda: meet("first"), lambda: meet("second"), inputs=())
+        results = side_by_side(lambda: meet("first"), lambda: meet("second"))
     assert results == (("first", "highest"), ("second", "highest"))
-
-
-def test_it_can_be_traced():
-    both = jax.jit(lambda x: side_by_side(lambda: x + 1, lambda: 2 * x, inputs=x))
-    assert both(jnp.float32(3)) == (4, 6)
 
 
 def test_an_error_in_the_background_reaches_the_caller():
     with pytest.raises(ZeroDivisionError):
-        side_by_side(lambda: 1, lambda: 1 / 0, inputs=())
+        side_by_side(lambda: 1, lambda: 1 / 0)

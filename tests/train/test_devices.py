@@ -171,4 +171,4 @@ assert len(sums.sharding.device_set) == min(usable_cores(), 25)
 
 def test_outside_training_mjx_shares_any_number_of_robots_among_the_cores():
     settings = {"JAX_PLATFORMS": "cpu", "PYTHONPATH": str(ROOT)}
-    subprocess.run([sys.executable, "-c", STEP_MANY_ROBOTS], env=os.environ | settings, check=True)
+    subprocess.run([sys.executable, "-c", STEP_MANY_ROBOTS], env=settings, check=True)

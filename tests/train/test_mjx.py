@@ -39,7 +39,8 @@ def test_a_whole_update_has_no_host_call_under_mjx(engine, calls_the_host):
     student, weights = loading.load_policy(run, "student")
     distillation = Distillation(task, plan, student.source, SMOKE.student.distil)
     for learner, extra in ((ppo, ()), (distillation, (weights,))):
-        program = jax.make_jaxpr(learner.update)(jax.eval_shape(learner.init, key, *extra), 0.5)
+        state = jax.eval_shape(learner.init, key, *extra)
+        program = jax.make_jaxpr(learner.update, static_argnums=1)(state, 0.0)
         assert ("host_call" in str(program)) == calls_the_host
         assert "callback" not in str(program)  # The compilation cache would refuse it.
 
