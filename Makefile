@@ -7,7 +7,7 @@ SEED   ?= 0
 LOGS   ?= runs/logs/orl-go2/walk-a runs/logs/orl-go2/walk-b
 SCALE  ?= cpu
 RECIPE ?= modified
-PAPER  := paper$(if $(filter published,$(RECIPE)),-published)
+PAPER  := paper$(if $(filter-out modified,$(RECIPE)),-$(RECIPE))
 STUDY  ?= $(PAPER)
 # These targets take the shipped Go2, unless RUN is given.
 POLICY := $(if $(filter file,$(origin RUN)),go2,$(RUN))
@@ -37,7 +37,7 @@ help: ## This list
 	@echo "For eval-hardware: TRIALS, INTERFACE, STAGE, RELEASE=1. For real2sim: OUT, ROUNDS, STAND_INS"
 	@echo "For teacher and student: STEPS"
 	@echo "For studies: SCALE (smoke, cpu, full), SEEDS, DIMS, ARMS, MISSING=1,"
-	@echo "  STALE (retrain, reuse), STUDY, JOBS='--jobs.on local'; for paper, RECIPE=published"
+	@echo "  STALE (retrain, reuse), STUDY, JOBS='--jobs.on local'; for paper, RECIPE (clock, published)"
 
 install: $(INSTALLED) ## Create .venv with the locked versions
 
@@ -70,9 +70,10 @@ eval-hardware: $(INSTALLED) ## Export RUN, check it, run its trials, report the 
 shipped: $(INSTALLED) ## Train the shipped ROBOT (go2, a1, go1) again, into runs/ROBOT-again
 	@$(BIN)/python experiments/shipped.py $(if $(ROBOT),--robot $(ROBOT))
 
-paper: $(INSTALLED) ## Study: the paper's Table II and figures
-	$(if $(filter modified published,$(RECIPE)),,$(error RECIPE is modified or published))
+paper: $(INSTALLED) ## Study: the paper's Table II and figures, and the same world with our gait clock
+	$(if $(filter modified clock published,$(RECIPE)),,$(error RECIPE is modified, clock or published))
 	$(call RUN_STUDY,$(PAPER))
+	$(if $(filter paper,$(PAPER)$(ARMS)$(OWN_LOGS)),$(call RUN_STUDY,paper-clock))
 
 ablate-latent: $(INSTALLED) ## Study: the size of z, what it carries, and the inputs that it needs
 	$(call RUN_STUDY,latent)
@@ -84,7 +85,7 @@ publish-results: $(INSTALLED) ## Merge STUDY's rows so far into experiments/resu
 	@$(BIN)/python experiments/publish_results.py --scale $(SCALE) \
 		--study experiments/$(STUDY:ablate-%=%).toml
 
-methods: $(INSTALLED) ## Study: the later methods and the history baseline, beside RMA
+methods: $(INSTALLED) ## Study: RMA against domain randomisation, and the later methods
 	$(call RUN_STUDY,methods)
 
 bench: $(INSTALLED) ## Speed of training and of the MJX task, beside MuJoCo Playground's

@@ -47,6 +47,8 @@ class TaskConfig:
     """Frequency of the gait clock."""
     swing_height: NonNegative = 0.06
     """How high a foot should lift, in metres."""
+    policy_gyro: bool = True
+    """Whether the walk's policy reads the gyro. The student does in either case."""
     max_command: tuple[NonNegative, NonNegative, NonNegative] = (1.2, 0.5, 1.2)
     """Forward and sideways speed in m/s, and yaw rate in rad/s, drawn uniformly either way."""
     standing_share: Chance = 0.1

@@ -28,7 +28,7 @@ def keep_compiled_programs() -> None:
 
 
 def compile_quickly() -> None:
-    """XLA's older code generator for a CPU takes 0.6 of the time, for programs that are as fast."""
+    """XLA's older code generator for a CPU takes 0.6 of the time. Training is up to 10% slower."""
     if version("jaxlib").startswith("0.10."):  # Later ones abort on this flag.
         _default_xla_flag("xla_cpu_use_fusion_emitters", "false")
 

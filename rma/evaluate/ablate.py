@@ -11,13 +11,14 @@ from envs.errors import InputError
 from envs.settings import override
 from envs.tasks.quantities import pack
 from rma.config import KNOCK_OUT_EPISODES, EvalConfig
-from rma.evaluate import ablation_findings, latent, score_tables
+from rma.evaluate import ablation_findings, latent, latent_plots, score_tables
 from rma.evaluate.episodes import player
 from rma.evaluate.evaluation import evaluation_environment
 from rma.evaluate.projected_latent import ProjectedLatent
 from rma.evaluate.score import action_error, score
 from rma.files import write_records
 from rma.report import findings
+from rma.report.findings import Findings
 from rma.report.seeds import Row
 from rma.runs import loading
 from rma.runs.run import Run, open_run
@@ -64,6 +65,9 @@ def ablate_latent(
 
     name = opened.task.world_name(world or opened.config.world)
     found = ablation_findings.knock_out(held) + ablation_findings.meaning(carried)
+    factors = (*opened.record.privileged, *opened.record.told)
+    found += Findings(tuple(latent_plots.coloured(latents, truth, factors)))
+    found += student_beside_teacher(opened, scored_in, config)
     folder = opened.output_folder / "ablation" / f"{policy}-in-{name}"
     write_records(folder / "knock-out.csv", held)
     write_records(folder / "meaning.csv", carried)
@@ -122,6 +126,20 @@ def meaning(run: Run, truth: latent.Truth, seed: int) -> list[Row]:
         {"factor": ablation_findings.COMPONENTS, "used": found.used}
         | _by_dimension(found.variances),
     ]
+
+
+def student_beside_teacher(run: Run, world: Any, config: EvalConfig) -> Findings:
+    """Empty if the run has no student whose z is meant to be its teacher's."""
+    if not (run.has_student and run.method.has_teacher) or run.method.trains_policy:
+        return Findings()
+    try:
+        student, params = loading.load_policy(run, "student")
+    except InputError as error:  # The teacher's own analyses still stand.
+        return Findings((f"The student's z is not shown: {error}",))
+    environment = evaluation_environment(run, world, config.engine)
+    teacher = loading.network_factory(run).teacher
+    estimated, true = latent.trace(environment, student, teacher, params, config.seed)
+    return Findings((latent_plots.over_time(estimated, true, run.config.task.control_dt),))
 
 
 def _by_dimension(values: list[float]) -> Row:

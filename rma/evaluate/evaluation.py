@@ -15,7 +15,9 @@ from envs.tasks.quantities import Quantity
 from rma.config import EvalConfig
 from rma.evaluate import awr, score_tables
 from rma.evaluate.episodes import Episodes, player
+from rma.evaluate.first_estimate import FirstEstimate
 from rma.evaluate.score import Evaluation, score, score_readouts, score_subset
+from rma.learn.networks import Params
 from rma.runs import loading
 from rma.runs.newest import at_newest, default_policy
 from rma.runs.run import Run, open_run
@@ -89,10 +91,8 @@ def play(
     config: EvalConfig,
     advance: Callable[[int, str], None] = lambda done, status: None,
 ) -> Episodes:
-    """`awr` is no-adapt, with the z that a search in this world finds."""
-    controller, params = loading.load_policy(run, "no-adapt" if policy == "awr" else policy)
-    if policy == "awr":
-        params = params | {"latent_mean": _searched_latent(run, world, config)}
+    """Of a run's own three policies, or of one of the paper's baselines."""
+    controller, params = _load_in(run, policy, world, config)
     readouts = _readouts(run, policy)
     # The true z means nothing to a policy that was distilled together with its own z.
     taught = policy == "student" and run.method.has_teacher and not run.method.trains_policy
@@ -113,6 +113,16 @@ def evaluation_environment(
 ) -> Environment:
     """Its truth holds what the run's teacher reads, and the `readouts`."""
     return run.task.evaluation_environment(world, engine, (*run.watched, *readouts))
+
+
+def _load_in(run: Run, policy: str, world: Any, config: EvalConfig) -> tuple[Any, Params]:
+    if policy == "awr":  # No adaptation, but with the z that a search in this world finds.
+        controller, params = loading.load_policy(run, "no-adapt")
+        return controller, params | {"latent_mean": _searched_latent(run, world, config)}
+    if policy == "first-estimate":
+        student, params = loading.load_policy(run, "student")
+        return FirstEstimate(student, loading.network_factory(run).latent_size), params
+    return loading.load_policy(run, policy)
 
 
 def _searched_latent(run: Run, world: Any, config: EvalConfig) -> np.ndarray:

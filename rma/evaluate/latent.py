@@ -9,15 +9,18 @@ import jax
 import numpy as np
 
 from envs.tasks.environment import Environment
+from rma.evaluate.closed_loop import ClosedLoop, Step
 from rma.learn.controller import Controller
 from rma.learn.networks import Params
 from rma.learn.rollout import Rollouts, Transition
+from rma.learn.sources import TrueLatent
 
 Truth = Mapping[str, np.ndarray]
 Encode = Callable[[Truth], np.ndarray]
 
 _ROBOTS = 512
 _DRAWS = 8192
+_TRACED = 4
 
 
 @dataclass(frozen=True)
@@ -53,6 +56,26 @@ def sample_latents(
         return jax.tree.map(lambda x: x[-1], rollouts.run(params, actors, keys[1:], 1.0, keep)[1])
 
     return jax.device_get(run(params, jax.random.PRNGKey(seed)))
+
+
+def trace(
+    environment: Environment, student: Controller, teacher: TrueLatent, params: Params, seed: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """The estimated and the true z, (steps, size), of the first robot that stays up longest."""
+    loop = ClosedLoop(environment, student)
+
+    def record(step: Step) -> Any:
+        true = teacher.latent(params, step.before.observation.truth)
+        return step.control.estimates.latent, true, ~step.before.failed
+
+    @jax.jit
+    def run(keys: jax.Array) -> Any:
+        return loop.run(params, loop.start(keys[0], _TRACED), keys[1:], record)[1]
+
+    keys = jax.random.split(jax.random.PRNGKey(seed), environment.episode_steps + 1)
+    estimated, true, up = jax.device_get(run(keys))
+    robot = up.sum(axis=0).argmax()
+    return estimated[up[:, robot], robot], true[up[:, robot], robot]
 
 
 def principal_components(latents: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -8,6 +8,7 @@ from matplotlib.figure import Figure
 
 # From Okabe and Ito's palette for colour-blind readers. The truth is also dashed.
 ESTIMATE, TRUTH, ALERT = "#0072b2", "#222222", "#d55e00"
+PALETTE = (ESTIMATE, ALERT, "#009e73", "#cc79a7", "#e69f00", "#56b4e9", TRUTH, "#999999")
 LABELS = {
     "vx": "forward velocity, m/s",
     "vy": "sideways velocity, m/s",

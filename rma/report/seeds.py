@@ -8,7 +8,7 @@ import numpy as np
 from scipy import stats
 
 from rma.files import as_cell
-from rma.report.tables import Interval, figure
+from rma.report.tables import Interval, figure, rounded, with_interval
 
 Row = dict[str, Any]
 Rows = Sequence[Row]
@@ -41,19 +41,48 @@ def t_interval(samples: Sequence[float]) -> Interval | None:
     return float(centre - half), float(centre + half)
 
 
-def summary(rows: Rows, metric: str, style: str = ".2f") -> str:
+def interval_of(rows: Rows, metric: str) -> Interval | None:
+    """Over seeds. One seed has only its interval over episodes, if its row holds that."""
     samples = values(rows, metric)
-    if len(samples) < 2:
-        return figure(samples[0] if samples else None, style=style)
-    low, high = t_interval(samples) or (0, 0)
-    return f"{np.mean(samples):{style}} ± {(high - low) / 2:{style}}"
+    if len(samples) != 1:
+        return t_interval(samples)
+    lows, highs = values(rows, f"{metric}_low"), values(rows, f"{metric}_high")
+    return (lows[0], highs[0]) if lows else None
+
+
+def summary(rows: Rows, metric: str = "success_rate") -> str:
+    """Such as 0.94 ± 0.02 over seeds, or 0.94 [0.92, 0.96] over the episodes of one seed."""
+    samples = values(rows, metric)
+    interval = interval_of(rows, metric)
+    if interval is None:
+        return f"{float(f'{samples[0]:.2g}'):g}" if samples else figure(None)
+    if len(samples) == 1:
+        return with_interval(samples[0], interval)
+    margin = (interval[1] - interval[0]) / 2
+    return f"{rounded(mean(rows, metric), margin)} ± {rounded(margin, margin)}"
+
+
+def error_bars(groups: Sequence[Rows], metric: str) -> tuple[np.ndarray, np.ndarray]:
+    """Each group's mean, and how far its interval reaches below and above, as (2, groups)."""
+    means = np.array([mean(rows, metric) for rows in groups])
+    ends = np.array([interval_of(rows, metric) or (np.nan, np.nan) for rows in groups])
+    if metric != "episode_return":  # A t-interval can reach what a rate or an error cannot.
+        ends = ends.clip(0, 1 if metric == "success_rate" else None)
+    return means, np.abs(ends.T - means)
+
+
+def bars_note(rows: Rows) -> str:
+    """What `error_bars` are, for a caption."""
+    if len(grouped(rows, "seed")) == 1:
+        return "Bars are 95% intervals over episodes."
+    return "Bars are 95% t-intervals over seeds, or over episodes where there is only one seed."
 
 
 def each_seed(rows: Rows, metric: str = "success_rate") -> str:
     """In order, and each by its number unless they are 0, 1, 2, ..."""
     found = sorted((int(row.get("seed", 0)), x) for row in rows for x in values([row], metric))
     plain = [seed for seed, _ in found] == list(range(len(found)))
-    return ", ".join(f"seed {seed}: " * (not plain) + f"{value:.3f}" for seed, value in found)
+    return ", ".join(f"seed {seed}: " * (not plain) + f"{value:.2f}" for seed, value in found)
 
 
 def difference(
@@ -94,7 +123,7 @@ def compared(first: Rows, second: Rows, metric: str = "success_rate") -> list[st
     if np.isnan(gap):
         return [figure(None), "no"]
     if interval is None and gap == 0:
-        return [figure(gap, style="+.3f"), "no: they are equal"]
+        return ["0", "no: they are equal"]
     if interval is None:
-        return [figure(gap, style="+.3f"), "too few seeds to say"]
-    return [figure(gap, interval, "+.3f"), "yes" if leaves_out(interval) else "no"]
+        return [figure(gap, style="+.2f"), "too few seeds to say"]
+    return [with_interval(gap, interval, "+"), "yes" if leaves_out(interval) else "no"]

@@ -1,5 +1,6 @@
 """Results as rows of text. The page and the terminal both show these."""
 
+import math
 from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
@@ -28,6 +29,12 @@ def metrics_of(rows: Iterable[Mapping[str, object]]) -> dict[str, str]:
     return {name: METRICS[name] for name in ("success_rate", *names)}
 
 
+def metric_names(metrics: Iterable[str]) -> str:
+    """For the start of a caption."""
+    names = {"success_rate": "success rate", "tracking_error": "velocity tracking error"}
+    return " and ".join(names.get(metric, "return") for metric in metrics).capitalize()
+
+
 def action_unit(metrics: Mapping[str, str]) -> str:
     """For a column's title. Only a quadruped's targets are known to be angles."""
     return "" if "episode_return" in metrics else ", rad"
@@ -38,3 +45,16 @@ def figure(value: float | None, interval: Interval | None = None, style: str = "
         return "n/a"
     spread = f" [{interval[0]:{style}}, {interval[1]:{style}}]" if interval else ""
     return f"{value:{style}}{spread}"
+
+
+def rounded(value: float, margin: float, sign: str = "") -> str:
+    """To the first digit of its margin of error, or to the second if the first is a 1."""
+    places = -math.floor(math.log10(margin / 1.95)) if margin > 1e-9 else 2
+    return f"{round(value, places):{sign}z.{max(places, 0)}f}"
+
+
+def with_interval(value: float, interval: Interval, sign: str = "") -> str:
+    """With no more digits than the interval supports."""
+    margin = (interval[1] - interval[0]) / 2
+    value_text, low, high = (rounded(each, margin, sign) for each in (value, *interval))
+    return f"{value_text} [{low}, {high}]"

@@ -1,6 +1,7 @@
 """From a run's settings to the learner of each of its phases."""
 
 import math
+from dataclasses import replace
 
 import jax
 
@@ -39,12 +40,23 @@ def distillation(run: Run, student: Student, other_gaits: Dataset | None = None)
     )
 
 
+def other_gait_steps(run: Run, config: StudentConfig) -> int:
+    """How many the phase 2 of this config records, on top of its own steps."""
+    has_branch = run.task.spec.limbs and config.network.limb_history
+    return min(config.other_gait_steps, config.steps // 2) if has_branch else 0
+
+
+def distillation_share(run: Run, config: StudentConfig) -> StudentConfig:
+    """With only the steps that go to phase 2, where a method goes on to tune the policy."""
+    return replace(config, steps=math.ceil((1 - run.method.tuning_share) * config.steps))
+
+
 def record_other_gaits(run: Run, student: Student) -> Dataset | None:
     """None if this student does not learn from any, or if no robot stayed up for a window."""
     config = student.config
     source = loading.estimated_latent(run, student)
-    steps = min(config.other_gait_steps, config.steps // 2)
-    if not (steps and source.network.limb_branch):
+    steps = other_gait_steps(run, config)
+    if not steps:
         return None
     behaviour = run.task.other_behaviour(config.engine, (*run.watched, *config.readouts))
     if behaviour is None:

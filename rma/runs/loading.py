@@ -75,12 +75,12 @@ def load_policy(run: Run, policy: str) -> tuple[Controller, Params]:
     return factory.controller(factory.teacher if policy == "teacher" else MeanLatent()), weights
 
 
-def load_snapshot(run: Run, path: Path) -> tuple[Controller, Params]:
-    """What drove the first phase at that time: the teacher, or the student if there is none."""
+def load_snapshot(run: Run, policy: str, path: Path) -> tuple[Controller, Params]:
+    """As it was at that time in the first phase, which has a student only if it is the only one."""
     factory = network_factory(run)
     like = _teacher_shapes(run)
     source: LatentSource = factory.teacher
-    if not run.method.has_teacher:
+    if policy == "student":
         source = estimated_latent(run, run.student())
         like = student_shapes(run, run.student())
     actor = {name: like[name] for name in ("policy", "encoder", "student") if name in like}

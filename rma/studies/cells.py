@@ -17,12 +17,17 @@ from rma.runs.run import create_run, open_run
 from rma.studies.grid import Cell, Measure, teacher_key
 from rma.studies.keys import digest, keyed
 from rma.studies.measures import take
+from rma.studies.origin import origin_of
 from rma.terminal import say
 from rma.train.student import train_student
 from rma.train.teacher import plan_run, train_teacher
 
 RowsOrFailure = tuple[Measure, list[Row]] | str
 """A measure with its rows, or the reason why it failed."""
+
+
+def origin_file(cells: Path, name: str) -> Path:
+    return cells / "origins" / f"{name}.json"
 
 
 @dataclass(frozen=True)
@@ -59,28 +64,34 @@ class CellCache:
 
     def is_trained(self, cell: Cell, measure: Measure) -> bool:
         student = PhaseFolder(self.folder / cell.key / "students" / cell.student)
-        return self.has_teacher(cell) and (measure.policy != "student" or student.trained_steps > 0)
+        return self.has_teacher(cell) and (not measure.needs_student or student.trained_steps > 0)
 
     def rows_file(self, cell: Cell, measure: Measure) -> Path:
-        student = cell.student if measure.policy == "student" else None
+        student = cell.student if measure.needs_student else None
         key = digest(measure.policy, student, measure.details, keyed(cell.settings.eval))
         return self.folder / cell.key / "scores" / f"{key}.json"
 
     def _rows(self, cell: Cell, measure: Measure) -> list[Row]:
         path = self.folder / cell.key
         file = self.rows_file(cell, measure)
-        run = f"{path}:{cell.student}" if measure.policy == "student" else str(path)
+        run = f"{path}:{cell.student}" if measure.needs_student else str(path)
         if not file.exists():
             earlier = self._fingerprints(cell.key) if path.exists() else set()
             write_text(self._fingerprints_file(cell.key), "\n".join(sorted({*earlier, self.code})))
             self._train(cell, measure)
             say(f"{measure.table}: {measure.policy} in {measure.scored_in}")
             opened = open_run(run)
-            commit = {"commit": opened.teacher.provenance()[-1]["commit"]}
-            write_json(file, [row | commit for row in take(measure, cell, opened)])
+            rows = take(measure, cell, opened)
+            origin = origin_of(cell, measure)
+            write_json(origin_file(self.folder, digest(origin)), origin)
+            made_by = {
+                "commit": opened.teacher.provenance()[-1]["commit"],
+                "origin": digest(origin),
+            }
+            write_json(file, [row | made_by for row in rows])
         names = {"policy": measure.policy, "scored_in": measure.scored_in}
-        origin = {"teacher": cell.twin, "recipe": cell.recipe_of(measure), "run": run}
-        return [names | row | origin for row in read_json(file)]
+        source = {"teacher": cell.twin, "recipe": cell.recipe_of(measure), "run": run}
+        return [names | row | source for row in read_json(file)]
 
     def _train(self, cell: Cell, measure: Measure) -> None:
         path = self.folder / cell.key

@@ -8,12 +8,13 @@ from typing import Any, NamedTuple
 from envs.engines import resolve_engine
 from envs.errors import InputError
 from envs.settings import override, to_dict
-from rma.config import Selection
+from rma.config import Selection, StudentConfig
 from rma.evaluate.adaptation import steady
 from rma.evaluate.evaluation import evaluation_environment
 from rma.evaluate.sweep_worlds import holding
 from rma.logs.log import Log
 from rma.runs import arrays, loading
+from rma.runs.learners import distillation_share, other_gait_steps
 from rma.runs.run import DEFAULT_STUDENT, Run, open_run
 from rma.runs.user_files import METHOD, TASK
 from rma.studies.keys import digest, keyed
@@ -35,6 +36,10 @@ class Measure(NamedTuple):
     """The task's world, or the log."""
     details: str
     """A hash of all that it depends on, but for the run and its evaluation's settings."""
+
+    @property
+    def needs_student(self) -> bool:
+        return self.policy in ("student", "first-estimate")
 
 
 @dataclass(frozen=True)
@@ -67,7 +72,12 @@ class Cell:
         return digest(self.recipe, measure.details)
 
     def trains_student(self, measure: Measure) -> bool:
-        return measure.policy == "student" and not self.run.method.one_phase
+        return measure.needs_student and not self.run.method.one_phase
+
+    @property
+    def is_baseline(self) -> bool:
+        """Its policy never had a z of the privileged values."""
+        return not (self.run.method.has_teacher and loading.network_factory(self.run).latent_size)
 
 
 @dataclass(frozen=True)
@@ -104,6 +114,10 @@ def teacher_key(run: Run) -> str:
     return digest(keyed(run.config) | contents, arrays.fingerprint(start))
 
 
+def steps_of_other_gaits(run: Run, student: StudentConfig) -> int:
+    return other_gait_steps(run, distillation_share(run, student))
+
+
 def _cell(pick: Pick, file: Path, engine: str, logs: Sequence[Log]) -> Cell:
     unset = [phase for phase, config in vars(pick.settings).items() if config.engine == "auto"]
     given = override(pick.settings, {phase: {"engine": engine} for phase in unset}, "study")
@@ -116,9 +130,10 @@ def _cell(pick: Pick, file: Path, engine: str, logs: Sequence[Log]) -> Cell:
     has_latent = loading.network_factory(run).latent_size > 0
     total = pick.arm.total_steps
     if total:  # The first phase gets the steps that later ones leave.
-        steps = total - (given.student.steps if has_latent and not run.method.one_phase else 0)
+        later = given.student.steps + steps_of_other_gaits(run, given.student)
+        steps = total - (later if has_latent and not run.method.one_phase else 0)
         if steps <= 0:
-            raise InputError("total_steps must be more than student.steps")
+            raise InputError(f"total_steps must be more than the student's {later:,} steps")
         given = replace(given, teacher=replace(given.teacher, steps=steps))
         run = replace(run, config=replace(run.config, steps=steps))
 
@@ -155,7 +170,7 @@ def _measures(
     """Without a latent all policies are the same one, which is scored once, as the teacher."""
     own = list(loading.policies(run))
     if run.method.has_teacher:
-        own.append("awr")
+        own += ["first-estimate", "awr"]
     policies = [name for name in own if name in scoring.policies]
     if scoring.policies and not policies:
         raise InputError(f"{run.config.method} has no teacher to score; score its student too")
@@ -180,7 +195,7 @@ def _measures(
     encoded = has_latent and run.method.has_teacher
     # For each extra: the policies that it measures, and the name of a world with that world.
     extras: dict[str, tuple[Sequence[str], tuple[str, Any]]] = {
-        "budget": (own[:1], first),
+        "budget": ([name for name in policies if name in ("teacher", "student")] or own[:1], first),
         "sweeps": (policies, trained_in),
         "adaptation": (["student"] if encoded else [], trained_in),
         "knock-out": (own[:1] if has_latent else [], trained_in),

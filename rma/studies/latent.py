@@ -1,12 +1,15 @@
 """What the ablations of a latent found: its size, its dimensions, and its inputs."""
 
+import numpy as np
+
 from rma.evaluate.ablation_findings import COMPONENTS, knock_out, shares
 from rma.report import seeds
 from rma.report.findings import Findings, Plot, panels
 from rma.report.plots import ESTIMATE, TRUTH
 from rma.report.seeds import Row, Rows
-from rma.report.tables import METRICS, Table, figure
-from rma.studies.overview import INTERVALS, Measured, on_logs, scores
+from rma.report.tables import METRICS, Table, metric_names
+from rma.studies.measured import INTERVALS, Measured
+from rma.studies.overview import on_logs, scores
 
 _METRICS = {name: METRICS[name] for name in ("success_rate", "tracking_error")}
 _ENOUGH = 0.03
@@ -60,11 +63,14 @@ def enough(sizes: Sizes) -> list[str]:
         bar = seeds.mean(rows[best]) - _ENOUGH - 1e-9
         least = next(size for size in rows if seeds.mean(rows[size]) >= bar)
         unsure = [s for s in rows if s != best and seeds.compared(rows[best], rows[s])[1] != "yes"]
-        errors = [seeds.mean(rows[size], "tracking_error") for size in (least, best)]
+        scored = [
+            f"{seeds.summary(rows[size])} at an error of "
+            f"{seeds.summary(rows[size], 'tracking_error')} m/s"
+            for size in (least, best)
+        ]
         sentences.append(
             f"For the {policy}, a z of size {least} is enough among {', '.join(rows)}: its success "
-            f"is {seeds.mean(rows[least]):.3f} at an error of {errors[0]:.3f} m/s, and the best "
-            f"size, {best}, has {seeds.mean(rows[best]):.3f} at {errors[1]:.3f}."
+            f"is {scored[0]}, and the best size, {best}, has {scored[1]}."
             + f" These seeds cannot tell the best from {', '.join(unsure)}."
             * bool(unsure)
         )
@@ -78,8 +84,8 @@ def size_table(sizes: Sizes, carried: Rows, label: str) -> Table:
         lines.append(
             [
                 size,
-                *(seeds.summary(rows, key, ".3f") for rows in each.values() for key in _METRICS),
-                seeds.summary(each["student"], "action_error", ".3f"),
+                *(seeds.summary(rows, key) for rows in each.values() for key in _METRICS),
+                seeds.summary(each["student"], "action_error"),
                 *map(seeds.each_seed, each.values()),
                 ", ".join(f"{count:.0f}" for count in used),
             ]
@@ -96,17 +102,17 @@ def size_plot(sizes: Sizes) -> Plot:
     plot, (grid,) = panels(1, 2, 2.6)
     for axes, (metric, title) in zip(grid, _METRICS.items(), strict=True):
         for policy, colour, marker in (("teacher", TRUTH, "^"), ("student", ESTIMATE, "o")):
-            means = [seeds.mean(each[policy], metric) for each in sizes.values()]
+            means, bars = seeds.error_bars([each[policy] for each in sizes.values()], metric)
+            places = np.arange(len(sizes)) + (0.06 if policy == "student" else -0.06)
             joined = sum(map(str.isdecimal, sizes))
-            axes.plot(means[:joined], color=colour)
-            axes.plot(means, marker, color=colour, markersize=4, label=policy)
-            for place, each in enumerate(sizes.values()):
-                samples = seeds.values(each[policy], metric)
-                axes.plot([place] * len(samples), samples, ".", color=colour, markersize=3)
+            axes.plot(places[:joined], means[:joined], color=colour)
+            axes.errorbar(places, means, bars, fmt=marker, color=colour, markersize=4, label=policy)
         axes.set_xticks(range(len(sizes)), [size.replace(" ", "\n") for size in sizes])
         axes.set(xlabel="size of z", ylabel=title)
     grid[1].legend(frameon=False, fontsize=9)
-    return Plot("size", "Small dots are seeds, and lines join their means.", plot)
+    rows = [row for each in sizes.values() for own in each.values() for row in own]
+    caption = f"{metric_names(_METRICS)} against the size of z. {seeds.bars_note(rows)}"
+    return Plot("size", caption, plot)
 
 
 def inputs(rows: Rows, label: str) -> Findings:
@@ -117,7 +123,8 @@ def inputs(rows: Rows, label: str) -> Findings:
         same = seeds.where(rows, latent_dim=size, seed=seed)
         for row in (row for row in same if row["method"] != _UNENCODED):
             name = "nothing left out" if row["method"] == _SIZED else row["method"]
-            lines.append([name, seed, row["policy"], *_with_intervals(row)])
+            cells = [seeds.summary([row], metric) for metric in (*_METRICS, "action_error")]
+            lines.append([name, seed, row["policy"], *cells])
     header = ["run", "seed", "policy", *_METRICS.values(), "action error, rad"]
     title = f"Inputs left out. Intervals are over episodes, and leave out the seed's luck{label}"
     return Findings((Table(title, header, lines),) if lines else ())
@@ -132,11 +139,3 @@ def decoding(rows: Rows, label: str) -> Findings:
     ]
     title = f"How well the teacher's z gives each factor back, as R²{label}"
     return Findings((Table(title, ["z", *factors], lines),) if lines else ())
-
-
-def _with_intervals(row: Row) -> list[str]:
-    cells = []
-    for metric in (*_METRICS, "action_error"):
-        value, low, high = (seeds.values([row], metric + end) for end in ("", "_low", "_high"))
-        cells.append(figure(value[0] if value else None, (low[0], high[0]) if low else None, ".3f"))
-    return cells

@@ -17,7 +17,7 @@ from rma.replay.log_evaluation import replay_and_assess
 from rma.report.seeds import Row
 from rma.runs import loading
 from rma.runs.run import Run
-from rma.studies.grid import Cell, Measure
+from rma.studies.grid import Cell, Measure, steps_of_other_gaits
 
 
 def take(measure: Measure, cell: Cell, run: Run) -> list[Row]:
@@ -29,8 +29,7 @@ def take(measure: Measure, cell: Cell, run: Run) -> list[Row]:
 def _scores(cell: Cell, run: Run, policy: str, world: World) -> list[Row]:
     episodes = play(run, policy, world, cell.settings.eval)
     dt = run.config.task.control_dt
-    later = run.student().folder.trained_steps if policy == "student" else 0
-    steps = run.teacher.trained_steps + later * (not run.method.one_phase)
+    steps = _total_steps(cell, run)
     row = _record(run, episodes) | {"action_error": action_error(episodes), "total_steps": steps}
     if (
         isinstance(world, World) and world.command
@@ -41,23 +40,28 @@ def _scores(cell: Cell, run: Run, policy: str, world: World) -> list[Row]:
 
 def _budget(cell: Cell, run: Run, policy: str, world: World) -> list[Row]:
     config = _brief(cell)
+    if policy == "student" and not run.method.one_phase:  # It exists only at the end.
+        episodes = play(run, policy, world, config)
+        return [{"total_steps": _total_steps(cell, run)} | _record(run, episodes)]
     rows = []
     play_with = None
     environment = evaluation_environment(run, world, config.engine, cell.settings.student.readouts)
     last = {run.teacher.trained_steps: run.teacher.weights_path}
     for steps, path in (run.teacher.snapshots | last).items():
-        controller, params = loading.load_snapshot(run, path)
+        controller, params = loading.load_snapshot(run, policy, path)
         play_with = play_with or player(environment, controller, run.task.world, config.episodes)
         rows.append({"total_steps": steps} | _record(run, play_with(params, config.seed)))
     return rows
 
 
 def _sweeps(cell: Cell, run: Run, policy: str, world: World) -> list[Row]:
-    return [
-        {"factor": name, "value": value} | _record(run, play(run, policy, held, _brief(cell)))
-        for name, values in cell.scoring.sweeps.items()
-        for value, held in zip(values, holding(world, world.table[name], values), strict=True)
-    ]
+    rows = []
+    for name, values in cell.scoring.sweeps.items():
+        low, high = world.extent[name]
+        for value, held in zip(values, holding(world, world.table[name], values), strict=True):
+            point = {"factor": name, "value": value, "trained_low": low, "trained_high": high}
+            rows.append(point | _record(run, play(run, policy, held, _brief(cell))))
+    return rows
 
 
 def _adaptation(cell: Cell, run: Run, policy: str, world: World) -> list[Row]:
@@ -81,6 +85,14 @@ def _knock_out(cell: Cell, run: Run, policy: str, world: World) -> list[Row]:
 def _meaning(cell: Cell, run: Run, policy: str, world: World) -> list[Row]:
     truth, _ = ablate.sample_latents(run, policy, cell.settings.eval)
     return ablate.meaning(run, truth, cell.settings.eval.seed)
+
+
+def _total_steps(cell: Cell, run: Run) -> int:
+    """Of the teacher, and of the student if the run was opened with one."""
+    if not run.student_name or run.method.one_phase:
+        return run.teacher.trained_steps
+    other_gaits = steps_of_other_gaits(run, cell.settings.student)
+    return run.teacher.trained_steps + run.student().folder.trained_steps + other_gaits
 
 
 def _brief(cell: Cell) -> EvalConfig:

@@ -1,21 +1,34 @@
 """The paper's Table II and its claim, beside what a study measured."""
 
+from dataclasses import replace
+from itertools import chain
+
 from rma.report import seeds
 from rma.report.findings import Findings
 from rma.report.seeds import Rows
 from rma.report.tables import Table
-from rma.studies import paper_plots
-from rma.studies.overview import INTERVALS, Measured, on_logs
-from rma.studies.paper_plots import NAMES
+from rma.studies import adaptation_findings
+from rma.studies.curves import Quoted
+from rma.studies.measured import INTERVALS, Measured
+from rma.studies.overview import by_group, on_logs, together
 
+NAMES = {
+    "robust": "Robust",
+    "sysid": "SysID",
+    "awr": "AWR",
+    "no-adapt": "RMA without adaptation",
+    "rma": "RMA",
+    "expert": "Expert",
+    "robust-history": "Robust with history",
+}
 _COLUMNS = {
-    "success_rate": ("success", ".3f"),
-    "time_to_fall": ("time to fall", ".2f"),
-    "paper_reward": ("reward", ".2f"),
-    "forward_distance": ("distance, m", ".2f"),
-    "torque": ("torque", ".0f"),
-    "smoothness": ("smoothness", ".0f"),
-    "impact": ("impact", ".1f"),
+    "success_rate": "success",
+    "time_to_fall": "time to fall",
+    "paper_reward": "reward",
+    "forward_distance": "distance, m",
+    "torque": "torque",
+    "smoothness": "smoothness",
+    "impact": "impact",
 }
 _TABLE_II = {
     "robust": (0.624, 0.80, 4.62, 1.13, 527.6, 122.5, 4.20),
@@ -26,44 +39,67 @@ _TABLE_II = {
     "expert": (0.762, 0.86, 5.23, 1.35, 485.1, 85.6, 3.90),
 }
 """Kumar, Fu, Pathak and Malik, RSS 2021, as quoted in public notes on the paper."""
+_SWEPT = {
+    "payload": (0, 5, 10, 15),
+    "terrain": (0.25, 0.30, 0.35, 0.40),
+    "friction": (0.8, 0.2, 0.05, 0.0125),
+}
+_PERCENT_IN_THE_PAPER = {
+    "payload": {"robust": (81, 55, 26, 11), "rma": (86, 67, 38, 15), "expert": (91, 81, 56, 27)},
+    "terrain": {"robust": (72, 59, 47, 34), "rma": (79, 71, 58, 45), "expert": (88, 76, 68, 48)},
+    "friction": {"robust": (92, 60, 32, 26), "rma": (86, 78, 50, 41), "expert": (94, 86, 59, 52)},
+}
+"""Read off the plots in the authors' supplement."""
 _PAIRS = [("expert", "rma"), *(("rma", other) for other in NAMES if other not in ("rma", "expert"))]
 _NEAR_EXPERT = 0.04
 
 
 def reproduction(study: Measured) -> Findings:
+    study = replace(study, names={(method,): name for method, name in NAMES.items()})
     methods = {name: rows for (name,), rows in seeds.grouped(study.rows(), "method").items()}
-    pairs = [
-        [NAMES[first], NAMES[second], *seeds.compared(methods[first], methods[second])]
-        for first, second in (*_PAIRS, ("robust", "no-adapt"))
-        if first in methods and second in methods
-    ]
-    differences = Table(
-        f"Differences in success, with 95% t-intervals ({study.label})",
-        ["method", "against", "difference", "told apart"],
-        pairs,
-    )
-    tables = (table_two(study), by_seed(study), *[differences] * bool(pairs))
-    return Findings((*claim(methods), *tables)) + paper_plots.figures(study) + on_logs(study)
+    found = Findings((*claim(methods), table_two(study), by_seed(study)))
+    found += differences(study, methods)
+    quoted: Quoted = {
+        factor: {
+            (method,): (values, [x / 100 for x in percent])
+            for method, percent in _PERCENT_IN_THE_PAPER[factor].items()
+        }
+        for factor, values in _SWEPT.items()
+    }
+    found += together(study, quoted)
+    return found + by_group(study, "adaptation", adaptation_findings.findings) + on_logs(study)
+
+
+def differences(study: Measured, methods: dict[str, list[seeds.Row]]) -> Findings:
+    lines = []
+    for first, second in (*_PAIRS, ("robust", "no-adapt")):
+        if first in methods and second in methods:
+            gaps = [seeds.compared(methods[first], methods[second], key) for key in study.metrics]
+            lines.append([NAMES[first], NAMES[second], *chain(*gaps)])
+    header = ["method", "minus", *chain(*((name, "told apart") for name in study.metrics.values()))]
+    title = f"Differences, with 95% t-intervals over seeds ({study.label})"
+    return Findings((Table(title, header, lines),) if lines else ())
 
 
 def claim(methods: dict[str, list[seeds.Row]]) -> list[str]:
     """That RMA beats Robust, which beats no adaptation, and that RMA is near the Expert."""
-    if not {"rma", "robust", "no-adapt", "expert"} <= methods.keys():
-        return []
     verdicts = []
     for first, second, bar, words in (
         ("rma", "robust", 0, "above"),
         ("robust", "no-adapt", 0, "above"),
         ("rma", "expert", -_NEAR_EXPERT, f"within {_NEAR_EXPERT} of"),
     ):
+        if first not in methods or second not in methods:
+            continue
         gap, interval = seeds.difference(methods[first], methods[second])
         holds = round(gap, 9) >= bar if bar else round(gap, 9) > 0
         doubt = (
             "" if seeds.leaves_out(interval, bar) else f", which these seeds cannot tell from {bar}"
         )
-        verdict = f"{'yes' if holds else 'no'} ({gap:+.3f}{doubt})"
+        shown, _ = seeds.compared(methods[first], methods[second])
+        verdict = f"{'yes' if holds else 'no'} ({shown}{doubt})"
         verdicts.append(f"{NAMES[first]} {words} {NAMES[second]}: {verdict}")
-    return [f"The paper's claim, in mean success. {'. '.join(verdicts)}."]
+    return [f"The paper's claim, in mean success. {'. '.join(verdicts)}."] if verdicts else []
 
 
 def table_two(study: Measured) -> Table:
@@ -73,11 +109,11 @@ def table_two(study: Measured) -> Table:
         for source, tables in sources.items():
             rows = seeds.where(tables.get("scores", []), method=method)
             if rows:
-                cells = (seeds.summary(rows, key, style) for key, (_, style) in _COLUMNS.items())
+                cells = (seeds.summary(rows, key) for key in _COLUMNS)
                 lines.append([name, source, *cells])
         if method in _TABLE_II:
             lines.append([name, "the paper", *(f"{value:g}" for value in _TABLE_II[method])])
-    header = ["method", "from", *(title for title, _ in _COLUMNS.values())]
+    header = ["method", "from", *_COLUMNS.values()]
     return Table(f"Table II, in simulation; {INTERVALS} ({study.label})", header, lines)
 
 
@@ -86,9 +122,7 @@ def by_seed(study: Measured) -> Table:
     for method, name in _names(study.rows()).items():
         rows = seeds.where(study.rows(), method=method)
         if rows:
-            speeds = (
-                seeds.summary(rows, key, ".3f") for key in ("forward_speed", "tracking_error")
-            )
+            speeds = (seeds.summary(rows, key) for key in ("forward_speed", "tracking_error"))
             steps = f"{seeds.mean(rows, 'total_steps') / 1e6:.3g}"
             lines.append([name, seeds.each_seed(rows), *speeds, steps])
     header = ["method", "success by seed", "forward speed, m/s", "error, m/s", "steps, millions"]
@@ -96,5 +130,6 @@ def by_seed(study: Measured) -> Table:
 
 
 def _names(rows: Rows) -> dict[str, str]:
-    """The paper's methods in its order, and then any that the user has added."""
-    return NAMES | {row["method"]: row["method"] for row in rows if row["method"] not in NAMES}
+    """The methods of these rows: the paper's in its order, and then any that the user has added."""
+    present = [row["method"] for row in rows]
+    return {method: NAMES.get(method, method) for method in (*NAMES, *present) if method in present}

@@ -17,16 +17,13 @@ from rma.config import Count, Episodes, EvalConfig, Names, Selection, StudentCon
 DEFAULT_SCALE = "cpu"
 MAX_CELLS = 1000
 SIZE = "teacher.latent_dim"
+Policy = Literal["teacher", "student", "no-adapt", "first-estimate", "awr"]
 
 
 @dataclass(frozen=True)
 class Scoring:
     worlds: Names = ("test",)
-    policies: tuple[Literal["teacher", "student", "no-adapt", "awr"], ...] = (
-        "teacher",
-        "student",
-        "no-adapt",
-    )
+    policies: tuple[Policy, ...] = ("teacher", "student", "no-adapt")
     extras: tuple[Literal["budget", "sweeps", "adaptation", "knock-out", "meaning"], ...] = ()
     extra_episodes: Episodes = 100
     sweeps: dict[str, Annotated[tuple[FiniteFloat, ...], MinLen(1)]] = field(default_factory=dict)

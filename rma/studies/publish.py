@@ -5,14 +5,16 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from envs.errors import InputError
-from rma.files import write_records, write_text
+from rma.files import read_json, write_json, write_records, write_text
 from rma.report import findings
 from rma.report.findings import Caution, Findings
 from rma.report.seeds import Row
 from rma.studies import results
-from rma.studies.grid import read_study
+from rma.studies.cells import origin_file
+from rma.studies.grid import Study, read_study
 from rma.studies.measures import TABLES
 from rma.studies.plan import DEFAULT_SCALE
+from rma.studies.published import origins_file, read_origins, read_published, rows_file
 
 RESULTS_PAGE = "results.md"
 
@@ -35,7 +37,7 @@ def publish_results(
         raise InputError("smoke results are no evidence, and are not published")
     file = Path(study)
     planned = read_study(file, scale, "mujoco")
-    published = results.reference(planned)
+    published = read_published(planned)
 
     # Every table is checked before any is written, so that a refusal changes nothing.
     merged = {}
@@ -44,37 +46,68 @@ def publish_results(
         new_rows = results.read_rows(source, table)
         if not new_rows:
             continue
-        if _recipes_differ(new_rows, published.get(table, [])):
+        if _recipes_differ(new_rows, published.current.get(table, [])):
             raise InputError(f"{source} is of other settings than {file} has now; run it")
-        old_rows = results.read_rows(results.reference_file(file, table), table)
+        old_rows = results.read_rows(rows_file(file, table), table)
         merged[table] = _merge(old_rows, new_rows)
 
-    if not merged and not (docs and (published or results.stale(planned))):
+    if not merged and not (docs and any(published)):
         scores = results.output_file(out, file, scale, "scores")
         raise InputError(f"{scores} has no rows yet; run the study first")
-    for table, rows in merged.items():
-        write_records(results.reference_file(file, table), rows)
+    if merged:
+        _write_rows(file, merged, Path(out) / "cells")
     if docs:
         _write_block(Path(docs), file, scale)
-    return results.reference_file(file, "scores")
+    return rows_file(file, "scores")
 
 
 def block(file: Path, scale: str) -> tuple[str, Findings]:
     """The Markdown of a study's published results, and the findings that it shows."""
     study = read_study(file, scale, "mujoco")
-    published = results.reference(study)
-    stale = results.stale(study)
-    done = sum(results.is_published(study, cell, published) for cell in study.cells)
-    caution = f"Unfinished: {done} of this study's {len(study.cells)} cells are published."
-    # Stale rows cannot be compared with new ones, so they are shown only until there are some.
-    if stale and not published:
-        reasons = sorted({row["stale"] for rows in stale.values() for row in rows})
-        caution = f"STALE: {' and '.join(reasons)} since these rows were measured."
-    shown = published or stale
-    found = results.findings(study, None, shown) if shown else Findings()
-    if done < len(study.cells):
-        found = Findings((Caution(caution),)) + found
+    published = read_published(study)
+    done = sum(published.has(study, cell) for cell in study.cells)
+    why = " and ".join(published.reasons)
+    # Stale rows cannot be compared with current ones, so they are shown only until there are some.
+    shown = published.current or published.stale
+    cautions = []
+    if shown is published.stale and shown:
+        cautions.append(f"STALE: {why} since these rows were measured.")
+    elif done < len(study.cells):
+        cautions.append(
+            f"Unfinished: {done} of this study's {len(study.cells)} cells are published."
+        )
+        cautions += [f"Other rows are stale and are left out, as {why}."] if why else []
+    found = Findings(tuple(map(Caution, cautions)))
+    if shown:
+        found += results.findings(study, None, _in_order(study, shown))
     return f"\n{findings.markdown(found, f'figures/{file.stem}-{scale}-')}\n\n", found
+
+
+def _in_order(study: Study, tables: dict[str, list[Row]]) -> dict[str, list[Row]]:
+    """That of the study's cells, whichever order they were published in."""
+    groups = [results.identity(results.describe(study, cell), study.varied) for cell in study.cells]
+
+    def place(row: Row) -> int:
+        group = results.identity(row, study.varied)
+        return groups.index(group) if group in groups else len(groups)
+
+    return {table: sorted(rows, key=place) for table, rows in tables.items()}
+
+
+def _write_rows(file: Path, merged: dict[str, list[Row]], cells: Path) -> None:
+    """With the origins that they name. Those go first, so that no row is ever without its own."""
+    origins = read_origins(file)
+    for row in (row for rows in merged.values() for row in rows):
+        name = row.get("origin")
+        if name and name not in origins and origin_file(cells, name).exists():
+            origins[name] = read_json(origin_file(cells, name))
+    write_json(origins_file(file), origins)
+    for table, rows in merged.items():
+        write_records(rows_file(file, table), rows)
+
+    every_row = [row for t in TABLES for row in results.read_rows(rows_file(file, t), t)]
+    named = {row.get("origin") for row in every_row}
+    write_json(origins_file(file), {name: origins[name] for name in origins if name in named})
 
 
 def _key_columns(row: Row) -> list[str]:

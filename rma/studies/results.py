@@ -1,8 +1,8 @@
-"""A study's rows, and its reference: those that have been published."""
+"""A study's rows: their files, and the findings that are drawn from them."""
 
 import csv
 import json
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from pathlib import Path
 
 from envs.errors import InputError
@@ -11,8 +11,7 @@ from rma.report.findings import Caution, Findings
 from rma.report.seeds import Row
 from rma.studies import latent, overview, paper
 from rma.studies.grid import Cell, Study
-from rma.studies.measures import TABLES
-from rma.studies.overview import Tables
+from rma.studies.measured import Measured, Tables
 
 _NEEDED = ("scale", "seed", "policy", "scored_in", "recipe")
 _REPORTS = {"overview": overview.overview, "paper": paper.reproduction, "latent": latent.ablation}
@@ -38,11 +37,6 @@ def identity(row: Row, keys: Iterable[str]) -> tuple[str, ...]:
     return tuple(as_cell(row.get(key)) for key in keys)
 
 
-def reference_file(study: Path, table: str) -> Path:
-    name = study.stem if table == "scores" else f"{study.stem}-{table}"
-    return study.parent / "results" / f"{name}.csv"
-
-
 def output_file(out: str | Path, study: Path, scale: str, table: str) -> Path:
     return Path(out) / study.stem / scale / f"{'results' if table == 'scores' else table}.csv"
 
@@ -62,39 +56,6 @@ def read_rows(path: Path, table: str) -> list[Row]:
     except ValueError as error:
         raise InputError(f"{path} is not a results file in UTF-8 with commas: {error}") from error
     return rows
-
-
-def reference(study: Study) -> Tables:
-    """The published rows of this scale and these settings."""
-    recipes = {cell.recipe_of(measure) for cell in study.cells for measure in cell.measures}
-    return _published(study, lambda row: row["recipe"] in recipes and not row.get("stale"))
-
-
-def stale(study: Study) -> Tables:
-    """The published rows of this scale whose column `stale` says why they no longer hold."""
-    return _published(study, lambda row: bool(row.get("stale")))
-
-
-def _published(study: Study, wanted: Callable[[Row], bool]) -> Tables:
-    found = {
-        table: [
-            row
-            for row in read_rows(reference_file(study.file, table), table)
-            if row["scale"] == study.scale and wanted(row)
-        ]
-        for table in TABLES
-    }
-    return {table: rows for table, rows in found.items() if rows}
-
-
-def is_published(study: Study, cell: Cell, published: Tables) -> bool:
-    keys = [*study.varied, "seed", "policy", "recipe"]
-    ours = describe(study, cell)
-    return all(
-        identity(ours | {"policy": measure.policy, "recipe": cell.recipe_of(measure)}, keys)
-        in {identity(row, keys) for row in published.get(measure.table, [])}
-        for measure in cell.measures
-    )
 
 
 def cautions(study: Study, published: Tables) -> list[Caution]:
@@ -128,9 +89,9 @@ def findings(
                 *shown.get(table, []),
             ]
     label = ", ".join(filter(None, notes))
-    found = _REPORTS[study.report](
-        overview.Measured(label, study.varied, shown, own or {}, published)
-    )
+    baselines = {identity(describe(study, c), study.varied) for c in study.cells if c.is_baseline}
+    measured = Measured(label, study.varied, shown, own or {}, published, baselines)
+    found = _REPORTS[study.report](measured)
     for plot in found.plots:  # A figure travels without its page.
         plot.figure.supxlabel(f"simulated; {label}", x=0.99, ha="right", size=6, parse_math=False)
     return found

@@ -20,6 +20,7 @@ from rma.studies.jobs import as_jobs
 from rma.studies.keys import code_fingerprint
 from rma.studies.measures import TABLES
 from rma.studies.plan import DEFAULT_SCALE
+from rma.studies.published import OTHER_SETTINGS, read_published
 from rma.terminal import say
 
 
@@ -73,10 +74,14 @@ def run_study(
 def _run(study: Study, out: Path, jobs: Jobs, missing: bool, stale: str) -> StudyResult:
     scale = study.scale
     cache = CellCache(out / "cells", code_fingerprint())
-    published = results.reference(study)
-    cells = [c for c in study.cells if not (missing and results.is_published(study, c, published))]
+    reference = read_published(study)
+    published = reference.current
+    cells = [cell for cell in study.cells if not (missing and reference.has(study, cell))]
     _settle_stale(cells, cache, stale)
     cautions = results.cautions(study, published)
+    for reason in reference.reasons:
+        if reason != OTHER_SETTINGS:  # As are the rows of any cell that was not selected.
+            say(f"some published rows are stale, and are left out: {reason}")
     say(f"{study.file.stem}: {len(cells)} of {len(study.cells)} cells, at scale {scale}")
     say("\n".join([*cautions, forecast(cells, cache, jobs)]))
 

@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import Any, Protocol
 
 import jax
-from jax.typing import ArrayLike
 
 from envs.errors import InputError
 from envs.settings import read_toml
@@ -36,7 +35,7 @@ class Learner(Protocol):
 
     steps_per_update: int
 
-    def update(self, state: Any, progress: ArrayLike) -> tuple[Any, Metrics]: ...
+    def update(self, state: Any, progress: float) -> tuple[Any, Metrics]: ...
 
     def weights(self, state: Any) -> Params: ...
 

@@ -1,6 +1,5 @@
 """Phase 2: the student learns z from its history. A method may then tune the policy under it."""
 
-import math
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -17,7 +16,7 @@ from rma.learn.networks import Params
 from rma.runs import arrays, loading
 from rma.runs.guards import require_writable
 from rma.runs.hosts import leader_first, leads
-from rma.runs.learners import distillation, record_other_gaits, tuning
+from rma.runs.learners import distillation, distillation_share, record_other_gaits, tuning
 from rma.runs.run import DEFAULT_STUDENT, Run, Student, StudentRecord, open_run
 from rma.runs.ship import copy_teacher
 from rma.runs.students import config_to_resume, create_or_resume, remove_unless_begun
@@ -109,7 +108,7 @@ def _distil_and_tune(run: Run, student: Student, weights: Params) -> tuple[int, 
     distilled = student.distilled
     distilled_from = None
     if not distilled.trained_steps:
-        share = replace(config, steps=math.ceil((1 - run.method.tuning_share) * config.steps))
+        share = distillation_share(run, config)
         if leads() and not (distilled.path / "config.toml").exists():
             write_toml(distilled.path / "config.toml", to_dict(share))
         _, distilled_from, _ = _distil(run, Student(distilled, share, student.record), weights)

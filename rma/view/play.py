@@ -17,6 +17,7 @@ from rma.runs.newest import at_newest
 from rma.runs.run import Run, open_quadruped_run
 from rma.terminal import say
 from rma.view.ground_mesh import ground_mesh
+from rma.view.live_plots import LivePlots
 from rma.view.steered import USUAL_FRICTION, Controls, Sight, Steered, load_box, to_draw
 
 _FRICTIONS, _HEAVIEST, _SHOVE = (0.05, 2.0), 16.0, 0.8
@@ -82,6 +83,7 @@ class Viewer:
         gui.add_button("Shove").on_click(lambda _: setattr(self, "shove_asked", True))
         gui.add_button("Restart").on_click(lambda _: setattr(self, "restart_asked", True))
         self.table = gui.add_html("compiling")
+        self.plots = LivePlots(gui, self._steered.dt)
 
     def tick(self) -> Sight:
         """One control step."""
@@ -97,6 +99,7 @@ class Viewer:
         self._scene, sight = steered.step(self._scene, controls)
         self.falls += bool(sight.fallen[0]) and not self._down
         self._down += bool(sight.fallen[0])
+        self.plots.add(sight)
         self._draw(sight)
         self.steps += 1
         return sight
@@ -112,6 +115,7 @@ class Viewer:
                 self._load.position = centre
             if self.steps % max(round(_SECONDS_A_TABLE / self._steered.dt), 1) == 0:
                 self.table.content = _table(sight, self.falls)
+                self.plots.draw()
         self._drawing.update_from_mjdata(self._data)
         if self._steered.uneven:
             self._draw_ground(around=sight.qpos[0, :2])

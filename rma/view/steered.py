@@ -54,6 +54,8 @@ class Sight(NamedTuple):
     truth: dict[str, np.ndarray]
     estimates: dict[str, np.ndarray]
     """The student's, whoever drives. Empty without one."""
+    latent: np.ndarray
+    """The student's z, or the teacher's without one."""
 
 
 @dataclass(frozen=True)
@@ -162,6 +164,7 @@ class Steered:
             step.after.failed,
             walk.observation.truth,
             step.control.estimates.readouts,
+            step.control.estimates.latent,
         )
         return Scene(step.after, key), Sight(*sight)
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import jax
 import jax.numpy as jnp
 
-from envs.tasks.environment import Observation, Outcome
+from envs.tasks.environment import Environment, Observation, Outcome
 from envs.tasks.quantities import Quantity
 from envs.tasks.spec import InputGroup, Spec
 from rma.learn.config import StudentNetwork, TeacherNetworks
@@ -48,6 +48,8 @@ class Wind:
         error, fell = jnp.abs(drift[:, 0]), wind[:, 0] > self.gale
         outcome = Outcome(1 - error, fell, steps >= self.episode_steps, broken, {"error": error})
         return State(seen, steps), outcome
+
+    hold = Environment.hold
 
     def conditions(self, state):
         return state.observation.truth["wind"]

@@ -5,8 +5,9 @@ from scipy import stats
 
 from rma.report import findings, seeds
 from rma.report.findings import Findings
-from rma.report.tables import Table
-from rma.studies import latent, overview, paper
+from rma.report.tables import Table, with_interval
+from rma.studies import differences, latent, paper
+from rma.studies.measured import Measured
 
 
 def rows(*successes, teacher="t", **columns):
@@ -19,9 +20,28 @@ def rows(*successes, teacher="t", **columns):
 
 def test_seeds_are_summed_up_with_a_t_interval_and_each_is_shown():
     found = rows(0.5, 0.6, 0.7)[::-1]
-    assert seeds.summary(found, "success_rate") == "0.60 ± 0.25"  # 4.303 * 0.1 / sqrt(3)
-    assert seeds.each_seed(found) == "0.500, 0.600, 0.700"
-    assert (seeds.summary(found[:1], "success_rate"), seeds.summary(found, "x")) == ("0.70", "n/a")
+    assert seeds.summary(found, "success_rate") == "0.6 ± 0.2"  # 4.303 * 0.1 / sqrt(3)
+    assert seeds.each_seed(found) == "0.50, 0.60, 0.70"
+    assert (seeds.summary(found[:1], "success_rate"), seeds.summary(found, "x")) == ("0.7", "n/a")
+
+
+def test_one_seed_has_its_interval_over_episodes():
+    one = rows(0.919, success_rate_low=0.9004, success_rate_high=0.9344)
+    assert seeds.summary(one) == "0.919 [0.900, 0.934]"
+
+
+@pytest.mark.parametrize(
+    ("value", "margin", "text"),
+    [
+        (9435.3, 326, "9400 [9100, 9800]"),
+        (0.8304, 0.079, "0.83 [0.75, 0.91]"),
+        (0.2451, 0.0123, "0.245 [0.233, 0.257]"),
+        (-0.0004, 0.03, "0.00 [-0.03, 0.03]"),
+        (1.0, 0, "1.00 [1.00, 1.00]"),
+    ],
+)
+def test_a_figure_has_the_digits_that_its_interval_supports(value, margin, text):
+    assert with_interval(value, (value - margin, value + margin)) == text
 
 
 def test_methods_are_paired_only_if_they_share_their_teachers():
@@ -33,7 +53,7 @@ def test_methods_are_paired_only_if_they_share_their_teachers():
     assert apart == pytest.approx((-0.109, 0.369), abs=1e-3)  # 0.13 ± 2.786 * sqrt(0.0221 / 3)
     assert seeds.compared(rows(*high), rows(*low))[1] == "yes"
     assert seeds.compared(rows(*high), rows(*low, teacher="other"))[1] == "no"
-    assert seeds.compared(rows(0.9), rows(0.1)) == ["+0.800", "too few seeds to say"]
+    assert seeds.compared(rows(0.9), rows(0.1)) == ["+0.80", "too few seeds to say"]
 
 
 def test_where_nobody_falls_tracking_tells_two_apart():
@@ -42,18 +62,40 @@ def test_where_nobody_falls_tracking_tells_two_apart():
         for world, error in (("narrow", 0.1), ("wide", 0.3))
         for row in rows(1, 1, 1, teacher=world, policy="student", scored_in="nominal")
     ]
-    (table,) = overview.against_the_best(
-        overview.Measured("", ["world"], {"scores": found}, {}, {})
-    )
+    (table,) = differences.differences(Measured("", ["world"], {"scores": found}, {}, {}))
     (line,) = table.rows
-    assert line[2:6] == ["narrow", "wide", "+0.000", "no: they are equal"]
-    assert line[6:] == ["-0.200 [-0.223, -0.177]", "yes"]  # 2.776 * 0.01 * sqrt(2 / 3)
+    assert line[2:6] == ["narrow", "wide", "0", "no: they are equal"]
+    assert line[6:] == ["-0.20 [-0.22, -0.18]", "yes"]  # 2.776 * 0.01 * sqrt(2 / 3)
+
+
+def test_a_student_is_compared_with_the_baselines_of_its_own_world_and_with_its_teacher():
+    cells = {
+        ("rma", "narrow", "teacher"): 0.9,
+        ("rma", "narrow", "student"): 0.8,
+        ("robust", "narrow", "teacher"): 0.5,
+        ("history", "narrow", "student"): 0.6,
+        ("robust", "wide", "teacher"): 0.1,
+    }
+    found = [
+        row
+        for (method, world, policy), rate in cells.items()
+        for row in rows(rate, teacher=method, method=method, world=world, policy=policy)
+    ]
+    baselines = {("robust", "narrow"), ("history", "narrow"), ("robust", "wide")}
+    study = Measured("", ["method", "world"], {"scores": found}, {}, {}, baselines)
+    against_baselines, against_teachers = differences.differences(study)
+    assert [line[1:4] for line in against_baselines.rows] == [
+        ["rma, narrow", "robust, narrow", "+0.30"],
+        ["rma, narrow", "history, narrow", "+0.20"],
+        ["history, narrow", "robust, narrow", "+0.10"],
+    ]
+    assert [line[1:3] for line in against_teachers.rows] == [["rma, narrow", "-0.10"]]
 
 
 def test_a_missing_seed_is_shown_and_does_not_break_the_pairing():
     expert, student = rows(0.9, 0.5, 0.8), rows(0.84, 0, 0.75)[::2]
     assert seeds.difference(student, expert)[0] == pytest.approx(-0.055)
-    assert seeds.each_seed(student) == "seed 0: 0.840, seed 2: 0.750"
+    assert seeds.each_seed(student) == "seed 0: 0.84, seed 2: 0.75"
     assert seeds.difference(rows(1, 1, 1), rows(0.999, 0.999, 0.999, teacher="other"))[1] is None
 
 
@@ -66,8 +108,8 @@ def test_the_claim_is_reported_as_it_fell():
             "no-adapt": rows(0.3, 0.31, 0.32),
         }
     )
-    assert "RMA above Robust: no (-0.010, which these seeds cannot tell from 0)" in said
-    assert "without adaptation: yes (+0.460)" in said and "of Expert: no (-0.050, which" in said
+    assert "RMA above Robust: no (-0.01 [-0.12, +0.10], which these seeds cannot tell" in said
+    assert "without adaptation: yes (+0.46 [" in said and "of Expert: no (-0.05 [" in said
 
 
 def test_enough_is_the_smallest_size_within_three_points_of_the_best():
@@ -80,7 +122,7 @@ def test_enough_is_the_smallest_size_within_three_points_of_the_best():
         )
     (said,) = latent.enough(latent.by_size(found))
     assert "student, a z of size 2 is enough among 0, 1, 2, 8, 16" in said
-    assert "best size, 8, has 0.900" in said and said.endswith("from 1, 2, 16.")
+    assert "best size, 8, has 0.90 ± 0.13" in said and said.endswith("from 1, 2, 16.")
 
 
 def test_a_users_text_stays_text(tmp_path):

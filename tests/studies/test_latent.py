@@ -45,7 +45,12 @@ def test_it_reports_sizes_inputs_knock_outs_meaning_and_logs(smoke):
     folder = Path(smoke.report).parent
     counts = {n: len(read_rows(folder / f"{n}.csv", n)) for n in ("knock-out", "meaning", "logs")}
     assert counts == {"knock-out": 8 + 9, "meaning": 7 + 1, "logs": 4}
-    assert {file.stem for file in folder.glob("figures/*.pdf")} == {"size", "knock-out", "meaning"}
+    assert {file.stem for file in folder.glob("figures/*.pdf")} == {
+        "size",
+        "knock-out",
+        "components",
+        "meaning",
+    }
     assert "is enough among 0, 8" in str(smoke) and "NO EVIDENCE" in str(smoke)
 
 
@@ -65,6 +70,10 @@ def test_the_shipped_teacher_needs_its_z_and_all_its_components_give_it_back(cap
     assert none["tracking_error"] > 1.3 * every["tracking_error"]
     decoded = {row["factor"]: row.get("decoded") for row in result["meaning"]}
     assert decoded["push"] > 0.5 > decoded["motor_strength"]
+    figures = {file.stem for file in Path(result["report"]).parent.glob("figures/*.pdf")}
+    assert figures == {"knock-out", "components", "meaning", "coloured", "over-time"}
+    held, kept = (table.splitlines() for table in result["summary"].split("\n\n")[:2])
+    assert held[3].startswith("none ") and kept[3].startswith("all 8 "), "the baseline is first"
 
 
 @pytest.mark.parametrize(

@@ -14,6 +14,7 @@ from tests.conftest import ROOT
 from tests.logs import samples
 
 MODIFIED, PUBLISHED = (ROOT / "experiments" / f"paper{end}.toml" for end in ("", "-published"))
+CLOCK = MODIFIED.with_stem("paper-clock")
 METHODS = {"robust", "sysid", "awr", "no-adapt", "rma", "expert", "robust-history"}
 
 
@@ -34,6 +35,10 @@ def test_every_method_gets_a_row_of_seven_metrics_beside_the_papers(smoke):
         walked = row["forward_speed"] * 10 * row["time_to_fall"]
         assert row["forward_distance"] == pytest.approx(walked, rel=1e-4)
     assert len({row["teacher"] for row in smoke.rows}) == 3
+    assert (rows["no-adapt"]["policy"], rows["no-adapt"]["run"]) == (
+        "first-estimate",
+        rows["rma"]["run"],
+    )
     assert len({row["torque"] for row in smoke.rows}) == 7, "no method stands in for another"
     assert {rows[name]["total_steps"] for name in ("rma", "sysid", "robust", "robust-history")} == {
         1280
@@ -112,3 +117,21 @@ def test_the_baselines_get_the_steps_that_rma_gets(file):
     assert first["sysid"].student.steps == first["rma"].student.steps
     recipes = [(s.teacher.ppo, s.teacher.task, s.teacher.networks) for s in first.values()]
     assert all(recipe == recipes[0] for recipe in recipes)
+
+
+def test_the_second_table_is_in_the_same_world_and_its_policy_has_no_gyro():
+    expert, student, robust = read_study(CLOCK, "cpu", only=Selection(seeds=1)).cells
+    first_table = read_study(MODIFIED, "cpu", only=Selection(arms=("expert",), seeds=1)).cells[0]
+    assert expert.run.task.contents() == first_table.run.task.contents()
+    assert expert.key == student.key
+    assert robust.settings.teacher.steps == expert.settings.teacher.steps + 1_500_000 + 250_000
+
+    spec = expert.run.task.spec
+    still = {name: np.zeros((1, size)) for name, size in expert.run.task.signal_sizes.items()}
+    still["quat"][0, 0] = 1
+    turning = still | {"gyro": np.ones((1, 3))}
+    rest = (np.ones((1, 3)), np.zeros((1, 12)), np.zeros(1))
+    np.testing.assert_array_equal(
+        spec.policy_input(still, *rest), spec.policy_input(turning, *rest)
+    )
+    assert (spec.frame(still) != spec.frame(turning)).sum() == 3

@@ -5,8 +5,9 @@ import shutil
 import pytest
 
 from envs.errors import InputError
-from rma.studies import publish, results
+from rma.studies import publish
 from rma.studies.grid import read_study
+from rma.studies.published import OTHER_SETTINGS, read_published
 from tests.conftest import ROOT
 
 BLOCKS = [
@@ -26,12 +27,8 @@ def test_a_block_is_what_its_rows_give(match):
 
 @pytest.mark.parametrize("name", sorted({match[2] for match in BLOCKS}))
 def test_every_published_score_is_of_its_studys_settings_or_is_marked_as_stale(name):
-    file = ROOT / "experiments" / f"{name}.toml"
-    rows = results.read_rows(results.reference_file(file, "scores"), "scores")
-    scales = {row["scale"] for row in rows}
-    studies = [read_study(file, scale, "mujoco") for scale in scales]
-    counted = [find(study) for study in studies for find in (results.reference, results.stale)]
-    assert sum(len(tables.get("scores", [])) for tables in counted) == len(rows)
+    published = read_published(read_study(ROOT / "experiments" / f"{name}.toml", "cpu", "mujoco"))
+    assert OTHER_SETTINGS not in published.reasons
 
 
 def test_every_study_has_a_block():

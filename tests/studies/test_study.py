@@ -2,14 +2,18 @@
 
 import csv
 import shutil
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
 
 import rma
+from envs.world import Draw
 from rma.config import Jobs
+from rma.report import seeds
+from rma.studies import origin
 from rma.studies.grid import read_study
-from rma.studies.publish import publish_results
+from rma.studies.publish import block, publish_results
 from tests.conftest import ROOT
 
 STUDY = """
@@ -140,10 +144,10 @@ def test_publishing_merges_rows_and_missing_leaves_published_cells_out(moved):
 def test_publishing_writes_the_manuals_block_from_the_rows(moved):
     page = moved / "page.md"
     page.write_text("Before.\n<!-- results: study cpu -->\nstale\n<!-- end -->\nAfter.\n")
-    error = rma.run_study("study.toml").rows[0]["tracking_error"]
+    error = seeds.summary(rma.run_study("study.toml").rows[:1], "tracking_error")
     publish_results("study.toml", docs=moved)
     text = page.read_text(encoding="utf-8")
-    assert f"| {error:.3f} |" in text and "stale" not in text and "Unfinished" not in text
+    assert f"| {error} |" in text and "stale" not in text and "Unfinished" not in text
     assert text.startswith("Before.") and text.endswith("After.\n")
     assert (moved / "figures" / "study-cpu-scores-0.png").is_file()
 
@@ -175,6 +179,59 @@ def test_published_rows_of_other_settings_are_kept_but_do_not_count(moved):
         "cpu",
         "one",
     ]
+
+
+@pytest.fixture
+def page(moved):
+    """Gives the published study's block of the manual, by the code of that moment."""
+    rma.run_study("study.toml")
+    publish_results("study.toml")
+    shutil.rmtree("runs")
+
+    def text():
+        origin._probe.cache_clear()
+        return block(Path("study.toml"), "cpu")[0]
+
+    yield text
+    origin._probe.cache_clear()
+
+
+def test_a_published_row_holds_through_an_edit_that_changes_no_behaviour(page, monkeypatch):
+    monkeypatch.setattr("rma.studies.study.code_fingerprint", lambda: "edited")
+    assert "STALE" not in page() and "Unfinished" not in page()
+    assert not rma.run_study("study.toml", missing=True).rows
+
+
+def test_a_published_row_is_stale_once_the_physics_has_changed(page, monkeypatch):
+    real = origin.evaluation_environment
+
+    def with_more_damping(run, world, engine):
+        return real(run, replace(world, factors=world.factors | {"kd": Draw((1.02, 1.02))}), engine)
+
+    monkeypatch.setattr(origin, "evaluation_environment", with_more_damping)
+    assert "STALE: the physics or the task has changed" in page()
+    again = rma.run_study("study.toml", missing=True)
+    assert len(again.failed) == 2 and not again.reference, "both cells are run again"
+
+
+@pytest.mark.parametrize(
+    ("stored", "said"),
+    [
+        ('"teacher.ppo.discount": 0.5', "STALE: the default of teacher.ppo.discount has changed"),
+        ('"teacher.ppo.since_removed": 0.5', None),
+    ],
+)
+def test_a_published_row_is_stale_once_a_default_has_changed(page, stored, said):
+    file = Path("results/study-origins.json")
+    file.write_text(file.read_text().replace('"teacher.ppo.discount": 0.98', stored))
+    assert said in page() if said else "STALE" not in page()
+
+
+def test_a_published_row_of_another_world_or_of_no_origin_is_shown_as_stale(page):
+    Path("results/study-origins.json").unlink()
+    assert "STALE: the physics has changed" in page()
+    Path("=mine.toml").write_text("[factors]\npayload = [0, 3]\n")
+    assert "STALE: the study's settings or worlds have changed" in page()
 
 
 @pytest.mark.parametrize(("scale", "cells"), [("cpu", 9), ("small", 3), ("smoke", 3)])

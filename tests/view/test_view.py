@@ -58,6 +58,17 @@ def test_the_sliders_move_the_robot_and_the_estimates_follow(viewer):
     assert read["payload"] == pytest.approx(8, abs=PAYLOAD_ERROR) and read["friction"] < 0.3
 
 
+def test_the_charts_end_with_the_latest_z_and_estimates(viewer):
+    viewer.payload.value = 8
+    sights = [viewer.tick() for _ in range(20)]
+    viewer.plots.draw()
+    seconds, *latent = viewer.plots.charts["the student's z"].data
+    np.testing.assert_allclose(seconds[-2:], [-0.02, 0])
+    np.testing.assert_allclose(np.transpose(latent)[-20:], [sight.latent[0] for sight in sights])
+    _, truth, student = viewer.plots.charts["payload, kg"].data
+    assert (truth[-1], student[-1]) == (8, sights[-1].estimates["payload"][0, 0])
+
+
 def test_the_switch_hands_over_mid_walk(viewer):
     """No-adapt holds itself as for the mean load, 6 kg, so it stands taller without one."""
     heights = {}

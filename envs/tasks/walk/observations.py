@@ -41,15 +41,17 @@ def walk_spec(
     robot: Robot, config: TaskConfig, gait: Gait = Gait(), factors: Mapping[str, Factor] = FACTORS
 ) -> Spec:
     joints = len(robot.joints)
-    posture = (*joint_groups(robot), InputGroup("imu", 6, _read_imu, _mirror_imu))
+    posture = joint_groups(robot)
+    imu = InputGroup("imu", 6, _read_imu, _mirror_imu)
+    attitude = imu if config.policy_gyro else InputGroup("gravity", 3, _read_gravity, mirror_vector)
     joint_errors = InputGroup("joint_errors", joints, _read_joint_errors, mirror_joints)
     previous_action = InputGroup("previous_action", joints, _read_previous_action, mirror_joints)
     command = InputGroup("command", 3, _read_command, lambda seen: seen * _MIRRORED_COMMAND)
     clock = InputGroup("clock", 2, _read_clock, lambda seen: seen * (gait.mirror_sign or 1))
     return Spec(
         # The history holds only what any robot's log has: no command, clock or foot force.
-        history_groups=(*posture, joint_errors),
-        policy_groups=(*posture, previous_action, command, clock),
+        history_groups=(*posture, imu, joint_errors),
+        policy_groups=(*posture, attitude, previous_action, command, clock),
         action_size=joints,
         targets=lambda action: robot.home + config.action_scale * action,
         phase_step=config.gait_hz * config.control_dt,
@@ -99,8 +101,11 @@ def _signals_of(frames: Array, robot: Robot) -> Signals:
 
 
 def _read_imu(signals: Signals) -> Array:
-    gravity = gravity_direction(signals["quat"]) * _GRAVITY_SCALE
-    return jnp.concatenate([_GYRO_SCALE * signals["gyro"], gravity], axis=-1)
+    return jnp.concatenate([_GYRO_SCALE * signals["gyro"], _read_gravity(signals)], axis=-1)
+
+
+def _read_gravity(signals: Signals) -> Array:
+    return gravity_direction(signals["quat"]) * _GRAVITY_SCALE
 
 
 def _mirror_imu(imu: Array) -> Array:
