@@ -19,7 +19,7 @@ _CONCURRENT = 200
 _HISTORY = 340
 _PLAYING = 100
 _MORE_ON_UNEVEN_GROUND = 150
-_MORE_IN_MJX = 90
+_MORE_IN_MJX = 290
 _COMPILING_SECONDS = 15
 _GPU_SPEED_UP = 30  # Unmeasured: MuJoCo Playground reports 2 microseconds a step on an RTX 4090.
 
