@@ -78,7 +78,9 @@ def _draw(axes: Axes, study: Measured, rows: Rows, along: str, metric: str) -> N
         points = sorted(seeds.grouped(each, along).items(), key=lambda point: float(point[0][0]))
         means, bars = seeds.error_bars([at for _, at in points], metric)
         places = [float(x) for (x,), _ in points]
-        axes.update_datalim(np.transpose([places, means]))  # It does not follow shifted lines.
+        # The axes' limits do not follow shifted lines by themselves.
+        for heights in (means, means - bars[0], means + bars[1]):
+            axes.update_datalim(np.transpose([places, heights]))
         shift = _POINTS_APART * (number - (len(lines) - 1) / 2)
         is_told = policy == "teacher" and group not in study.baselines
         axes.errorbar(

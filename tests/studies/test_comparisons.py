@@ -20,7 +20,7 @@ def test_every_method_is_scored_and_a_rma_takes_the_teacher_of_rma(tmp_path):
     assert not result.failed and "NO EVIDENCE" in str(result)
     rows = {row["method"]: row for row in result.rows}
     assert [*rows] == ["rma", "robust", "robust-history", "a-rma", "concurrent", "velocity"]
-    assert len(trained.mock_calls) == 5 and {row["total_steps"] for row in result.rows} == {1280}
+    assert len(trained.mock_calls) == 5 and {row["total_steps"] for row in result.rows} == {2048}
     assert "Each student minus each baseline" in str(result)
     assert rows["rma"]["teacher"] == rows["a-rma"]["teacher"] != rows["velocity"]["teacher"]
     assert rows["rma"]["tracking_error"] != rows["a-rma"]["tracking_error"]
@@ -37,20 +37,31 @@ def test_every_training_world_is_scored_in_every_other(tmp_path):
     ]
 
 
-def test_the_methods_get_equal_steps_and_rma_and_its_baselines_five_seeds():
-    cells = read_study(METHODS, "cpu").cells
-    seeds = Counter(cell.labels["method"] for cell in cells)
-    assert [*seeds.values()] == [5, 5, 5, 3, 3, 3]
+def steps_by_method(scale):
+    """The teacher's, and then the student's and its other gaits' where there is a phase 2."""
     steps = {}
-    for cell in cells:
+    for cell in read_study(METHODS, scale).cells:
         student = cell.settings.student
         later = (student.steps, steps_of_other_gaits(cell.run, student))
         has_phase_2 = any(map(cell.trains_student, cell.measures))
         steps[cell.labels["method"]] = (cell.settings.teacher.steps, *later * has_phase_2)
+    return steps
+
+
+@pytest.mark.parametrize("scale", ["cpu", "full", "small", "smoke"])
+def test_every_method_gets_the_same_steps(scale):
+    steps = steps_by_method(scale)
+    assert len(steps) == 6 and len({sum(each) for each in steps.values()}) == 1
+
+
+def test_rma_has_the_quick_starts_steps_and_shares_its_teacher_with_a_rma():
+    steps = steps_by_method("cpu")
     assert steps["rma"] == (3_000_000, 300_000, 150_000)
     assert steps["a-rma"] == (3_000_000, 360_000, 90_000)
-    assert {sum(each) for each in steps.values()} == {3_450_000}
-    assert {cell.labels["method"] for cell in cells if cell.is_baseline} == {
-        "robust",
-        "robust-history",
-    }
+
+
+def test_rma_and_its_two_baselines_have_five_seeds():
+    cells = read_study(METHODS, "cpu").cells
+    assert [*Counter(cell.labels["method"] for cell in cells).values()] == [5, 5, 5, 3, 3, 3]
+    baselines = {cell.labels["method"] for cell in cells if cell.is_baseline}
+    assert baselines == {"robust", "robust-history"}

@@ -106,16 +106,6 @@ def test_the_history_baseline_has_no_teacher_and_no_second_phase(runs):
     assert "no-adapt" in str(page)
 
 
-@pytest.mark.parametrize("scale", ["cpu", "full", "smoke"])
-def test_the_comparison_gives_every_method_the_same_steps(scale):
-    cells = read_study(ROOT / "experiments" / "methods.toml", scale).cells
-    totals = {}
-    for teacher, student in ((c.settings.teacher, c.settings.student) for c in cells):
-        one_phase = teacher.method in ("concurrent", "robust-history")
-        totals[teacher.method] = teacher.steps + (0 if one_phase else student.steps)
-    assert len(totals) == 5 and len(set(totals.values())) == 1
-
-
 def test_the_baseline_gets_the_network_that_a_study_gives_its_students():
     Path("study.toml").write_text(
         '[grid]\nteacher.method = ["robust-history"]\nstudent.network.history = [10, 50]'
