@@ -44,7 +44,9 @@ def budget(study: Measured) -> Plot:
 def sweeps(study: Measured, quoted: Quoted | None = None) -> Plot:
     factors = seeds.grouped(study.rows("sweeps"), "factor")
     metrics = study.metrics
-    figure, grid = panels(len(metrics), len(factors), 4.8, sharex="col", sharey="row")
+    figure, grid = panels(len(metrics), len(factors), 4.8, sharex="col")
+    for axes in grid[0, 1:]:  # Rates share a scale. Errors differ too much between factors.
+        axes.sharey(grid[0, 0])
     for column, ((factor,), rows) in zip(grid.T, factors.items(), strict=True):
         for axes, metric in zip(column, metrics, strict=True):
             _shade_training_range(axes, rows)
