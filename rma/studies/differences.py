@@ -26,9 +26,10 @@ def against_baselines(study: Measured) -> list[Table]:
         ).items():
             for baseline in groups:
                 if baseline in study.baselines and _is_fair(study, group, baseline):
-                    gaps = _gaps(study, student, _as_deployed(groups[baseline]))
-                    lines.append([world, study.name(group), study.name(baseline), *gaps])
-    return _table(study, "Each student minus each baseline", ["student", "baseline"], lines)
+                    cells = gaps(study, student, _as_deployed(groups[baseline]))
+                    lines.append([world, study.name(group), study.name(baseline), *cells])
+    columns = ["scored in", "student", "baseline"]
+    return gap_table(study, "Each student minus each baseline", columns, lines)
 
 
 def against_teachers(study: Measured) -> list[Table]:
@@ -36,8 +37,8 @@ def against_teachers(study: Measured) -> list[Table]:
     for (world, *group), rows in seeds.grouped(study.rows(), "scored_in", *study.varied).items():
         student, teacher = (seeds.where(rows, policy=name) for name in ("student", "teacher"))
         if student and teacher:
-            lines.append([world, study.name(tuple(group)), *_gaps(study, student, teacher)])
-    return _table(study, "Each student minus its own teacher", ["student"], lines)
+            lines.append([world, study.name(tuple(group)), *gaps(study, student, teacher)])
+    return gap_table(study, "Each student minus its own teacher", ["scored in", "student"], lines)
 
 
 def against_the_best(study: Measured) -> list[Table]:
@@ -46,10 +47,10 @@ def against_the_best(study: Measured) -> list[Table]:
         groups = seeds.grouped(rows, *study.varied)
         best, *others = sorted(groups, key=lambda group: _rank(groups[group]), reverse=True)
         for group in others:
-            gaps = _gaps(study, groups[best], groups[group])
-            lines.append([world, policy, study.name(best), study.name(group), *gaps])
+            cells = gaps(study, groups[best], groups[group])
+            lines.append([world, policy, study.name(best), study.name(group), *cells])
     title = "The best in success minus each other"
-    return _table(study, title, ["policy", "best", "against"], lines)
+    return gap_table(study, title, ["scored in", "policy", "best", "against"], lines)
 
 
 def _is_fair(study: Measured, group: Group, baseline: Group) -> bool:
@@ -65,13 +66,15 @@ def _as_deployed(rows: Rows) -> Rows:
     return seeds.where(rows, policy="student") or seeds.where(rows, policy="teacher")
 
 
-def _gaps(study: Measured, first: Rows, second: Rows) -> Iterator[str]:
+def gaps(study: Measured, first: Rows, second: Rows) -> Iterator[str]:
     return chain(*(seeds.compared(first, second, metric) for metric in study.metrics))
 
 
-def _table(study: Measured, title: str, columns: list[str], lines: list[list[str]]) -> list[Table]:
-    header = ["scored in", *columns]
-    header += chain(*((name, "told apart") for name in study.metrics.values()))
+def gap_table(
+    study: Measured, title: str, columns: list[str], lines: list[list[str]]
+) -> list[Table]:
+    """Each line has a cell for each of `columns`, and then its `gaps`. No lines give no table."""
+    header = [*columns, *chain(*((name, "told apart") for name in study.metrics.values()))]
     title = f"{title}, with 95% t-intervals over seeds ({study.label})"
     return [Table(title, header, lines)] if lines else []
 

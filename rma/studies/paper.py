@@ -1,7 +1,6 @@
 """The paper's Table II and its claim, beside what a study measured."""
 
 from dataclasses import replace
-from itertools import chain
 
 from rma.report import seeds
 from rma.report.findings import Findings
@@ -9,6 +8,7 @@ from rma.report.seeds import Rows
 from rma.report.tables import Table
 from rma.studies import adaptation_findings
 from rma.studies.curves import Quoted
+from rma.studies.differences import gap_table, gaps
 from rma.studies.measured import INTERVALS, Measured
 from rma.studies.overview import by_group, on_logs, together
 
@@ -71,14 +71,12 @@ def reproduction(study: Measured) -> Findings:
 
 
 def differences(study: Measured, methods: dict[str, list[seeds.Row]]) -> Findings:
-    lines = []
-    for first, second in (*_PAIRS, ("robust", "no-adapt")):
-        if first in methods and second in methods:
-            gaps = [seeds.compared(methods[first], methods[second], key) for key in study.metrics]
-            lines.append([NAMES[first], NAMES[second], *chain(*gaps)])
-    header = ["method", "minus", *chain(*((name, "told apart") for name in study.metrics.values()))]
-    title = f"Differences, with 95% t-intervals over seeds ({study.label})"
-    return Findings((Table(title, header, lines),) if lines else ())
+    lines = [
+        [NAMES[first], NAMES[second], *gaps(study, methods[first], methods[second])]
+        for first, second in (*_PAIRS, ("robust", "no-adapt"))
+        if first in methods and second in methods
+    ]
+    return Findings(tuple(gap_table(study, "Differences", ["method", "minus"], lines)))
 
 
 def claim(methods: dict[str, list[seeds.Row]]) -> list[str]:
