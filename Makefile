@@ -25,7 +25,7 @@ RUN_STUDY  = @$(BIN)/rma study experiments/$(1).toml --scale $(SCALE) $(JOBS) \
 	$(if $(LAYOUT),--layout "$(LAYOUT)")
 
 .PHONY: quickstart help install teacher student eval logs eval-logs shipped paper ablate-latent \
-	randomisation methods publish-results real2sim eval-hardware bench bench-logs bench-unilab \
+	randomisation methods perception manipulation publish-results real2sim eval-hardware bench bench-logs bench-unilab \
 	gpu-check test test-all test-warp check lock
 
 quickstart: $(INSTALLED) ## The default: teacher, student, real logs, evaluation and the report
@@ -87,6 +87,12 @@ publish-results: $(INSTALLED) ## Merge STUDY's rows so far into experiments/resu
 
 methods: $(INSTALLED) ## Study: RMA against domain randomisation, and the later methods
 	$(call RUN_STUDY,methods)
+
+perception: $(INSTALLED) ## Study: students on stairs with a clean, a faulty and a covered depth camera
+	$(call RUN_STUDY,perception)
+
+manipulation: $(INSTALLED) ## Study: RMA against domain randomisation, for an arm that carries a box
+	$(call RUN_STUDY,manipulation)
 
 bench: $(INSTALLED) ## Speed of training and of the MJX task, beside MuJoCo Playground's
 	@$(BIN)/rma bench

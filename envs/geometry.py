@@ -18,10 +18,15 @@ def roll_and_pitch(gravity: Array) -> Array:
     return jnp.stack([jnp.arctan2(-y, -z), jnp.arcsin(jnp.clip(x, -1, 1))], axis=-1)
 
 
+def heading(quat: Array) -> Array:
+    """The angle from the world's x to where the trunk faces."""
+    w, x, y, z = jnp.unstack(quat, axis=-1)
+    return jnp.arctan2(2 * (w * z + x * y), 1 - 2 * (y * y + z * z))
+
+
 def to_heading_frame(vector: Array, quat: Array) -> Array:
     """A world vector as (forward, left[, up]), in the level frame that turns with the trunk."""
-    w, x, y, z = jnp.unstack(quat, axis=-1)
-    yaw = jnp.arctan2(2 * (w * z + x * y), 1 - 2 * (y * y + z * z))
+    yaw = heading(quat)
     forward = jnp.cos(yaw) * vector[..., 0] + jnp.sin(yaw) * vector[..., 1]
     left = jnp.cos(yaw) * vector[..., 1] - jnp.sin(yaw) * vector[..., 0]
     return jnp.concatenate([forward[..., None], left[..., None], vector[..., 2:]], axis=-1)

@@ -8,6 +8,7 @@ from jax import Array
 from envs import geometry
 from envs.factors import FACTORS
 from envs.factors.row import Factor
+from envs.ground.scan import mirror_scan
 
 _MIRRORS = {
     "joint_pos": geometry.mirror_joints,
@@ -19,6 +20,7 @@ _MIRRORS = {
     "velocity": geometry.mirror_vector,
     "height": jnp.positive,
     "highest_ground": jnp.positive,
+    "height_scan": mirror_scan,
     "foot_height": geometry.swap_sides,
     "foot_force": geometry.swap_sides,
 }

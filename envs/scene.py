@@ -1,6 +1,7 @@
 """The MuJoCo model that every engine steps: a robot on the ground, with sensors."""
 
 from collections.abc import Callable, Iterable
+from typing import NamedTuple
 
 import jax.numpy as jnp
 import mujoco
@@ -10,12 +11,23 @@ from envs.colliders import CAPSULE_LINKS, CAPSULES, COLLIDERS, fit_colliders
 from envs.robot import FEET, Robot
 
 GRAVITY = 9.81
-CONTACTS_A_FOOT = 3
-"""On uneven ground, where it takes three to hold a ball in a pit. A capsule has one."""
 PEBBLE_RADIUS = 0.1
 _GEOM = mujoco.mjtObj.mjOBJ_GEOM
 # A contact sensor's (data, reduction, count): the one strongest force. MJX lacks the net force.
 _STRONGEST_FORCE = [1 << mujoco.mjtConDataField.mjCONDATA_FORCE.value, 2, 1]
+
+
+class Readings(NamedTuple):
+    """MuJoCo computes these before it integrates, so they are one physics step old."""
+
+    accel: Array
+    foot_pos: Array
+    foot_vel: Array
+    foot_force: Array
+    """Along the ground's normal."""
+    body_force: Array
+    """The same, on each of `BODY_PARTS`."""
+    diverged: Array
 
 
 def build_model(
@@ -24,11 +36,11 @@ def build_model(
     edits: Iterable[Callable[[mujoco.MjSpec], None]] = (),
     *,
     hung: bool = False,
-    uneven: bool = False,
+    pebbles_a_foot: int = 0,
 ) -> mujoco.MjModel:
     """With `hung`, the trunk is held still and the floor is out of reach.
 
-    With `uneven` there is no floor, but pebbles, which `Ground.pebbles` says where to put.
+    With pebbles there is no floor, and `Ground.pebbles` says where to put them. A capsule has one.
     """
     spec = mujoco.MjSpec.from_string(robot.mjcf)
     spec.compiler.discardvisual = True
@@ -44,8 +56,11 @@ def build_model(
     spec.option.disableflags |= mujoco.mjtDisableBit.mjDSBL_WARMSTART
 
     _add_colliders(spec, robot)
-    touching = _add_pebbles(spec) if uneven else _add_floor(spec, height=-100 if hung else 0)
-    _limit_contacts_in_mjx(spec, 12 if uneven else 8)
+    if pebbles_a_foot:
+        touching = _add_pebbles(spec, pebbles_a_foot)
+    else:
+        touching = _add_floor(spec, height=-100 if hung else 0)
+    _limit_contacts_in_mjx(spec, 12 if pebbles_a_foot else 8)
     for edit in edits:
         edit(spec)
     _add_sensors(spec, touching)
@@ -59,8 +74,7 @@ def build_model(
     return model
 
 
-def split_sensors(sensordata: Array) -> tuple[Array, Array, Array, Array, Array]:
-    """The accelerometer, each foot's position, velocity and normal force, and `body_force`."""
+def split_sensors(sensordata: Array, diverged: Array) -> Readings:
     count = len(sensordata)
     feet = len(FEET)
     vectors = sensordata.reshape(count, -1, 3)
@@ -69,7 +83,7 @@ def split_sensors(sensordata: Array) -> tuple[Array, Array, Array, Array, Array]
     on_capsules = forces[:, -len(CAPSULES) :, 0]
     foot_force = on_feet.reshape(count, -1, feet).sum(axis=1)
     body_force = on_capsules[:, 1:].at[:, 0].add(on_capsules[:, 0])
-    return accel[:, 0], foot_pos, foot_vel, foot_force, body_force
+    return Readings(accel[:, 0], foot_pos, foot_vel, foot_force, body_force, diverged)
 
 
 def _add_colliders(spec: mujoco.MjSpec, robot: Robot) -> None:
@@ -95,13 +109,13 @@ def _add_floor(spec: mujoco.MjSpec, height: float) -> list[tuple[str, str]]:
     return [("floor", name) for name in COLLIDERS]
 
 
-def _add_pebbles(spec: mujoco.MjSpec) -> list[tuple[str, str]]:
+def _add_pebbles(spec: mujoco.MjSpec, a_foot: int) -> list[tuple[str, str]]:
     """Balls on mocap bodies, each of which touches one collider. Gives those pairs."""
     for name in COLLIDERS:
         # At the default 0.02 s, a fast foot goes so far into a thin ridge that it can pass through.
         spec.geom(name).solref[0] = 0.01
     pairs = []
-    for index, collider in enumerate([*FEET * CONTACTS_A_FOOT, *CAPSULES]):
+    for index, collider in enumerate([*FEET * a_foot, *CAPSULES]):
         body = spec.worldbody.add_body(mocap=True, pos=[index, 0, -1])
         pebble = body.add_geom(name=f"pebble_{index}", size=[PEBBLE_RADIUS, 0, 0])
         pebble.contype = 0
@@ -126,11 +140,16 @@ def _add_sensors(spec: mujoco.MjSpec, touching: list[tuple[str, str]]) -> None:
         for foot in FEET:
             spec.add_sensor(type=kind, objtype=_GEOM, objname=foot)
     for ground, collider in touching:
-        spec.add_sensor(
-            type=mujoco.mjtSensor.mjSENS_CONTACT,
-            objtype=_GEOM,
-            objname=ground,
-            reftype=_GEOM,
-            refname=collider,
-            intprm=_STRONGEST_FORCE,
-        )
+        add_contact_sensor(spec, ground, collider)
+
+
+def add_contact_sensor(spec: mujoco.MjSpec, first: str, second: str) -> None:
+    """Of the force between two geoms: three values, the first along the contact's normal."""
+    spec.add_sensor(
+        type=mujoco.mjtSensor.mjSENS_CONTACT,
+        objtype=_GEOM,
+        objname=first,
+        reftype=_GEOM,
+        refname=second,
+        intprm=_STRONGEST_FORCE,
+    )

@@ -6,7 +6,7 @@ reads the sensors. Every array has the batch of robots as its first axis.
 
 import math
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -15,21 +15,23 @@ import numpy as np
 from jax import Array
 
 from envs import actuator, geometry, motors
+from envs.camera.filming import CameraState, Filming
+from envs.camera.model import Camera
 from envs.colliders import BODY_PARTS, COLLIDERS
 from envs.config import CORE_FACTORS
 from envs.delay import DelayBuffer, look_back
 from envs.engines import make_engine
-from envs.engines.base import Fields, Forces, Physics, Readings
+from envs.engines.base import Fields, Forces, Physics
+from envs.factors.hooks import Memories, apply_factors, nominal_plant, run_hooks
 from envs.factors.row import Drive, Plant, Sensing, Values
 from envs.factors.sensors import READINGS
 from envs.ground.ground import Ground
+from envs.ground.scan import height_scan
 from envs.robot import Robot
-from envs.scene import GRAVITY, build_model
+from envs.scene import GRAVITY, Readings, build_model, split_sensors
 from envs.tasks.environment import Signals
 from envs.world import World
 from envs.world_fit import require_fit
-
-Memories = dict[str, Any]
 
 
 class SimState(NamedTuple):
@@ -49,6 +51,7 @@ class SimState(NamedTuple):
     """(batch, joints), in the last physics step."""
     sensors: Signals
     """What the robot's own sensors say, with all their faults."""
+    camera: CameraState | None = None
 
 
 class Simulator:
@@ -63,6 +66,7 @@ class Simulator:
         *,
         hung: bool = False,
         watched: Sequence[str] = (),
+        camera: Camera | None = None,
     ) -> None:
         """The truth holds the core factors and those `watched`. A `hung` robot is in the air."""
         world = world.for_mass(robot.mass)
@@ -73,6 +77,7 @@ class Simulator:
         self._active = [world.table[name] for name in world.active]
 
         self.ground = Ground(robot, World() if hung else world)
+        self._filming = camera and Filming(camera, self.ground, world, control_dt)
         self.model = self._build_model(hung)
         require_fit(world, robot, self.model)
         self._angles = np.array([self.model.joint(name).qposadr[0] for name in robot.joints])
@@ -127,6 +132,8 @@ class Simulator:
             torque=jnp.zeros(targets.shape),
             sensors={},
         )
+        if self._filming:
+            state = state._replace(camera=self._filming.start(key, qpos, self.factors(state)))
         return self._sense(key, state, noiseless, self.factors(state))
 
     def step(self, key: Array, state: SimState, targets: Array) -> SimState:
@@ -149,6 +156,9 @@ class Simulator:
             state.sensor_buffer, new_readings.swapaxes(0, 1), self._in_steps(plant.sensor_delay)
         )
         state = state._replace(steps=state.steps + 1, sensor_buffer=sensor_buffer)
+        if self._filming and state.camera:
+            camera = self._filming.step(key, state.camera, state.physics.qpos, values)
+            state = state._replace(camera=camera)
         return self._sense(sense_key, state, delayed, values)
 
     def joints(self, physics: Physics) -> tuple[Array, Array]:
@@ -178,6 +188,8 @@ class Simulator:
         under_feet = self.ground.heights(state.readings.foot_pos, values)
         if "highest_ground" in self._watched:
             truth["highest_ground"] = under_feet.max(axis=1, keepdims=True)
+        if "height_scan" in self._watched:
+            truth["height_scan"] = height_scan(self.ground, qpos, values) + self.robot.height
 
         truth["velocity"] = geometry.to_heading_frame(qvel[:, :3], quat)
         truth["height"] = qpos[:, 2:3] - under_feet.mean(axis=1, keepdims=True)
@@ -187,29 +199,8 @@ class Simulator:
 
     def _plant(self, key: Array, values: Values) -> Plant:
         """One robot's body and motors for this control period: nominal, then each factor."""
-        joints = len(self.robot.joints)
-        plant = Plant(
-            self.robot,
-            self.model,
-            self.control_dt,
-            key,
-            fields={},
-            kp=jnp.full(joints, self.robot.kp),
-            kd=jnp.full(joints, self.robot.kd),
-            max_torque=jnp.asarray(self.robot.max_torque),
-            action_gain=jnp.ones(joints),
-            joint_friction=jnp.asarray(self._own_friction),
-            encoder_error=jnp.zeros(joints),
-            delay=jnp.zeros(()),
-            sensor_delay=jnp.zeros(()),
-            push=jnp.zeros(3),
-            payload=jnp.zeros(()),
-        )
-        for index, factor in enumerate(self._active):
-            if factor.apply:
-                plant = plant.replace(key=jax.random.fold_in(key, index))
-                plant = factor.apply(plant, values[factor.name])
-        return plant.replace(key=None)
+        plant = nominal_plant(self.robot, self.model, self.control_dt, self._own_friction)
+        return apply_factors(self._active, key, plant, values)
 
     def _with_damping(self, plant: Plant) -> tuple[Plant, Array]:
         """Have the engine integrate kd implicitly, which keeps a 10 ms step stable.
@@ -246,7 +237,8 @@ class Simulator:
         torque = motors.within_rated_speed(torque, speed, plant.max_torque, rated)
         foot_force = state.readings.foot_force
         torque = motors.without_overshoot(torque, speed, rated, impedance, foot_force)
-        drive, memories = self._run_hooks("drive", Drive(plant, speed, torque), memories, values)
+        drive = Drive(plant, speed, torque)
+        drive, memories = run_hooks(self._active, "drive", drive, memories, values)
 
         on_joints = drive.torque + implicit_kd * speed
         fields = fields | drive.plant.fields
@@ -258,12 +250,12 @@ class Simulator:
             on_joints += motors.smooth_friction(speed, friction, inertia, self.world.physics_dt)
         pebbles = self.ground.pebbles(self.link_pose(state.physics), values)
         forces = Forces(no_torque.at[:, self._dofs].set(on_joints), drive.plant.push, pebbles)
-        physics, readings = self.engine.step(fields, state.physics, forces)
+        physics, sensordata, diverged = self.engine.step(fields, state.physics, forces)
         return state._replace(
             physics=physics,
             target_buffer=state.target_buffer.tick(),
             memories=jax.tree.map(jnp.nan_to_num, memories),
-            readings=readings._replace(diverged=readings.diverged | state.readings.diverged),
+            readings=split_sensors(sensordata, diverged | state.readings.diverged),
             torque=jnp.nan_to_num(drive.torque),
         )
 
@@ -296,27 +288,13 @@ class Simulator:
         )
         # At an episode's start, the factors have no memories yet.
         initial = {f.name: jax.vmap(f.memory)(sensing) for f in self._active if f.memory}
-        sensing, memories = self._run_hooks("sense", sensing, initial | state.memories, values)
+        memories = initial | state.memories
+        sensing, memories = run_hooks(self._active, "sense", sensing, memories, values)
         sensors = {name: getattr(sensing, name) for name in READINGS}
         sensors["applied_target"] = state.target_buffer.last_sent
+        if state.camera:
+            sensors["depth"] = state.camera.image
         return state._replace(memories=memories, sensors=sensors)
-
-    def _run_hooks(
-        self, kind: str, subject: Any, memories: Memories, values: Values
-    ) -> tuple[Any, Memories]:
-        """Pass a `Drive` or a `Sensing` through the factors, each with its own memory and key."""
-        memories = dict(memories)
-        for factor in self._active:
-            hook = getattr(factor, kind)
-            if hook is None:
-                continue
-            subject = subject.replace(memory=memories.get(factor.name))
-            if isinstance(subject, Sensing):
-                subject = subject.replace(key=jax.vmap(jax.random.split)(subject.key)[:, 0])
-            subject = jax.vmap(hook)(subject, values[factor.name])
-            if factor.memory:
-                memories[factor.name] = subject.memory
-        return subject, memories
 
     def _actuator_history(self, error: Array, speed: Array, earlier: Array | None = None) -> Array:
         """(batch, joints, physics steps, 2): position errors and speeds, newest first."""
@@ -336,8 +314,9 @@ class Simulator:
     def _build_model(self, hung: bool) -> mujoco.MjModel:
         # Two factors may share an edit, which must be made only once.
         edits = dict.fromkeys(factor.build for factor in self._active if factor.build)
-        uneven = self.ground.uneven
-        model = build_model(self.robot, self.world.physics_dt, edits, hung=hung, uneven=uneven)
+        pebbles = self.ground.pebbles_a_foot
+        dt = self.world.physics_dt
+        model = build_model(self.robot, dt, edits, hung=hung, pebbles_a_foot=pebbles)
         for name in COLLIDERS:
             model.geom(name).friction[0] = self.world.table["friction"].nominal
         return model

@@ -1,7 +1,7 @@
 """A world: the ranges that factors are drawn from, scripted events, noise and the physics step."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Literal
@@ -19,7 +19,7 @@ from envs.factors import FACTORS
 from envs.factors.row import Bounds, Factor, Values
 from envs.ground.config import GroundConfig
 from envs.joints import JOINTS, PARTS
-from envs.robot import Robot, mass_ratio
+from envs.robot import mass_ratio
 from envs.settings import NOT_STORED, Chance, NonNegative, Positive
 from envs.world_checks import check_draw, check_event
 
@@ -156,6 +156,12 @@ class World:
             self.physics_steps(self.actuator.spacing, "actuator.spacing")
         if self.ground.has_boxes and "slope" in self.active:
             raise InputError("ground: its boxes have level tops, so it cannot have a slope")
+        if "tread" in self.active and not self.is_course:
+            raise InputError('tread: only a ground of kind = "course" has this factor')
+
+    @property
+    def is_course(self) -> bool:
+        return self.ground.kind == "course"
 
     @cached_property
     def table(self) -> dict[str, Factor]:
@@ -197,6 +203,12 @@ class World:
                     f"events.{index}.at: the world changes {event.factor} at {event.at:g} s, "
                     f"which never comes, as {what} lasts {seconds:g} s"
                 )
+
+    def without(self, names: Collection[str]) -> "World":
+        """With these factors nominal throughout."""
+        factors = {name: draw for name, draw in self.factors.items() if name not in names}
+        events = tuple(event for event in self.events if event.factor not in names)
+        return replace(self, factors=factors, events=events)
 
     def for_mass(self, mass: float) -> "World":
         """With every range as it is for a robot of this mass."""
@@ -253,7 +265,7 @@ class World:
             values[name] = jnp.where(redrawn, fresh[name], values[name])
         return values
 
-    def in_force(self, drawn: Values, time: Array, robot: Robot) -> Values:
+    def in_force(self, drawn: Values, time: Array, robot: Any) -> Values:
         """Every factor at each robot's `time`: as drawn, then coupled, then as scripted."""
         nominal = {
             name: jnp.full((len(time), factor.size), float(factor.nominal))

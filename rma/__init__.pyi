@@ -28,6 +28,7 @@ from .learn.methods import Method as Method
 from .logs.read import read_log as read_log
 from .pipeline.chain import run_all as run_all
 from .pipeline.run_report import write_report as write_report
+from .recipes import recipe as recipe
 from .replay.cotrain import cotrain as cotrain
 from .replay.log_evaluation import compare_on_logs as compare_on_logs
 from .replay.log_evaluation import evaluate_log as evaluate_log

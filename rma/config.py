@@ -126,6 +126,8 @@ class StudentConfig:
     other_gait_steps: Annotated[int, Ge(0), Le(10_000_000)] = 250_000
     """The read-outs of the legs' physics also learn from gaits that are not the policy's own. So
     many steps of those are recorded first, but no more than half of `steps`."""
+    clean_camera: bool = False
+    """A student with a depth camera then learns without the faults that its world draws."""
     network: StudentNetwork = StudentNetwork()
     distil: DistilConfig = DistilConfig()
 
@@ -194,25 +196,26 @@ class PlayConfig:
     seconds: Positive | None = None
     """End after so many simulated seconds."""
     world: str | None = None
-    """Its ground and its factors, but for friction, payload and push. By default, level ground."""
+    """Its ground and its factors, but for those set here. By default, after the run's own."""
 
 
 @dataclass(frozen=True)
 class VideoConfig:
     speed: FiniteFloat | None = None
-    """Forward, in m/s. By default 0.7, or the one command that the run was trained on."""
-    payload: Annotated[float, Ge(0), Le(100)] = 10.0
-    """From 2 s on. In kg for a Go2, and to scale for others."""
-    push: Annotated[float, Ge(-1000), Le(1000)] = 40.0
-    """To the left, from 4 s to 7 s. In N for a Go2."""
-    friction: Annotated[float, Ge(0.001), Le(10)] = 0.1
-    """From 7 s on."""
-    seconds: Annotated[float, Ge(0.1), Le(30)] = 10.0
+    """Forward, in m/s. By default 0.7, 0.5 on stairs, or the command that the run trained on."""
+    payload: Annotated[float, Ge(0), Le(100)] | None = None
+    """From 2 s on: by default 10, or 3 on stairs. In kg for a Go2, and to scale for others."""
+    push: Annotated[float, Ge(-1000), Le(1000)] | None = None
+    """To the left, from 4 s to 7 s: by default 40, or 15 on stairs. In N for a Go2."""
+    friction: Annotated[float, Ge(0.001), Le(10)] | None = None
+    """From 7 s on: by default 0.1, or no change on stairs."""
+    seconds: Annotated[float, Ge(0.1), Le(30)] | None = None
+    """By default 10, 11 on stairs, and 4 for each episode of a task that does not walk."""
     height: Annotated[int, Ge(120), Le(720)] = 360
     """In pixels."""
     seed: Seed = 0
     world: str | None = None
-    """Its ground and its factors, but for friction, payload and push. By default, level ground."""
+    """Its ground and its factors, but for those set here. By default, after the run's own."""
 
 
 @dataclass(frozen=True)

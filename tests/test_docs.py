@@ -78,7 +78,7 @@ def test_every_page_that_the_code_mentions_exists():
 
 
 BRIEFLY = {
-    "play": (["--seconds", "0.2", "--port", "18741"], "0 falls"),
+    "play": (["--seconds", "0.2", "--port", "18741"], "0 failures"),
     "eval": (["--episodes", "4"], "test: success"),
     "ablate": (["--episodes", "2"], "z7"),
 }

@@ -13,7 +13,7 @@ from tests.conftest import ROOT
 
 PLAIN = {"envs.errors", "envs.settings", "envs.text_files"}
 PLAIN |= {"rma.cores", "rma.files", "rma.terminal"}
-SETTINGS = {"envs.config", "rma.config", "rma.learn.config"}
+SETTINGS = {"envs.config", "rma.config", "rma.learn.config", "rma.recipes"}
 BASE = PLAIN | SETTINGS
 RUNS = BASE | {"envs", "rma.learn", "rma.runs", "rma.report"}
 INTERFACE = {f"envs.tasks.{name}" for name in ("environment", "spec", "quantities", "limbs")}

@@ -6,9 +6,8 @@ from typing import Any, NamedTuple, Protocol
 import jax
 import jax.numpy as jnp
 import mujoco
+import numpy as np
 from jax import Array
-
-from envs.scene import split_sensors
 
 Fields = dict[str, Array]
 """Per-robot values of `MjModel` fields, by name."""
@@ -25,21 +24,15 @@ class Forces(NamedTuple):
     torque: Array
     """On every degree of freedom."""
     push: Array
-    """On the trunk's centre of mass, in the world frame."""
+    """On the free body's centre of mass, in the world frame."""
     pebbles: Array | None
     """(batch, pebbles, 3). Their places, for a model with uneven ground."""
 
 
-class Readings(NamedTuple):
-    """MuJoCo computes these before it integrates, so they are one physics step old."""
-
-    accel: Array
-    foot_pos: Array
-    foot_vel: Array
-    foot_force: Array
-    """Along the ground's normal."""
-    body_force: Array
-    """The same, on each of `BODY_PARTS`."""
+class Stepped(NamedTuple):
+    physics: Physics
+    sensordata: Array
+    """MuJoCo computes it before it integrates, so it is one physics step old."""
     diverged: Array
 
 
@@ -51,7 +44,7 @@ class Engine(Protocol):
     def complete(self, fields: Fields) -> Fields:
         """Add whatever `step` needs that follows from `fields`. Once per change is enough."""
 
-    def step(self, fields: Fields, physics: Physics, forces: Forces) -> tuple[Physics, Readings]:
+    def step(self, fields: Fields, physics: Physics, forces: Forces) -> Stepped:
         """One physics step. A robot that diverges keeps its old state and reads zeros."""
 
 
@@ -64,14 +57,17 @@ def on_each_device(function: Callable[..., Any], *batches: Any) -> Any:
     return jax.shard_map(function, in_specs=rows, out_specs=rows, check_vma=False)(*batches)
 
 
-def conclude(
-    old: Physics, new: Physics, sensordata: Array, failed: Array
-) -> tuple[Physics, Readings]:
+def free_joint(model: mujoco.MjModel) -> Any:
+    """A model has one, such as a quadruped's trunk or the box that an arm carries."""
+    (index,) = np.flatnonzero(model.jnt_type == mujoco.mjtJoint.mjJNT_FREE.value)
+    return model.joint(index)
+
+
+def conclude(old: Physics, new: Physics, sensordata: Array, failed: Array) -> Stepped:
     """Keep a blown-up step's values from leaving the engine."""
     finite = jnp.isfinite(jnp.concatenate([*new, sensordata], axis=1)).all(axis=1)
     diverged = failed | ~finite | (jnp.abs(new.qvel).max(axis=1) > _MAX_SPEED)
     physics = jax.tree.map(
         lambda a, b: jnp.where(diverged[:, None], jnp.nan_to_num(a), b), old, new
     )
-    sensors = split_sensors(jnp.where(diverged[:, None], 0, sensordata))
-    return physics, Readings(*sensors, diverged)
+    return Stepped(physics, jnp.where(diverged[:, None], 0, sensordata), diverged)

@@ -14,7 +14,7 @@ import mujoco
 import numpy as np
 from jax import Array
 
-from envs.engines.base import Fields, Forces, Physics, Readings, conclude, on_each_device
+from envs.engines.base import Fields, Forces, Physics, Stepped, conclude, free_joint, on_each_device
 
 with contextlib.redirect_stdout(io.StringIO()):  # It announces that Warp is not installed.
     from mujoco import mjx
@@ -33,7 +33,8 @@ class MjxEngine:
         device = jax.local_devices()[0]  # MJX's own choice would be the first host's.
         self._model = mjx.put_model(model, device, impl="jax")
         self._data = mjx.make_data(model, device, impl="jax")
-        self._trunk = model.body("trunk").id
+        self._pushed = free_joint(model).bodyid[0]
+        self._free_dofs = free_joint(model).dofadr[0] + np.arange(6)
         self._colliding = np.unique(
             model.geom_bodyid[(model.geom_contype | model.geom_conaffinity) > 0]
         )
@@ -42,12 +43,12 @@ class MjxEngine:
     def complete(self, fields: Fields) -> Fields:
         return {**fields, **_over_robots(self._derived_constants, self._chunk, fields)}
 
-    def step(self, fields: Fields, physics: Physics, forces: Forces) -> tuple[Physics, Readings]:
+    def step(self, fields: Fields, physics: Physics, forces: Forces) -> Stepped:
         new, sensordata = _over_robots(self._step_one, self._chunk, fields, physics, forces)
         return conclude(physics, new, sensordata, failed=jnp.zeros(len(sensordata), bool))
 
     def _step_one(self, fields: Fields, physics: Physics, forces: Forces) -> tuple[Physics, Array]:
-        data = with_inputs(self._data, physics, forces, self._trunk)
+        data = with_inputs(self._data, physics, forces, self._pushed)
         data = mjx.step(self._model.replace(**fields), data)
         return Physics(data.qpos, data.qvel), data.sensordata
 
@@ -67,24 +68,24 @@ class MjxEngine:
 
         per_dof = jnp.sum(root**2, axis=0)
         per_body = jax.vmap(body_mobility)(jnp.asarray(self._colliding))
-        free_joint = jnp.repeat(per_dof[:6].reshape(2, 3).mean(axis=1), 3)
+        per_free_dof = jnp.repeat(per_dof[self._free_dofs].reshape(2, 3).mean(axis=1), 3)
         subtree_mass = model.body_mass
         for body in range(model.nbody - 1, 0, -1):
             subtree_mass = subtree_mass.at[model.body_parentid[body]].add(subtree_mass[body])
         return {
             "body_invweight0": model.body_invweight0.at[self._colliding, 0].set(per_body),
-            "dof_invweight0": per_dof.at[:6].set(free_joint),
+            "dof_invweight0": per_dof.at[self._free_dofs].set(per_free_dof),
             "body_subtreemass": subtree_mass,
         }
 
 
-def with_inputs(data: mjx.Data, physics: Physics, forces: Forces, trunk: int) -> mjx.Data:
+def with_inputs(data: mjx.Data, physics: Physics, forces: Forces, pushed: int) -> mjx.Data:
     """One robot's data, ready to step."""
     return data.replace(
         **physics._asdict(),
         mocap_pos=data.mocap_pos if forces.pebbles is None else forces.pebbles,
         qfrc_applied=forces.torque,
-        xfrc_applied=data.xfrc_applied.at[trunk, :3].set(forces.push),
+        xfrc_applied=data.xfrc_applied.at[pushed, :3].set(forces.push),
     )
 
 

@@ -12,7 +12,7 @@ import mujoco
 import numpy as np
 from mujoco.batch import Batch
 
-from envs.engines.base import Fields, Forces, Physics, Readings, conclude
+from envs.engines.base import Fields, Forces, Physics, Stepped, conclude, free_joint
 from envs.engines.host_call import call_host
 
 _BLOW_UPS = [
@@ -46,7 +46,7 @@ class ThreadedEngine:
     def complete(self, fields: Fields) -> Fields:
         return fields  # `mj_setConst` derives the rest, on the host.
 
-    def step(self, fields: Fields, physics: Physics, forces: Forces) -> tuple[Physics, Readings]:
+    def step(self, fields: Fields, physics: Physics, forces: Forces) -> Stepped:
         count = len(physics.qpos)
         sensordata = jax.ShapeDtypeStruct((count, self.model.nsensordata), np.float32)
         like = (physics, sensordata, jax.ShapeDtypeStruct((count,), bool))
@@ -64,7 +64,7 @@ class ScratchBatch:
 
     def __init__(self, model: mujoco.MjModel, count: int) -> None:
         self.batch = Batch(model, count)
-        self._trunk = model.body("trunk").id
+        self._pushed = free_joint(model).bodyid[0]
         self._written: dict[str, np.ndarray] = {}
         self._lock = threading.Lock()
 
@@ -80,7 +80,7 @@ class ScratchBatch:
             if forces.pebbles is not None:
                 batch.bind("mocap_pos")[:] = forces.pebbles
             batch.qfrc_applied[:] = forces.torque
-            batch.xfrc_applied[:, self._trunk, :3] = forces.push
+            batch.xfrc_applied[:, self._pushed, :3] = forces.push
             batch.warning[:] = 0
             sensordata = batch.bind("sensordata")
             batch.step()

@@ -11,10 +11,12 @@ import mujoco
 import numpy as np
 from jax import Array
 
-from envs.colliders import COLLIDERS
-from envs.engines.base import Fields, Forces, Physics, Readings, conclude
+from envs.engines.base import Fields, Forces, Physics, Stepped, conclude, free_joint
 from envs.engines.mjx import MjxEngine, mjx, with_inputs
 from envs.errors import InputError, import_extra
+
+# A capsule lies on both of its ends, and a box on its corners.
+_MORE_ON_A_PLANE = {mujoco.mjtGeom.mjGEOM_CAPSULE.value: 1, mujoco.mjtGeom.mjGEOM_BOX.value: 7}
 
 
 class WarpEngine:
@@ -27,13 +29,13 @@ class WarpEngine:
         # Warp has no `mj_setConst` that JAX can call, so the JAX back end derives the constants.
         self.complete = MjxEngine(model).complete
         self._device = jax.local_devices()[0]
-        self._trunk = model.body("trunk").id
+        self._pushed = free_joint(model).bodyid[0]
         self._contacts, self._constraints = _most_contacts_and_constraints(model)
         # The other flags mean that Warp ran out of room, and left out some of the physics.
         self._faults = int(OverflowType.ALL ^ OverflowType.ITERATIONS ^ OverflowType.LS_ITERATIONS)
         self._model = repaired(mjx.put_model(model, self._device, impl="warp"))
 
-    def step(self, fields: Fields, physics: Physics, forces: Forces) -> tuple[Physics, Readings]:
+    def step(self, fields: Fields, physics: Physics, forces: Forces) -> Stepped:
         blank = self._blank_data(len(physics.qpos))
         new, sensordata, failed = jax.vmap(partial(self._step_one, blank))(fields, physics, forces)
         return conclude(physics, new, sensordata, failed)
@@ -41,7 +43,7 @@ class WarpEngine:
     def _step_one(
         self, blank: mjx.Data, fields: Fields, physics: Physics, forces: Forces
     ) -> tuple[Physics, Array, Array]:
-        data = with_inputs(blank, physics, forces, self._trunk)
+        data = with_inputs(blank, physics, forces, self._pushed)
         data = mjx.step(self._model.replace(**fields), data)
         failed = (data._impl.overflow & self._faults) != 0
         return Physics(data.qpos, data.qvel), data.sensordata, failed
@@ -82,15 +84,13 @@ def repaired(model: mjx.Model) -> mjx.Model:
 
 
 def _most_contacts_and_constraints(model: mujoco.MjModel) -> tuple[int, int]:
-    """Of one robot, if all of it touches the ground and every joint is at a limit."""
+    """Of one robot, if all of it that can touch does, and every joint is at a limit."""
     contacts = 0
-    constraints = 2 * model.jnt_limited.sum() + np.count_nonzero(model.dof_frictionloss)
-    for name in COLLIDERS:
-        geom = model.geom(name)
+    constraints = 2 * model.jnt_limited.sum() + np.count_nonzero(model.dof_frictionloss) + model.neq
+    for geom in map(model.geom, np.flatnonzero(model.geom_contype)):
         touched = (model.geom_conaffinity & geom.contype[0]) != 0
         planes = model.geom_type[touched] == mujoco.mjtGeom.mjGEOM_PLANE.value
-        is_capsule = geom.type[0] == mujoco.mjtGeom.mjGEOM_CAPSULE.value
-        count = touched.sum() + is_capsule * planes.sum()  # A capsule lies on both of its ends.
+        count = touched.sum() + _MORE_ON_A_PLANE.get(int(geom.type[0]), 0) * planes.sum()
         contacts += count
         constraints += count * geom.condim[0]
     return int(contacts), int(constraints)

@@ -4,6 +4,7 @@ A row is all there is to a factor: sampling, the teacher's input, the student's 
 sweeps follow from it. A world gives its range. Hooks run in the table's order.
 """
 
-from envs.factors import actuators, body, ground, sensors
+from envs.factors import actuators, body, camera, ground, sensors
 
-FACTORS = {row.name: row for part in (ground, body, actuators, sensors) for row in part.ROWS}
+_PARTS = (ground, body, actuators, sensors, camera)
+FACTORS = {row.name: row for part in _PARTS for row in part.ROWS}

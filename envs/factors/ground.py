@@ -25,6 +25,10 @@ ROWS = [
         unit="m", nominal=0, limits=(0, HIGHEST_TERRAIN), centre=0.05, scale=0.05, ground=True,
     ),
     Factor(
+        "tread", "the depth of each stair of a course",
+        unit="m", nominal=0.3, limits=(0.15, 2), centre=0.3, scale=0.05, ground=True,
+    ),
+    Factor(
         "slope", "the floor's tilt, pointing uphill",
         unit="rad", nominal=0, limits=(0, 0.6), scale=0.1, size=2, planar=True,
         ground=True, mirror=mirror_vector,

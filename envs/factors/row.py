@@ -11,6 +11,7 @@ from flax import struct
 from jax import Array
 from jax.typing import ArrayLike
 
+from envs.camera.model import Picture, Shot
 from envs.geometry import mirror_vector, swap_sides
 from envs.joints import JOINTS, LEGS
 from envs.robot import Robot
@@ -146,6 +147,10 @@ class Factor:
     """Each physics step: acts on the torque."""
     sense: Callable[[Sensing, Array], Sensing] | None = None
     """Each control period: acts on the readings."""
+    aim: Callable[[Shot, Array], Shot] | None = None
+    """Each frame of a depth camera: sets from where and when it is taken."""
+    see: Callable[[Picture, Array], Picture] | None = None
+    """Each frame of a depth camera: acts on the image."""
     memory: Callable[[Sensing], Any] | None = None
     """What `drive` or `sense` finds in `memory` when an episode starts."""
 
@@ -162,6 +167,10 @@ class Factor:
             )
         if not (self.mirror or self.planar or self.size in (1, len(LEGS), len(JOINTS))):
             raise ValueError(f"factor {self.name}: one of size {self.size} needs a mirror")
+
+    @property
+    def of_camera(self) -> bool:
+        return bool(self.aim or self.see)
 
     def mirrored(self, value: Array) -> Array:
         """From (..., size) to the same shape."""

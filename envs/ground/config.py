@@ -23,7 +23,7 @@ HIGHEST_TERRAIN = 10.0
 class GroundConfig:
     """The ground's pattern. The factor `terrain` says how high it is for each robot."""
 
-    kind: Literal["bumps", "fractal", "steps", "stairs", "map"] = "bumps"
+    kind: Literal["bumps", "fractal", "steps", "stairs", "course", "map"] = "bumps"
     cell: Positive | None = None
     """In metres: the side of a step, the tread of a stair, or the spacing of a map's heights."""
     heights: str | None = None
@@ -34,7 +34,7 @@ class GroundConfig:
     def __post_init__(self) -> None:
         if self.kind != "map" and (self.heights is not None or self.boxes):
             raise ValueError('only kind = "map" takes a file, heights or boxes')
-        if self.kind in ("bumps", "fractal") and self.cell:
+        if self.kind in ("bumps", "fractal", "course") and self.cell:
             raise ValueError(f"the kind {self.kind} takes no cell")
         if self.kind == "map" and (self.heights is None or self.cell is None):
             raise ValueError("a map needs a file of heights, and the cell, their spacing in metres")
@@ -48,7 +48,7 @@ class GroundConfig:
 
     @property
     def has_boxes(self) -> bool:
-        return self.boxes or self.kind in ("steps", "stairs")
+        return self.boxes or self.kind in ("steps", "stairs", "course")
 
     @cached_property
     def map(self) -> np.ndarray:

@@ -13,9 +13,9 @@ from envs.factors.row import Values
 from envs.ground import contacts
 from envs.ground.contacts import Nearest
 from envs.ground.patterns import make_pattern
-from envs.ground.surfaces import Boxes, Points, Surface, Triangles
+from envs.ground.surfaces import Boxes, Course, Level, Points, Surface, Triangles
 from envs.robot import Robot
-from envs.scene import CONTACTS_A_FOOT, PEBBLE_RADIUS
+from envs.scene import PEBBLE_RADIUS
 from envs.world import World
 
 
@@ -25,6 +25,8 @@ class Ground:
     def __init__(self, robot: Robot, world: World) -> None:
         self.uneven = any(world.table[name].ground for name in world.active)
         """Otherwise it is the plane z = 0, which the engines have for themselves."""
+        # It takes three contacts to hold a ball in a pit, and two between a tread and a riser.
+        self.pebbles_a_foot = self.uneven * (2 if world.is_course else 3)
         self._robot = robot
         self._config = world.ground
         self.colliders = fit_colliders(robot)
@@ -41,8 +43,14 @@ class Ground:
         """For coordinates whose last axis is the batch."""
         angle = jnp.linalg.norm(values["slope"], axis=-1)
         incline = values["slope"].T * jnp.sinc(angle / jnp.pi) / jnp.cos(angle)
-        shape = Boxes if self._config.has_boxes else Triangles
-        return shape(make_pattern(self._config), values["terrain"][:, 0], (incline[0], incline[1]))
+        pattern = make_pattern(self._config)
+        shape: type[Surface] = Boxes if self._config.has_boxes else Triangles
+        if not self.uneven:
+            shape = Level
+        elif self._config.kind == "course":
+            shape = Course
+            pattern = pattern._replace(cell=values["tread"][:, 0])
+        return shape(pattern, values["terrain"][:, 0], (incline[0], incline[1]))
 
     def heights(self, points: Array, values: Values) -> Array:
         """(batch, n). Of the ground straight under each point."""
@@ -72,7 +80,7 @@ class Ground:
 
         def of_foot(centre: Array) -> Array:
             foot = Points(*centre)
-            places = contacts.nearest(surface, foot, self._robot.foot_radius, CONTACTS_A_FOOT)
+            places = contacts.nearest(surface, foot, self._robot.foot_radius, self.pebbles_a_foot)
             return _under_the_surface(foot, places)
 
         def of_capsule(ends: Array) -> Array:

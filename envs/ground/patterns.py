@@ -1,7 +1,7 @@
 """Each kind of ground as a grid of heights that repeats without end, for a `terrain` of 1."""
 
 from functools import cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -10,6 +10,8 @@ from envs.ground.config import GroundConfig
 BUMP_SPACING = 0.5
 STEPS_IN_A_FLIGHT = 5
 _LANDING_TREADS = 4
+COURSE_TREADS = 2 * (STEPS_IN_A_FLIGHT - 1) + _LANDING_TREADS
+"""From a course's first riser to its last."""
 _GRADIENTS = np.array(
     [(1, 1), (-1, 1), (1, -1), (-1, -1), *2 * [(1, 0), (-1, 0), (0, 1), (0, -1)]], float
 )
@@ -19,7 +21,7 @@ _GRADIENTS = np.array(
 class Pattern(NamedTuple):
     heights: np.ndarray
     """(cells along x, cells along y)."""
-    cell: float
+    cell: Any
     """In metres."""
 
 
@@ -32,7 +34,7 @@ def make_pattern(config: GroundConfig) -> Pattern:
         case "steps":
             heights = np.random.RandomState(0).uniform(size=(64, 64))
             cell = config.cell or 0.4
-        case "stairs":
+        case "stairs" | "course":
             heights = _stairs()
             cell = config.cell or 0.3
         case "map":

@@ -6,13 +6,13 @@ better than a last axis of 3. `level` and `incline` broadcast against them.
 
 import math
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from envs.ground.patterns import Pattern
+from envs.ground.patterns import COURSE_TREADS, STEPS_IN_A_FLIGHT, Pattern
 
 
 class Points(NamedTuple):
@@ -28,6 +28,8 @@ class Surface:
     """What the pattern's heights are multiplied by."""
     incline: tuple[Array, Array]
     """The rise that is added for each metre along x, and along y."""
+    creases: ClassVar[tuple[tuple[int, int], ...]] = ((1, 0), (0, 1))
+    """It is flat, except where a * x + b * y is a whole number of cells, for each (a, b) here."""
 
     def height(self, x: Any, y: Any) -> Array:
         raise NotImplementedError
@@ -61,6 +63,8 @@ class Surface:
 
 class Triangles(Surface):
     """Each cell is cut along the diagonal that runs from (i + 1, j) to (i, j + 1)."""
+
+    creases = ((1, 0), (0, 1), (1, 1))
 
     def height(self, x: Array, y: Array) -> Array:
         u = x / self.pattern.cell
@@ -122,10 +126,43 @@ class Boxes(Surface):
         x = points.x - cell * (i + rows)
         y = points.y - cell * (j + columns)
         z = points.z - self.node(i + rows, j + columns)
+        return Points(x - jnp.clip(x, 0, cell), y - jnp.clip(y, 0, cell), self._rise(points, z))
+
+    def _rise(self, points: Points, over_tops: Array) -> Array:
         # From inside the ground, the nearest way out is into the air above one of the boxes.
         inside = points.z < self.height(points.x, points.y)
-        z = jnp.where(inside, jnp.minimum(z, 0), jnp.maximum(z, 0))
-        return Points(x - jnp.clip(x, 0, cell), y - jnp.clip(y, 0, cell), z)
+        return jnp.where(inside, jnp.minimum(over_tops, 0), jnp.maximum(over_tops, 0))
+
+
+class Course(Boxes):
+    """A level floor, with one flight up from x = 0, a landing, and one flight down.
+
+    Its pattern's `cell` is each robot's own tread, and so broadcasts as `level` does.
+    """
+
+    creases = ((1, 0),)
+
+    def height(self, x: Array, y: Array) -> Array:
+        return self._top(jnp.floor(x / self.pattern.cell))
+
+    def offsets(self, points: Points, reach: float) -> Points:
+        tread = self.pattern.cell
+        edge = jnp.round(points.x / tread)
+        stairs = jnp.stack([edge - 1, edge])
+        x = points.x - tread * stairs
+        z = self._rise(points, points.z - self._top(stairs))
+        return Points(x - jnp.clip(x, 0, tread), jnp.zeros_like(x), z)
+
+    def _top(self, stair: Array) -> Array:
+        risers = jnp.minimum(stair + 1, COURSE_TREADS - stair)
+        return self.level * jnp.clip(risers, 0, STEPS_IN_A_FLIGHT)
+
+
+class Level(Surface):
+    creases = ()
+
+    def height(self, x: Array, y: Array) -> Array:
+        return jnp.zeros_like(x)
 
 
 def _indices(side: int, like: Array) -> np.ndarray:

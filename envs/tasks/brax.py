@@ -12,13 +12,11 @@ import numpy as np
 from jax import Array
 from jax.typing import ArrayLike
 
-from envs.config import TaskConfig
 from envs.errors import InputError, unknown
-from envs.settings import to_dict
 from envs.tasks.environment import Environment, Observation, Outcome, Signals
 from envs.tasks.quantities import Quantity
 from envs.tasks.spec import InputGroup, Spec
-from envs.tasks.task import Setup, Task
+from envs.tasks.task import Setup, Task, refuse_quadruped_settings
 
 SENSED = "state"
 """The entry of an observation that a real system would have. All others are the truth."""
@@ -99,7 +97,7 @@ class BraxTask(Task):
     has_curriculum = False
 
     def __init__(self, brax: Brax, setup: Setup) -> None:
-        _refuse_quadruped_settings(setup)
+        refuse_quadruped_settings(setup, "a brax Env")
         self._envs = {"train": brax.env, **brax.worlds}
         self._episode_steps = brax.episode_steps
         sizes = _observation_sizes(brax.env)
@@ -180,12 +178,3 @@ def _observation_sizes(env: Any) -> dict[str, int]:
     if not isinstance(obs, Mapping) or SENSED not in obs or len(obs) < 2:
         raise InputError(f"the env's obs must be a dict of {SENSED!r} and each hidden value")
     return {name: value.size for name, value in obs.items()}
-
-
-def _refuse_quadruped_settings(setup: Setup) -> None:
-    """They would do nothing, and the run would record them as if they had."""
-    usual = to_dict(TaskConfig(name=setup.config.name))
-    given = [f"task.{key}" for key, value in to_dict(setup.config).items() if value != usual[key]]
-    given += [key for key in ("robot", "overrides") if getattr(setup, key) != getattr(Setup, key)]
-    if given:
-        raise InputError(f"{given[0]} is only for quadrupeds, and this task is a brax Env")

@@ -67,6 +67,14 @@ class Environment(Protocol):
         """
         return select(held, before, after)
 
+    def is_at_goal(self, state: Any) -> Array:
+        """(batch,). An episode succeeds if it has not failed, and ends with this true."""
+        return jnp.ones(len(state.observation.command), bool)
+
+    def reveals(self, state: Any) -> Array:
+        """(batch,). Whether the hidden values can be felt now, so that read-outs are scored."""
+        return jnp.ones(len(state.observation.command), bool)
+
     def check_length(self) -> None:
         """Refuse to be scored, if an episode would end before something that its world scripts."""
         return

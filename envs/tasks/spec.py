@@ -14,6 +14,7 @@ from jax import Array
 from envs.errors import unknown
 from envs.tasks.environment import Signals
 from envs.tasks.limbs import Limbs
+from envs.tasks.sight import Sight
 
 MirrorFunction = Callable[[Array], Array]
 """To the values of the left-right mirror image. It may only move entries and flip their signs."""
@@ -45,6 +46,14 @@ class Spec:
     """None if the task has no left-right symmetry."""
     mirror_truth: Callable[[Signals], Signals] = dict
     limbs: Limbs | None = None
+    sight: Sight | None = None
+    from_last: Callable[[Array, Signals], Array] | None = None
+    """Set it if `targets` gives a change. It makes the new targets of that and the sensors."""
+
+    def sent(self, action: Array, sensors: Signals) -> Array:
+        """What the environment is sent for this action."""
+        targets = self.targets(action)
+        return self.from_last(targets, sensors) if self.from_last else targets
 
     @property
     def has_mirror(self) -> bool:
@@ -87,6 +96,17 @@ class Spec:
 
         physics = InputGroup("limbs", limbs.size, read)
         return replace(self, history_groups=(*self.history_groups, physics))
+
+    def with_sight(self, sight: Sight) -> "Spec":
+        """With what the student recalls having seen, just before any limbs' physics."""
+        group = InputGroup("camera", sight.size, lambda seen: seen["recalled"], sight.mirror)
+        groups = sorted((*self.history_groups, group), key=lambda each: each.name == "limbs")
+        return replace(self, history_groups=tuple(groups))
+
+    @property
+    def memory(self) -> Sight | None:
+        """The task's sight, if these frames hold it."""
+        return self.sight if any(group.name == "camera" for group in self.history_groups) else None
 
     def mirror_frame(self, frame: Array) -> Array:
         return _mirror(self.history_groups, frame)

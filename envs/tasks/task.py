@@ -4,18 +4,20 @@ A task's file sets `TASK` to a `TaskDefinition`. A run sets it up, and then hold
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Protocol, runtime_checkable
+from typing import Any, Literal, Protocol, Self, runtime_checkable
 
 from jax import Array
 
 from envs.config import RobotOverrides, TaskConfig
-from envs.errors import unknown
+from envs.errors import InputError, unknown
 from envs.robot import Robot
+from envs.settings import to_dict
 from envs.tasks.environment import Environment, Observation, OtherBehaviour, Signals
 from envs.tasks.quantities import Quantity
+from envs.tasks.scenery import Scenery
 from envs.tasks.spec import Spec
 
 
@@ -48,6 +50,8 @@ class Task(ABC):
     required_readouts: tuple[str, ...] = ()
     signal_sizes: dict[str, int]
     """What the student reads on a real system, and so the inputs of the exported graph."""
+    image_shapes: Mapping[str, tuple[int, int]] = {}
+    """The rows and columns of those signals that the exported graph takes as images."""
     action_name = "action"
     """The exported graph's name for the targets."""
     has_curriculum = True
@@ -57,6 +61,10 @@ class Task(ABC):
     """How late and how noisily its teacher is told them in training, unless PPO's config says."""
     reads_logs = False
     """Its student needs no signal that a quadruped's log lacks."""
+    success_means = "do not end early"
+    """It ends the sentence "Success is the share of episodes that"."""
+    scenery: Scenery | None = None
+    """Set it for the viewer and the video to show a task that is no quadruped's."""
     notes: Sequence[str] = ()
     """What was worked out or assumed in setting it up."""
 
@@ -84,6 +92,10 @@ class Task(ABC):
     def other_behaviour(self, engine: str, watched: Sequence[str] = ()) -> OtherBehaviour | None:
         """Where a student learns to read out under other controllers, if the task has that."""
         return None
+
+    def with_camera(self, state: Literal["clean", "off"]) -> Self:
+        """Its environments then have a camera without faults, or spare the work of one."""
+        return self
 
     def quantities(self, kind: str, names: Sequence[str]) -> tuple[Quantity, ...]:
         """Those of these names. `kind` is what a message calls them."""
@@ -121,3 +133,13 @@ class Task(ABC):
 @runtime_checkable
 class TaskDefinition(Protocol):
     def set_up(self, setup: Setup) -> Task: ...
+
+
+def refuse_quadruped_settings(setup: Setup, task: str, own: Sequence[str] = ()) -> None:
+    """They would do nothing, and the run would record them as if they had."""
+    usual = to_dict(TaskConfig(name=setup.config.name))
+    changed = [key for key, value in to_dict(setup.config).items() if value != usual[key]]
+    given = [f"task.{key}" for key in changed if key not in own]
+    given += [key for key in ("robot", "overrides") if getattr(setup, key) != getattr(Setup, key)]
+    if given:
+        raise InputError(f"{given[0]} is only for quadrupeds, and this task is {task}")

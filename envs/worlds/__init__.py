@@ -41,9 +41,15 @@ class _WorldFile:
     actuator: Any = None
 
 
-def load_world(name_or_file: str | Path, task_factors: Sequence[Factor] = ()) -> World:
-    """It may also name the `task_factors`, which our own worlds draw from their usual range."""
-    return _load(locate("world", name_or_file, WORLDS, ".toml"), tuple(task_factors), heirs=())
+def load_world(
+    name_or_file: str | Path, task_factors: Sequence[Factor] = (), folder: Path = WORLDS
+) -> World:
+    """It may also name the `task_factors`, which our own worlds draw from their usual range.
+
+    A bare name is that of a world in `folder`.
+    """
+    path = locate("world", name_or_file, folder, ".toml")
+    return _load(path, tuple(task_factors), folder, heirs=())
 
 
 def world_values(world: World) -> dict[str, Any]:
@@ -70,7 +76,9 @@ def _factor_line(draw: dict[str, Any]) -> tomlkit.items.InlineTable:
     return line
 
 
-def _load(path: Path, task_factors: tuple[Factor, ...], heirs: tuple[Path, ...]) -> World:
+def _load(
+    path: Path, task_factors: tuple[Factor, ...], folder: Path, heirs: tuple[Path, ...]
+) -> World:
     """`heirs` are the files that extend this one."""
     if path.resolve() in heirs:
         raise InputError(f"{path}: extends: it ends up extending itself")
@@ -85,10 +93,10 @@ def _load(path: Path, task_factors: tuple[Factor, ...], heirs: tuple[Path, ...])
     base = World()
     if file.extends is not None:
         try:
-            parent = locate("world", file.extends, WORLDS, ".toml", relative_to=path.parent)
+            parent = locate("world", file.extends, folder, ".toml", relative_to=path.parent)
         except InputError as error:
             raise InputError(f"{path}: extends: {error}") from error
-        base = _load(parent, task_factors, (*heirs, path.resolve()))
+        base = _load(parent, task_factors, folder, (*heirs, path.resolve()))
     for name in file.without:
         if name not in base.active:
             raise InputError(f"{path}: without: {unknown('inherited factor', name, base.active)}")

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Annotated, Any, Literal, NamedTuple, get_args
+from typing import Annotated, Any, Literal, NamedTuple, Self, get_args
 
 from tyro.conf import Positional, arg
 
@@ -41,7 +41,9 @@ from rma.config import (
 
 TaskName = Annotated[
     str | None,
-    arg(metavar="NAME|FILE", help="walk, which is the default; paper; or a file that sets TASK."),
+    arg(
+        metavar="NAME|FILE", help="walk (the default), paper, stairs, carry, or a file of your own."
+    ),
 ]
 
 
@@ -119,6 +121,12 @@ class Student(TrainingCommand):
     def defaults(cls, flags: Sequence[str]) -> dict[str, Any]:
         return {"settings": starting.student_settings(flags)}
 
+    @classmethod
+    def from_flags(cls, program: str, flags: Sequence[str]) -> Self:
+        """The defaults depend on the run's task, so the flags are read once to find the run."""
+        settings = starting.student_settings(flags, super().from_flags(program, flags).folder)
+        return cls.parsed(program, flags, replace(cls.unfilled(flags), settings=settings))
+
     def run(self) -> Any:
         self.hosts.join()
         return rma.train_student(self.folder, self.settings, self.name, self.out)
@@ -174,20 +182,20 @@ class Sweep(Command):
     """By default seven, reaching past the test and harsh worlds."""
     policy: PolicyName = "student"
     world: str | None = None
-    """With a factor, where the others come from: nominal. Without, whose to rank: harsh."""
+    """With a factor, where the others come from: nominal. Without, whose to rank: harsh.
+    A task with worlds of its own takes its validation for both."""
     settings: Unprefixed[EvalConfig] = EvalConfig(episodes=SWEEP_EPISODES)
 
     def run(self) -> Any:
         from rma.evaluate.sweep import rank_effects, sweep_factor
 
         if self.factor is not None:
-            world = self.world or "nominal"
             return sweep_factor(
-                self.folder, self.factor, self.values, self.policy, world, self.settings
+                self.folder, self.factor, self.values, self.policy, self.world, self.settings
             )
         if self.values:
             raise InputError("--values needs a --factor")
-        return rank_effects(self.folder, self.policy, self.world or "harsh", self.settings)
+        return rank_effects(self.folder, self.policy, self.world, self.settings)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -271,7 +279,7 @@ class Worlds(Command):
     robot: str = "go2"
     """Loads and pushes scale with its mass."""
     task: str = "walk"
-    """A task's file, if the worlds are to have its factors."""
+    """A task with worlds or factors of its own, by its name or its file."""
 
     def run(self) -> Any:
         from rma.train.catalogue import describe_worlds

@@ -57,7 +57,10 @@ class Command:
 
     @classmethod
     def from_flags(cls, program: str, flags: Sequence[str]) -> Self:
-        default = cls.unfilled(flags)
+        return cls.parsed(program, flags, cls.unfilled(flags))
+
+    @classmethod
+    def parsed(cls, program: str, flags: Sequence[str], default: Self) -> Self:
         _require_known(flags, ["--help", *flag_names(default)])
         try:
             return tyro.cli(cls, prog=program, args=flags, default=default, registry=NUMBERS)

@@ -1,4 +1,4 @@
-"""What the training flags default to: a preset, then `--init-from`'s run, then `--config`."""
+"""The training flags' defaults: a recipe or `--init-from`'s run, a preset, then `--config`."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -11,6 +11,7 @@ from envs.settings import override, read_toml, task_table, to_dict
 from rma.cli.flags import peek, with_config_file
 from rma.cli.process import prepare_for_engines
 from rma.config import Preset, StudentConfig, TeacherConfig
+from rma.recipes import recipe, recipe_values
 
 
 def teacher_settings(flags: Sequence[str]) -> TeacherConfig:
@@ -24,9 +25,17 @@ def teacher_settings(flags: Sequence[str]) -> TeacherConfig:
     return settings
 
 
-def student_settings(flags: Sequence[str]) -> StudentConfig:
-    is_stored = _folder_of_config(flags, beside="student.toml")
-    return with_config_file(StudentConfig() if is_stored else _inherited_student(flags), flags)
+def student_settings(flags: Sequence[str], run: str | None = None) -> StudentConfig:
+    """Without the `run`, they are those of the walk."""
+    if _folder_of_config(flags, beside="student.toml"):
+        return with_config_file(StudentConfig(), flags)
+    usual = StudentConfig()
+    if run:
+        _prepare_process(flags, prefix="")
+        from rma.train.inherit import student_recipe
+
+        usual = student_recipe(run)
+    return with_config_file(_inherited_student(flags, usual), flags)
 
 
 def run_settings(preset: Preset, flags: Sequence[str], out: str) -> Preset:
@@ -34,7 +43,7 @@ def run_settings(preset: Preset, flags: Sequence[str], out: str) -> Preset:
     inherited = replace(
         preset,
         teacher=_inherited_teacher(flags, out, "teacher."),
-        student=_inherited_student(flags, "student."),
+        student=_inherited_student(flags, _recipe(flags, "teacher.").student, "student."),
     )
     changes = _changes(to_dict(preset), to_dict(Preset()))
     return with_config_file(override(inherited, changes, "preset"), flags)
@@ -43,7 +52,7 @@ def run_settings(preset: Preset, flags: Sequence[str], out: str) -> Preset:
 def _inherited_teacher(flags: Sequence[str], out: str | None, prefix: str = "") -> TeacherConfig:
     source = _given(flags, f"{prefix}init_from")
     if source is None:
-        return TeacherConfig()
+        return _recipe(flags, prefix).teacher
     _prepare_process(flags, prefix)
     from rma.train.inherit import teacher_defaults
 
@@ -58,10 +67,17 @@ def _inherited_teacher(flags: Sequence[str], out: str | None, prefix: str = "") 
     return settings
 
 
-def _inherited_student(flags: Sequence[str], prefix: str = "") -> StudentConfig:
+def _recipe(flags: Sequence[str], prefix: str) -> Preset:
+    task = peek(flags, "--task") or _given(flags, f"{prefix}task.name") or ""
+    return recipe(task) if recipe_values(task) else Preset()
+
+
+def _inherited_student(
+    flags: Sequence[str], usual: StudentConfig, prefix: str = ""
+) -> StudentConfig:
     source = _given(flags, f"{prefix}init_from")
     if source is None:
-        return StudentConfig()
+        return usual
     _prepare_process(flags, prefix)
     from rma.train.inherit import student_config_from
 

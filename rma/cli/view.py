@@ -1,4 +1,4 @@
-"""The commands that show a run walking."""
+"""The commands that show a run."""
 
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -24,7 +24,7 @@ class Play(Command):
 
 @dataclass(frozen=True, kw_only=True)
 class Video(Command):
-    """Render teacher, student and no-adapt side by side, as they meet a load, a push and ice."""
+    """Render teacher, student and no-adapt side by side, as they meet the same hidden values."""
 
     folder: RunArgument = field(metadata=POSITIONAL)
     out: Path | None = None

@@ -73,6 +73,8 @@ class Policy:
             raise InputError(f"{file} was not written by rma export")
         require_version(values["format_version"], FORMAT_VERSION, file)
         sizes = {each.name: each.shape[0] for each in self._session.get_inputs()}
+        if "depth" in sizes:
+            raise InputError(f"{file} needs a depth camera, and this runner has none")
         if sizes.keys() != {*INPUTS, "state"}:
             task = stored.get("task", "another")
             raise InputError(

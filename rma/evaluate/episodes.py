@@ -41,6 +41,12 @@ class Episodes(NamedTuple):
     readout_steps: Array
     """Those with a full window of history, which are the ones that read-outs are scored on."""
     readouts: dict[str, ReadoutSums]
+    at_goal: Array
+    """It ended as its task asks, such as past the stairs."""
+
+    @property
+    def succeeded(self) -> np.ndarray:
+        return np.asarray(~self.fell & ~self.diverged & self.at_goal)
 
 
 Player = Callable[[Params, int], Episodes]
@@ -77,6 +83,7 @@ def player(
         is_up = ~step.after.failed
         steps = totals.steps + is_up
         has_history = is_up & (steps >= controller.source.history_length)
+        has_history &= environment.reveals(step.before.environment)
         return Episodes(
             fell=totals.fell | (was_up & step.outcome.terminated),
             diverged=totals.diverged | (was_up & step.outcome.diverged),
@@ -85,6 +92,7 @@ def player(
             metrics=_add(totals.metrics, metrics, is_up),
             readout_steps=totals.readout_steps + has_history,
             readouts=_add(totals.readouts, _readout_sums(step, log_scaled), has_history),
+            at_goal=environment.is_at_goal(step.after.environment),
         )
 
     @jax.jit
@@ -99,7 +107,7 @@ def player(
         # Which metrics and read-outs there are shows only in a step.
         no = jnp.zeros(size, bool)
         zero = jnp.zeros(size, int)
-        blank = Episodes(no, no, no, zero, {}, zero, {})
+        blank = Episodes(no, no, no, zero, {}, zero, {}, no)
         (_, shapes), _ = jax.eval_shape(scan_step, (state, blank), key)
         totals = jax.tree.map(jnp.zeros_like, shapes)._replace(inside=~no)
         (_, totals), _ = jax.lax.scan(scan_step, (state, totals), keys[1:])

@@ -34,7 +34,7 @@ class Ratio(NamedTuple):
 
 def estimates(episodes: Episodes, joints: int | None) -> dict[str, Estimate]:
     """`joints` is a quadruped's count of them, and None for any other task."""
-    succeeded = _succeeded(episodes)
+    succeeded = episodes.succeeded
     interval = wilson_interval(int(succeeded.sum()), len(succeeded))
     found = {"success_rate": Estimate(float(succeeded.mean()), interval)}
     for name, metric in _ratios(episodes, joints).items():
@@ -44,7 +44,7 @@ def estimates(episodes: Episodes, joints: int | None) -> dict[str, Estimate]:
 
 def differences(episodes: Episodes, baseline: Episodes, joints: int | None) -> dict[str, Estimate]:
     """Each metric of `episodes`, less that of the `baseline`."""
-    found = {"success_rate": success_difference(_succeeded(episodes), _succeeded(baseline))}
+    found = {"success_rate": success_difference(episodes.succeeded, baseline.succeeded)}
     theirs = _ratios(baseline, joints)
     for name, ours in _ratios(episodes, joints).items():
         found[name] = ratio_difference(ours, theirs[name])
@@ -80,10 +80,6 @@ def ratio_difference(ours: Ratio, theirs: Ratio) -> Estimate:
 
     samples = (ours.totals, ours.weights, theirs.totals, theirs.weights)
     return Estimate(value, bootstrap_interval(samples, difference))
-
-
-def _succeeded(episodes: Episodes) -> np.ndarray:
-    return np.asarray(~episodes.fell & ~episodes.diverged)
 
 
 def _ratios(episodes: Episodes, joints: int | None) -> dict[str, Ratio]:

@@ -10,6 +10,7 @@ from jax import Array
 
 from envs.robot import GO2_MASS, mass_ratio
 from envs.tasks.environment import Signals
+from envs.tasks.task import Task
 from envs.tasks.walk.environment import WalkState
 from envs.tasks.walk.task import WalkTask
 from envs.world import Draw, Event
@@ -32,6 +33,11 @@ class Recording(NamedTuple):
     truth: Signals
     estimates: Estimates
     upright: np.ndarray
+
+
+def suits(task: Task) -> bool:
+    """The scripted walk is on a level floor, and so shows nothing of a task on stairs."""
+    return isinstance(task, WalkTask) and not (task.spec.sight or task.world.is_course)
 
 
 def record_scenario(

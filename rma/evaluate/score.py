@@ -29,6 +29,8 @@ class Score:
     reward: float | None
     diverged: int
     """Episodes whose simulation blew up. They count as failures."""
+    short_of_goal: int
+    """Episodes that failed only by not reaching their goal, such as by standing before stairs."""
     episode_return: float
     """An episode's mean sum of rewards."""
     episode_return_interval: Interval | None
@@ -70,7 +72,7 @@ class Evaluation(Score):
 
 def score(episodes: Episodes, control_dt: float) -> Score:
     count = len(episodes.fell)
-    successes = int(np.sum(~episodes.fell & ~episodes.diverged))
+    successes = int(episodes.succeeded.sum())
     means = {name: per_step(episodes, name) for name in episodes.metrics if name != "action_error"}
     errors = episodes.metrics.get("tracking_error")
     speeds = episodes.metrics.get("speed")
@@ -85,6 +87,7 @@ def score(episodes: Episodes, control_dt: float) -> Score:
         distance=None if speeds is None or errors is None else float(speeds.mean() * control_dt),
         reward=means.pop("reward"),
         diverged=int(episodes.diverged.sum()),
+        short_of_goal=int(np.sum(~episodes.fell & ~episodes.diverged & ~episodes.at_goal)),
         episode_return=float(returns.mean()),
         episode_return_interval=ratio_interval(returns, np.ones(count)),
         metrics=means,

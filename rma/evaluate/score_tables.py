@@ -19,6 +19,8 @@ def headline(evaluations: Sequence[Evaluation]) -> Table:
     title = f"In simulation ({first_one.engine}): {first_one.episodes:,} episodes, 95% intervals"
     if first_one.checkpoint_steps:
         title += f"; unfinished, at {first_one.checkpoint_steps:,} steps"
+    if short := sum(e.short_of_goal for e in evaluations):
+        title += f"; {short} ended short of their goal, and count as failures"
     if diverged := sum(e.diverged for e in evaluations):
         title += f"; {diverged} diverged, and count as falls"
     return Table(title, ["", *policies], rows)
@@ -32,7 +34,8 @@ def inside_and_outside(evaluations: Sequence[Evaluation]) -> Table:
         if part
     ]
     title = f"Episodes of {evaluations[0].world} inside and outside the training ranges"
-    return Table(title, ["policy", "ranges", "episodes", "success", "error, m/s"], rows)
+    second = METRICS[evaluations[0].headline]
+    return Table(title, ["policy", "ranges", "episodes", "success", second], rows)
 
 
 def readouts(student: Evaluation) -> Table:

@@ -64,19 +64,19 @@ def sweep_factor(
     factor: str,
     values: Sequence[float] = (),
     policy: str = "student",
-    world: str | Path = "nominal",
+    world: str | Path | None = None,
     config: EvalConfig = EvalConfig(episodes=SWEEP_EPISODES),
 ) -> Sweep:
     """Score a policy with `factor` held at each value, and the others as `world` draws them."""
     config = override(config, {}, "sweep")
     opened = open_run(run)
-    task = opened.quadruped
-    row = task.world.factor(factor, "factor")
+    task = opened.with_factors
+    world = world or task.sweep_world
+    row = task.factor(factor, "factor")
     if not all(map(math.isfinite, values)):
         raise InputError("values: each must be a finite number")
-    mass = task.robot.mass
-    dt = task.config.control_dt
-    usual = [opened.world, *(task.load_world(name).for_mass(mass) for name in ("test", "harsh"))]
+    dt = opened.config.task.control_dt
+    usual = [task.world, *(task.fitted(task.load_world(n)) for n in ("test", task.ranking_world))]
     values = sorted(set(values)) or sweep_worlds.usual_values(row, usual)
     base = task.load_world(world)
     worlds = sweep_worlds.holding(base, row, values)
@@ -88,8 +88,8 @@ def sweep_factor(
         sweep_worlds.Point(**vars(score(episodes, dt)), value=value)
         for value, episodes in zip(values, played, strict=True)
     ]
-    name = Path(world).stem
-    trained = opened.world.extent[factor]
+    name = task.world_name(world)
+    trained = task.world.extent[factor]
     table, report = _files(opened, f"{policy}-{factor}-in-{name}")
     result = Sweep(
         opened.name, policy, name, resolve_engine(config.engine), factor, row.unit, trained,
@@ -110,26 +110,29 @@ def sweep_factor(
 def rank_effects(
     run: str | Path,
     policy: str = "student",
-    world: str | Path = "harsh",
+    world: str | Path | None = None,
     config: EvalConfig = EvalConfig(episodes=SWEEP_EPISODES),
 ) -> Ranking:
-    """Switch on each factor of `world` alone, and rank them by the tracking reward lost."""
+    """Switch on each factor of `world` alone, and rank them by the reward lost."""
     config = override(config, {}, "sweep")
     opened = open_run(run)
-    task = opened.quadruped
-    source = task.load_world(world).for_mass(task.robot.mass)
-    dt = task.config.control_dt
+    task = opened.with_factors
+    world = world or task.ranking_world
+    source = task.fitted(task.load_world(world))
+    dt = opened.config.task.control_dt
     if "command" not in task.signal_sizes:
         raise InputError(f"{opened.path} has the paper's task, which tracks no command")
-    if not source.factors:
-        raise InputError(f"{world} draws no factors, so there is nothing to rank; try harsh")
-    alone = {
-        name: sweep_worlds.alone(source, name, opened.world.physics_dt) for name in source.factors
-    }
+    scenery = sweep_worlds.scenery(source)
+    ranked = [name for name in source.factors if name in task.factors and name not in scenery]
+    if not ranked:
+        raise InputError(
+            f"{world} draws no factors, so there is nothing to rank; try {task.ranking_world}"
+        )
+    alone = {name: sweep_worlds.alone(source, name, task.world.physics_dt) for name in ranked}
     # Each is compared at its own physics step, so that it is not charged for the step.
-    without = {name: sweep_worlds.without(each, name) for name, each in alone.items()}
+    without = {name: each.without([name]) for name, each in alone.items()}
     coarsest = max(each.physics_dt for each in alone.values())
-    worlds = [replace(source, factors={}, events=(), physics_dt=coarsest)]
+    worlds = [replace(source, factors=scenery, events=(), physics_dt=coarsest)]
     for each in (*without.values(), *alone.values()):
         if each not in worlds:
             worlds.append(each)
@@ -138,22 +141,22 @@ def rank_effects(
     effects = []
     for name in alone:
         episodes = played[worlds.index(alone[name])]
-        before = _tracking_reward(played[worlds.index(without[name])])
-        lost = before - _tracking_reward(episodes)
+        before = _earned(played[worlds.index(without[name])], task.ranked_by)
+        lost = before - _earned(episodes, task.ranked_by)
         effect = sweep_worlds.Effect(
             **vars(score(episodes, dt)),
             factor=name,
             unit=task.world.table[name].unit,
             range=source.bounds[name],
-            training_range=opened.world.extent[name] if name in opened.world.active else None,
+            training_range=task.world.extent[name] if name in task.world.active else None,
             reward_lost=float(lost.sum() / before.sum()) if before.any() else 0.0,
             reward_lost_interval=ratio_interval(lost, before),
         )
         effects.append(effect)
     effects.sort(key=lambda effect: -effect.reward_lost)
-    table, report = _files(opened, f"{policy}-effects-of-{Path(world).stem}")
+    table, report = _files(opened, f"{policy}-effects-of-{task.world_name(world)}")
     result = Ranking(
-        opened.name, policy, Path(world).stem, resolve_engine(config.engine),
+        opened.name, policy, task.world_name(world), resolve_engine(config.engine),
         score(played[0], dt), effects, str(table), str(report),
     )  # fmt: skip
     write_records(table, [_effect_record(effect) for effect in effects])
@@ -172,10 +175,9 @@ def _play_each(
     return played
 
 
-def _tracking_reward(episodes: Episodes) -> np.ndarray:
-    """Summed over each episode, so a fall forfeits the rest. Style and effort do not count."""
-    terms = ("velocity", "velocity_far", "yaw_rate")
-    return np.sum([episodes.metrics[f"reward/{term}"] for term in terms], axis=0)
+def _earned(episodes: Episodes, metrics: Sequence[str]) -> np.ndarray:
+    """Summed over each episode, so a failure forfeits the rest."""
+    return np.sum([episodes.metrics[name] for name in metrics], axis=0)
 
 
 def _effect_record(effect: sweep_worlds.Effect) -> dict[str, object]:

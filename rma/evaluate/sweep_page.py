@@ -25,7 +25,9 @@ def write_sweep_page(
 ) -> None:
     summary = sweep_table(factor, unit, points, training_range)
     figures = _sweep_plots(summary.header[0], points, training_range, log)
-    page.write(path, "sweep.html", **words, factor=factor, summary=summary, figures=figures)
+    page.write(
+        path, "sweep.html", **words, factor=factor, points=points, summary=summary, figures=figures
+    )
 
 
 def write_ranking_page(
@@ -48,7 +50,8 @@ def sweep_table(factor: str, unit: str, points: Sequence[Point], trained: Interv
         for p in points
     ]
     title = f"In simulation: {points[0].episodes:,} episodes at each value, 95% intervals"
-    header = [f"{factor}, {unit}".removesuffix(", "), "in training range", "success", "error, m/s"]
+    header = [f"{factor}, {unit}".removesuffix(", "), "in training range", "success"]
+    header.append(METRICS[points[0].headline])
     return Table(title, header, rows)
 
 
@@ -63,7 +66,14 @@ def ranking_table(world: str, nominal: Score, effects: Sequence[Effect]) -> Tabl
         rows.append([e.factor, drawn, trained, lost, *score_tables.success_and_headline(e)])
     rows.append(["none", "", "", "", *score_tables.success_and_headline(nominal)])
     title = f"Each effect of {world} alone, in simulation: {nominal.episodes:,} episodes"
-    header = ["effect", "range", "trained on", "reward lost, %", "success", "error, m/s"]
+    header = [
+        "effect",
+        "range",
+        "trained on",
+        "reward lost, %",
+        "success",
+        METRICS[nominal.headline],
+    ]
     return Table(title, header, rows)
 
 
@@ -88,9 +98,7 @@ def _sweep_plots(
 
 
 def _ranking_plot(effects: Sequence[Effect]) -> tuple[str, str]:
-    axes = new_axes(
-        "tracking reward lost to each effect alone", "%", size=(6.4, 1.4 + 0.2 * len(effects))
-    )
+    axes = new_axes("reward lost to each effect alone", "%", size=(6.4, 1.4 + 0.2 * len(effects)))
     lost = np.array([100 * effect.reward_lost for effect in effects])
     trained = np.array([effect.training_range is not None for effect in effects])
     new = np.flatnonzero(~trained)

@@ -8,7 +8,7 @@ import numpy as np
 
 from envs.errors import InputError
 from envs.factors.row import FINE_STEP, Factor
-from envs.world import Event, World
+from envs.world import Draw, Event, World
 from rma.evaluate.score import Interval, Score
 
 _POINTS = 7
@@ -77,12 +77,14 @@ def alone(world: World, name: str, physics_dt: float) -> World:
     """
     kept = (name, "payload") if name.startswith("payload_") else (name,)
     factors = {each: draw for each, draw in world.factors.items() if each in kept}
-    only = replace(world, factors=factors, events=())
+    only = replace(world, factors=scenery(world) | factors, events=())
     with contextlib.suppress(InputError):
         return replace(only, physics_dt=physics_dt)
     return only
 
 
-def without(world: World, name: str) -> World:
-    factors = {each: draw for each, draw in world.factors.items() if each != name}
-    return replace(world, factors=factors)
+def scenery(world: World) -> dict[str, Draw]:
+    """The factors without which there would be no task: the stairs of a course."""
+    return {
+        n: draw for n, draw in world.factors.items() if world.is_course and world.table[n].ground
+    }

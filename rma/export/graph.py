@@ -27,8 +27,8 @@ _CHECK_NOISE = 0.2
 class Graph(NamedTuple):
     step: Callable[..., tuple[Array, ...]]
     """From the inputs to the outputs, each in its order and without a batch axis."""
-    inputs: dict[str, int]
-    """Sizes by name: the task's signals, and last the controller's flat state."""
+    inputs: dict[str, tuple[int, ...]]
+    """Shapes by name: the task's signals, and last the controller's flat state."""
     outputs: tuple[str, ...]
 
 
@@ -38,21 +38,27 @@ def build(task: Task, controller: Controller, params: Params) -> Graph:
     def step(*inputs: Array) -> tuple[Array, ...]:
         *values, flat_state = inputs
         state = unflatten(flat_state)
-        signals = {name: value[None] for name, value in zip(task.signal_sizes, values, strict=True)}
+        signals = {
+            n: value.reshape(1, -1) for n, value in zip(task.signal_sizes, values, strict=True)
+        }
         seen = task.observe(signals, task.spec.targets(state.previous_action))
         control, state = controller.step(params, state, seen.sensors, seen.command)
         latent, readouts, _ = control.estimates
-        flat_state = jnp.concatenate([part.ravel() for part in state])
+        flat_state = jnp.concatenate([part.ravel() for part in jax.tree.leaves(state)])
         return control.targets[0], flat_state, latent[0], jnp.hstack([*readouts.values()])[0]
 
     # brax calls what is sensed "state", which is the graph's name for the controller's own.
-    inputs = {"obs" if name == "state" else name: n for name, n in task.signal_sizes.items()}
+    inputs = {"obs" if name == "state" else name: s for name, s in _shapes(task).items()}
     outputs = (task.action_name, "next_state", "latent", "estimates")
-    return Graph(step, inputs | {"state": zeros.size}, outputs)
+    return Graph(step, inputs | {"state": zeros.shape}, outputs)
+
+
+def _shapes(task: Task) -> dict[str, tuple[int, ...]]:
+    return {name: task.image_shapes.get(name, (size,)) for name, size in task.signal_sizes.items()}
 
 
 def to_onnx(graph: Graph, metadata: Mapping[str, Any]) -> bytes:
-    like = [jax.ShapeDtypeStruct((size,), jnp.float32) for size in graph.inputs.values()]
+    like = [jax.ShapeDtypeStruct(shape, jnp.float32) for shape in graph.inputs.values()]
     fold = import_extra("rma.export.fold", "export")
     # Traced first, so that the converter meets JAX's primitives and none of our modules. The lambda
     # keeps this trace out of JAX's cache for `graph.step`, which the file is checked against.
@@ -74,13 +80,14 @@ def to_onnx(graph: Graph, metadata: Mapping[str, Any]) -> bytes:
 
 
 def example_signals(task: Task) -> list[np.ndarray]:
-    """(CHECKED_STEPS, size) for each signal: the starts of episodes, with noise on the sensors."""
+    """(CHECKED_STEPS, ...) for each signal: the starts of episodes, with noise on the sensors."""
     reset = jax.jit(task.environment("mujoco").reset, static_argnums=1)
     seen = jax.device_get(reset(jax.random.PRNGKey(0), CHECKED_STEPS, 1.0).observation)
     random = np.random.default_rng(0)
     signals = {name: random.normal(value, _CHECK_NOISE) for name, value in seen.sensors.items()}
     signals["command"] = seen.command
-    return [np.asarray(signals[name], np.float32) for name in task.signal_sizes]
+    shapes = _shapes(task).items()
+    return [np.asarray(signals[name], np.float32).reshape(-1, *shape) for name, shape in shapes]
 
 
 def largest_difference(graph: Graph, file: Path, signals: list[np.ndarray]) -> float:

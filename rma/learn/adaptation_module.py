@@ -13,6 +13,7 @@ from jax import Array
 from rma.learn.config import StudentNetwork
 from rma.learn.limb_branch import LimbBranch
 from rma.learn.networks import elu, output_layer
+from rma.learn.sight_branch import SightBranch
 from rma.learn.symmetry import Layer, Mirrors, from_sides, to_sides
 
 _MARGIN_WIDTH = 64
@@ -68,6 +69,7 @@ class Student(nn.Module):
     from_limbs: tuple[bool, ...] = ()
     """For each entry of the read-outs: it comes from the limb branch alone."""
     intervals: bool = False
+    sight: SightBranch | None = None
 
     @nn.compact
     def __call__(self, history: Array, probe: bool = False, only_limbs: bool = False) -> Array:
@@ -84,12 +86,16 @@ class Student(nn.Module):
                 no_latent = jnp.zeros((*by_limbs.shape[:-1], self.latent_size))
                 return from_sides(jnp.concatenate([no_latent, by_limbs], -1), self.mirrors.outputs)
 
+        if self.sight:
+            history, recalled = jnp.split(history, [history.shape[-1] - self.sight.size], axis=-1)
         if self.unseen:
             history = jnp.where(np.isin(range(history.shape[-1]), self.unseen), 0, history)
         features = self.backbone(to_sides(history, self.mirrors.inputs))
         if self.limb_branch:
             both = jnp.concatenate([features, limb_features], axis=-1)
             features = elu(Layer(len(features) * features.shape[-1], name="merge")(both))
+        if self.sight:
+            features = self.sight(recalled[..., -1, :], features)
         outputs = self._read_out(features, probe, prefix="")
         if self.limb_branch:
             from_limbs = np.resize(self.from_limbs, outputs.shape[-1])  # Margins repeat the order.

@@ -9,11 +9,15 @@ from dataclasses import dataclass
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array
 
 from envs.tasks.environment import Signals
 from envs.tasks.quantities import Quantity, pack, unpack
+from envs.tasks.spec import Spec
 from rma.learn.config import PPOConfig
+
+_NOISE_IF_SEEN = 0.5
 
 
 @dataclass(frozen=True)
@@ -25,11 +29,15 @@ class Belief:
     """The time constant, in control steps, of following the truth and of the noise."""
     noise: float
     """The standard deviation that the noise settles at."""
+    seen: str | None = None
+    """The value that a student sees with a camera. It is told at once, and with less noise."""
 
     @staticmethod
-    def of(privileged: tuple[Quantity, ...], config: PPOConfig) -> "Belief | None":
+    def of(privileged: tuple[Quantity, ...], config: PPOConfig, spec: Spec) -> "Belief | None":
         """None if the encoder is to be told the plain truth."""
-        belief = Belief(privileged, config.privileged_lag or 0, config.privileged_noise or 0.0)
+        seen = spec.sight.shows if spec.sight else None
+        noise = config.privileged_noise or 0.0
+        belief = Belief(privileged, config.privileged_lag or 0, noise, seen)
         return belief if belief.lag or belief.noise else None
 
     def start(self, count: int) -> Array:
@@ -39,5 +47,9 @@ class Belief:
         """The next state, and the truth with its values in place of the privileged ones."""
         kept = self.lag / (self.lag + 1)
         noise = self.noise * math.sqrt(1 - kept**2) * jax.random.normal(key, believed.shape)
-        believed = kept * believed + (1 - kept) * pack(self.privileged, truth) + noise
-        return believed, {**truth, **unpack(self.privileged, believed)}
+        true = pack(self.privileged, truth)
+        is_seen = np.concatenate([np.full(q.size, q.name == self.seen) for q in self.privileged])
+        # For what is seen, the state holds only the noise.
+        believed = kept * believed + (1 - kept) * jnp.where(is_seen, 0, true) + noise
+        told = jnp.where(is_seen, true + _NOISE_IF_SEEN * believed, believed)
+        return believed, {**truth, **unpack(self.privileged, told)}

@@ -108,7 +108,7 @@ class StudentNetwork:
     velocity, payload, push and friction are read out. 0 leaves that branch out."""
     intervals: bool = True
     """Give each read-out a 90% interval."""
-    without: tuple[Literal["imu", "joint_errors"], ...] = ()
+    without: tuple[Literal["imu", "joint_errors", "camera"], ...] = ()
     """Groups of inputs that are hidden from the student's history."""
     predicts: Literal["z", "factors"] = "z"
     """With factors it is system identification: the teacher's encoder makes z of its estimates."""

@@ -3,7 +3,7 @@
 import contextlib
 import io
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax.numpy as jnp
 from jax import Array
@@ -24,6 +24,8 @@ class ControllerState(NamedTuple):
     """(batch, action size)."""
     phase: Array
     """(batch,). The gait clock, in cycles."""
+    memory: Any = None
+    """Of what a student with a camera has seen."""
 
 
 class Control(NamedTuple):
@@ -35,6 +37,8 @@ class Control(NamedTuple):
     action: Array
     mean: Array
     std: Array
+    recalled: Array | None = None
+    """(batch, size). What that memory has added to the newest frame."""
 
 
 @dataclass(frozen=True)
@@ -49,6 +53,7 @@ class Controller:
             history=jnp.zeros((count, self.source.history_length, self.spec.frame_size)),
             previous_action=jnp.zeros((count, self.spec.action_size)),
             phase=jnp.zeros(count),
+            memory=self.spec.memory and self.spec.memory.start(count),
         )
 
     def step(
@@ -65,9 +70,15 @@ class Controller:
         Only the teacher reads `truth`. The action is the mean, unless `explore` is a PRNG key.
         """
         spec = self.spec
+        recalled, memory = None, None
+        if spec.memory:
+            recalled, memory = spec.memory.recall(state.memory, sensors)
+            sensors = {**sensors, "recalled": recalled}
         frame = spec.frame(sensors)
         history = jnp.concatenate([state.history, frame[:, None]], axis=1)[:, 1:]
         estimates = self.source(params, history, truth or {})
+        if spec.memory:
+            memory = spec.memory.move(memory, sensors, estimates.readouts)
 
         def act(command: Array) -> tuple[Array, Array]:
             policy_input = spec.policy_input(sensors, command, state.previous_action, state.phase)
@@ -82,8 +93,8 @@ class Controller:
 
         phase = state.phase + spec.phase_step
         phase -= jnp.floor(phase)  # In an exported graph, % would take nine nodes.
-        control = Control(spec.targets(action), estimates, action, mean, std)
-        return control, ControllerState(history, action, phase)
+        control = Control(spec.sent(action, sensors), estimates, action, mean, std, recalled)
+        return control, ControllerState(history, action, phase, memory)
 
     def action_moments(
         self, params: Params, policy_input: Array, latent: Array

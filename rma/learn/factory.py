@@ -17,6 +17,7 @@ from rma.learn.controller import Controller
 from rma.learn.limb_branch import LimbBranch
 from rma.learn.networks import MLP, Encoder, Params, Policy
 from rma.learn.odometer import Odometer
+from rma.learn.sight_branch import SightBranch
 from rma.learn.sources import EstimatedLatent, LatentSource, TrueLatent
 from rma.learn.symmetry import Mirror, Mirrors
 
@@ -65,7 +66,8 @@ class NetworkFactory:
                 readout_mirror += intervals.mirror(readout_mirror)
             mirrors = Mirrors(frame_mirror, estimate_mirror + readout_mirror)
         size = _size(factors) if through else self.latent_size
-        unseen = tuple(channel for group in config.without for channel in self.spec.channels(group))
+        hidden = [group for group in config.without if group != "camera"]
+        unseen = tuple(channel for group in hidden for channel in self.spec.channels(group))
         network = Student(
             self.backbone(config),
             size,
@@ -81,6 +83,11 @@ class NetworkFactory:
             from_limbs = tuple(q.name in limbs.readouts for q in readouts for _ in range(q.size))
             network = network.clone(limb_branch=branch, from_limbs=from_limbs)
             spec = spec.with_limbs(limbs, unseen)
+        sight = spec.sight
+        if sight and "camera" not in config.without:
+            mirror = Mirror.of(sight.mirror, sight.size) if self._symmetric else None
+            network = network.clone(sight=SightBranch(sight.size, mirror))
+            spec = spec.with_sight(sight)
         return EstimatedLatent(
             network, spec, config.history, self.latent_dim, readouts, odometer, through
         )

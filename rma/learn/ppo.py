@@ -86,7 +86,7 @@ class PPO:
         self.config = config
         self.controller = factory.controller(source)
         self.steps_per_update = config.environments * config.rollout_steps
-        belief = Belief.of(factory.privileged, config)
+        belief = Belief.of(factory.privileged, config, factory.spec)
         self._rollouts = Rollouts(
             environment,
             self.controller,

@@ -5,7 +5,6 @@ from pathlib import Path
 
 import numpy as np
 
-from envs.tasks.walk.task import WalkTask
 from rma.evaluate import scenario, score_tables
 from rma.evaluate.score import Evaluation
 from rma.replay.assess import Assessment
@@ -46,13 +45,14 @@ def write_run_page(
     student = run.student()
     in_training = evaluations[0]
     in_test = evaluations[-1]
-    walks = isinstance(run.task, WalkTask)
+    walks = scenario.suits(run.task)
     page.write(
         path,
         "run.html",
         **(log_section(on_log) if on_log else {"log": None}),
         run=run,
         walks=walks,
+        success_means=run.task.success_means,
         hardware=hardware,
         in_test=in_test,
         headline=score_tables.headline([each for in_world in evaluations for each in in_world]),

@@ -8,11 +8,10 @@ import numpy as np
 from envs.engines import resolve_engine
 from envs.errors import InputError
 from envs.settings import override
-from envs.tasks.walk.task import WalkTask
 from rma.config import EvalConfig
-from rma.evaluate import score_tables
+from rma.evaluate import scenario, score_tables
 from rma.evaluate.closed_loop import ClosedLoop
-from rma.evaluate.evaluation import score_policy
+from rma.evaluate.evaluation import evaluation_environment, score_policy
 from rma.evaluate.scenario import Recording, record_episodes, record_scenario
 from rma.evaluate.score import Evaluation
 from rma.files import write_json
@@ -82,15 +81,16 @@ def write_report(
 
     engine = task.engine(resolve_engine(config.engine))
     say(f"evaluation: {config.episodes:,} episodes for each policy and world, engine {engine}")
-    has_test = task.world_name("test") == "test"
+    has_test = task.world_name("test") != task.world_name("train")
     evaluations = [
         [score_policy(opened, policy, world, config) for policy in loading.policies(opened)]
         for world in ([None, "test"] if has_test else [None])
     ]
-    if isinstance(task, WalkTask):
-        recording = record_scenario(task, engine, controller, params)
+    if scenario.suits(task):
+        recording = record_scenario(opened.quadruped, engine, controller, params)
     else:
-        environment = loading.training_environment(opened, engine, opened.student().config.readouts)
+        readouts = opened.student().config.readouts
+        environment = evaluation_environment(opened, task.world, engine, readouts)
         recording = record_episodes(ClosedLoop(environment, controller), params, _PLOTTED_EPISODES)
     on_log = on_log or [replay_and_assess(r, _simulated_log(opened, recording)) for r in readers]
 

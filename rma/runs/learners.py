@@ -21,6 +21,8 @@ def first_phase(run: Run) -> PPO | JointTraining:
     # Only a method of one phase trains this student, and needs the truth of its read-outs.
     student = joint_student(run)
     readouts = student.config.readouts if run.method.one_phase else ()
+    if not run.method.one_phase:
+        run = replace(run, task=run.task.with_camera("off"))
     return run.method.first_phase(
         loading.training_environment(run, run.config.engine, readouts),
         loading.network_factory(run),
@@ -31,6 +33,7 @@ def first_phase(run: Run) -> PPO | JointTraining:
 
 
 def distillation(run: Run, student: Student, other_gaits: Dataset | None = None) -> Distillation:
+    run = _as_met_by(run, student)
     return run.method.second_phase(
         loading.training_environment(run, student.config.engine, student.config.readouts),
         loading.network_factory(run),
@@ -42,7 +45,7 @@ def distillation(run: Run, student: Student, other_gaits: Dataset | None = None)
 
 def other_gait_steps(run: Run, config: StudentConfig) -> int:
     """How many the phase 2 of this config records, on top of its own steps."""
-    has_branch = run.task.spec.limbs and config.network.limb_history
+    has_branch = run.task.reads_logs and config.network.limb_history
     return min(config.other_gait_steps, config.steps // 2) if has_branch else 0
 
 
@@ -74,6 +77,7 @@ def record_other_gaits(run: Run, student: Student) -> Dataset | None:
 
 def tuning(run: Run, student: Student) -> Tuning:
     """It starts from the weights that phase 2 has left."""
+    run = _as_met_by(run, student)
     config = student.config
     return Tuning(
         loading.training_environment(run, config.engine),
@@ -98,3 +102,9 @@ def joint_student(run: Run, teacher_hash: str = "") -> Student:
     readouts = run.task.quantities("read-out", config.readouts)
     folder = run.student_folder(DEFAULT_STUDENT)
     return Student(folder, config, StudentRecord(teacher_hash, readouts))
+
+
+def _as_met_by(run: Run, student: Student) -> Run:
+    if "camera" in student.config.network.without:
+        return replace(run, task=run.task.with_camera("off"))
+    return replace(run, task=run.task.with_camera("clean")) if student.config.clean_camera else run

@@ -89,7 +89,9 @@ def load_snapshot(run: Run, policy: str, path: Path) -> tuple[Controller, Params
 
 def require_log_reader(run: Run) -> None:
     if not run.quadruped.reads_logs:
-        raise InputError(f"{run.path} has the paper's task, whose foot contacts logs lack")
+        raise InputError(
+            f"{run.path} has the task {run.task_name}, some of whose signals logs lack"
+        )
 
 
 def policy_hash(params: Params, policy: str = "student") -> str:

@@ -15,6 +15,7 @@ from envs.errors import InputError, unknown
 from envs.robot import Robot
 from envs.robots import ROBOTS, as_given
 from envs.settings import Positive, parse, plain, read_toml, require_version, shipped_names, to_dict
+from envs.tasks.factor_task import FactorTask
 from envs.tasks.quantities import Quantity
 from envs.tasks.task import Setup, Task
 from envs.tasks.walk.task import WalkTask
@@ -114,6 +115,15 @@ class Run:
         """Its task, for work that needs legs."""
         if not isinstance(self.task, WalkTask):
             raise InputError(f"this is only for quadrupeds, and the run's task is {self.task_name}")
+        return self.task
+
+    @property
+    def with_factors(self) -> FactorTask:
+        """Its task, for work that holds a factor of its worlds."""
+        if not isinstance(self.task, FactorTask):
+            raise InputError(
+                f"this needs a table of factors, and the task {self.task_name} has none"
+            )
         return self.task
 
     @property

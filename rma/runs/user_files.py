@@ -16,7 +16,9 @@ from typing import Any
 from envs.config import TaskConfig
 from envs.errors import InputError, StorageError, unknown
 from envs.tasks.brax import Brax
+from envs.tasks.carry.task import Carry
 from envs.tasks.paper.task import Paper
+from envs.tasks.stairs.task import Stairs
 from envs.tasks.task import Setup, Task, TaskDefinition
 from envs.tasks.walk.task import Walk
 from rma.files import code_digest
@@ -83,7 +85,7 @@ class Kind:
 
 
 METHOD = Kind("method", METHODS)
-TASK = Kind("task", {"walk": Walk(), "paper": Paper()})
+TASK = Kind("task", {"walk": Walk(), "paper": Paper(), "stairs": Stairs(), "carry": Carry()})
 
 
 def load_method(name: str) -> Method:

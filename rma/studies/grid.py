@@ -179,7 +179,7 @@ def _measures(
     if "budget" in scoring.extras and not run.config.snapshots:
         raise InputError("the extra budget needs teacher.snapshots")
     for name, values in scoring.sweeps.items():
-        holding(run.world, run.world.factor(name, "score.sweeps"), values)
+        holding(run.task.world, run.with_factors.factor(name, "score.sweeps"), values)
     if "adaptation" in scoring.extras:
         steady(run.world)  # Refuses a task that is no quadruped's.
     if logs and "student" in policies:

@@ -76,7 +76,8 @@ def _probe(simulation: _Simulation) -> dict[str, float]:
         key, phase = moment
         action_key, step_key = jax.random.split(key)
         action = 0.3 * jax.random.normal(action_key, (_ROBOTS, spec.action_size))
-        moved, outcome = environment.step(step_key, state, spec.targets(action), 1.0)
+        targets = spec.sent(action, state.observation.sensors)
+        moved, outcome = environment.step(step_key, state, targets, 1.0)
         state = environment.hold(outcome.terminated | outcome.diverged, state, moved)
         sensors, command, _ = state.observation
         frame = spec.frame(sensors)

@@ -13,6 +13,7 @@ from pydantic import FiniteFloat
 from envs.errors import InputError, unknown
 from envs.settings import merge, override, parse, read_toml
 from rma.config import Count, Episodes, EvalConfig, Names, Selection, StudentConfig, TeacherConfig
+from rma.recipes import recipe_values
 
 DEFAULT_SCALE = "cpu"
 MAX_CELLS = 1000
@@ -74,7 +75,7 @@ def read_plan(file: Path, scale: str, only: Selection) -> tuple[StudyFile, list[
     study = parse(StudyFile, values, f"{file}, {scale}")
     shared = {key: value for key, value in values.items() if key in Arm.__dataclass_fields__}
     arms = {
-        name: parse(Arm, _laid_over(shared, own), f"{file}: arms.{name}")
+        name: parse(Arm, _over_recipe(_laid_over(shared, own)), f"{file}: arms.{name}")
         for name, own in (study.arms or {"": {}}).items()
     }
     keys = (key for arm in arms.values() for key in arm.grid if key not in ("seed", "teacher.seed"))
@@ -134,6 +135,13 @@ def _laid_over(base: Mapping[str, Any], over: Mapping[str, Any]) -> dict[str, An
     fixed = dict(flat(over))
     grid = {key: choices for key, choices in flat(base.get("grid", {})) if key not in fixed}
     return merge(base, over) | {"grid": grid | dict(flat(over.get("grid", {})))}
+
+
+def _over_recipe(arm: dict[str, Any]) -> dict[str, Any]:
+    """What a study leaves out is as its task's recipe has it."""
+    given = dict(flat(arm))
+    task = given.get("teacher.task.name", given.get("teacher.task"))
+    return merge(recipe_values(str(task)), arm)
 
 
 def _require_fit(report: str, varied: list[str], arms: Collection[Arm], file: Path) -> None:

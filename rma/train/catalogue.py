@@ -13,10 +13,10 @@ from envs.joints import LEGS
 from envs.robot import Robot
 from envs.robots import load_robot_with_notes
 from envs.settings import override, to_dict
+from envs.tasks.factor_task import FactorTask
 from envs.tasks.task import Setup
 from envs.tasks.walk.task import WalkTask
 from envs.world import World
-from envs.worlds import WORLDS
 from rma.report.tables import Table
 from rma.runs.user_files import TASK, load_task
 
@@ -80,15 +80,13 @@ def describe_worlds(
     worlds: Sequence[str | Path] = (), robot: str | Path = "go2", task: str = "walk"
 ) -> Worlds:
     """The ranges that this robot meets in these worlds, or in all that are shipped."""
-    walk = load_task(Setup(TaskConfig(name=TASK.locate(task)), str(robot)))
-    if not isinstance(walk, WalkTask):
-        raise InputError(f"this is only for quadrupeds, and the task is {task}")
-    names = [str(world) for world in worlds] or sorted(p.stem for p in WORLDS.glob("*.toml"))
-    summaries = {name: _summary(walk.load_world(name).for_mass(walk.robot.mass)) for name in names}
-    table = walk.world.table.values()
-    return Worlds(
-        str(robot), summaries, {factor.name: (factor.unit, factor.about) for factor in table}
-    )
+    loaded = load_task(Setup(TaskConfig(name=TASK.locate(task)), str(robot)))
+    if not isinstance(loaded, FactorTask):
+        raise InputError(f"this needs a table of factors, and the task {task} has none")
+    names = [str(world) for world in worlds] or loaded.world_names
+    summaries = {name: _summary(loaded.fitted(loaded.load_world(name))) for name in names}
+    factors = {name: (row.unit, row.about) for name, row in loaded.world.table.items()}
+    return Worlds(str(robot) if isinstance(loaded, WalkTask) else task, summaries, factors)
 
 
 def describe_robot(robot: str | Path, overrides: RobotOverrides = RobotOverrides()) -> RobotSummary:

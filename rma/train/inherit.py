@@ -11,8 +11,18 @@ from envs.config import RobotOverrides
 from envs.robots import ROBOTS
 from envs.settings import shipped_names
 from rma.config import StudentConfig, TeacherConfig
+from rma.recipes import recipe
+from rma.runs.migrations import read_stored
 from rma.runs.phase import PhaseFolder
-from rma.runs.run import DEFAULT_STUDENT, has_begun, locate_run, open_run, read_config, read_student
+from rma.runs.run import (
+    DEFAULT_STUDENT,
+    has_begun,
+    locate_run,
+    open_run,
+    read_config,
+    read_record,
+    read_student,
+)
 
 
 def teacher_config_from(run: str | Path) -> TeacherConfig:
@@ -30,6 +40,13 @@ def student_config_from(run: str | Path) -> StudentConfig:
     if student.record.cotraining:  # These two are then co-training's, and not phase 2's.
         return replace(config, steps=StudentConfig.steps, distil=StudentConfig.distil)
     return config
+
+
+def student_recipe(run: str | Path) -> StudentConfig:
+    """The settings that suit a student of this run's task."""
+    path, _ = locate_run(str(run))
+    read_record(path)  # Refuses a newer version's run, whose settings could mislead.
+    return recipe(read_stored(TeacherConfig, path / "config.toml").task.name).student
 
 
 def teacher_defaults(

@@ -13,6 +13,7 @@ from envs.tasks.task import Task
 from rma.config import StudentConfig, TeacherConfig
 from rma.files import write_toml
 from rma.learn.networks import Params
+from rma.recipes import recipe
 from rma.runs import arrays, loading
 from rma.runs.guards import require_writable
 from rma.runs.hosts import leader_first, leads
@@ -28,16 +29,17 @@ from rma.train.loop import Budget, Trained, divergences, train
 @loading.full_precision()
 def train_student(
     run: str | Path,
-    config: StudentConfig = StudentConfig(),
+    config: StudentConfig | None = None,
     name: str | None = None,
     out: str | Path | None = None,
 ) -> Trained:
     """Train a student of the run's teacher, or go on with the one of that name.
 
-    With `out`, the student goes into a new run there, which gets a copy of the teacher.
+    The default config is the task's recipe. With `out`, the student goes into a new run there,
+    which gets a copy of the teacher.
     """
     opened = open_run(run)
-    config = resolve_student(config, opened.task)
+    config = resolve_student(config or recipe(opened.config.task.name).student, opened.task)
     if name and opened.student_name not in (None, name):
         raise InputError(f"{run} and --name {name} are two names for the student; give one")
     if out:

@@ -1,1 +1,1 @@
-"""Watching a run walk: in a browser, or in a video."""
+"""Watching a run: in a browser, or in a video."""

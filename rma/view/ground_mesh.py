@@ -19,7 +19,7 @@ class Mesh(NamedTuple):
 
 def ground_mesh(surface: Surface, low: np.ndarray, high: np.ndarray) -> Mesh:
     """Of one robot's `surface`, over the rectangle between the (x, y) corners `low` and `high`."""
-    cell = surface.pattern.cell
+    cell = float(np.squeeze(surface.pattern.cell))
     lines = []
     for start, end in zip(low, high, strict=True):
         line = cell * np.arange(np.floor(start / cell), np.ceil(end / cell) + 1)

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from rma.report.plots import ESTIMATE, PALETTE, TRUTH
+from rma.view.stage import Moment
 from rma.view.steered import Sight
 
 _SECONDS = 6.0
@@ -17,9 +18,9 @@ class LivePlots:
         self.charts: dict[str, Any] = {}
         self._gui = gui
         self._dt = dt
-        self._sights: deque[Sight] = deque(maxlen=round(_SECONDS / dt))
+        self._sights: deque[Sight | Moment] = deque(maxlen=round(_SECONDS / dt))
 
-    def add(self, sight: Sight) -> None:
+    def add(self, sight: Sight | Moment) -> None:
         self._sights.append(sight)
 
     def draw(self) -> None:

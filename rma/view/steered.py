@@ -14,7 +14,8 @@ from envs.geometry import rotate
 from envs.ground.surfaces import Surface
 from envs.robot import Robot
 from envs.tasks.environment import Signals
-from envs.world import Draw
+from envs.tasks.walk import course
+from envs.world import Draw, World
 from rma.evaluate.adaptation import steady
 from rma.evaluate.closed_loop import ClosedLoop, LoopState
 from rma.learn.controller import Control, Controller, ControllerState
@@ -41,6 +42,8 @@ class Controls(NamedTuple):
     """Along the world's x and y, in N."""
     shove: Any
     """A change of speed to the robot's left, in m/s."""
+    covered: Any = False
+    """Its camera, if it has one, returns nothing."""
 
 
 class Scene(NamedTuple):
@@ -56,6 +59,8 @@ class Sight(NamedTuple):
     """The student's, whoever drives. Empty without one."""
     latent: np.ndarray
     """The student's z, or the teacher's without one."""
+    depth: np.ndarray | None
+    """(batch, rows, columns). What a camera gives the student."""
 
 
 @dataclass(frozen=True)
@@ -94,17 +99,24 @@ class Switchboard:
         return control, tuple(each._replace(previous_action=action) for each in states)
 
 
+def switchboard(run: Run) -> tuple[list[str], Switchboard, tuple[Params, ...]]:
+    """The names of the policies that this run has, all as one driver, and their weights."""
+    names = [name for name in loading.policies(run) if name != "student" or run.has_student]
+    controllers, weights = zip(*(loading.load_policy(run, name) for name in names), strict=True)
+    return names, Switchboard(controllers), weights
+
+
 class Steered:
     def __init__(self, run: Run, world: str | None = None) -> None:
-        """Without a `world` the ground is level, and the run's own factors are held steady."""
+        """Without a `world`, the run's factors are held steady, on its course or on the level."""
         task = run.quadruped
-        self.policies = [n for n in loading.policies(run) if n != "student" or run.has_student]
+        self.policies, board, self._weights = switchboard(run)
         self.robot = task.robot
         self.dt = task.config.control_dt
-        loaded = [loading.load_policy(run, name) for name in self.policies]
-        controllers, self._weights = zip(*loaded, strict=True)
+        self._image_shape = task.image_shapes.get("depth")
+        self.has_camera = self._image_shape is not None
 
-        scenery = steady(task.world) if world is None else task.load_world(world)
+        scenery = _usual(task.world) if world is None else task.load_world(world)
         steered = {
             "friction": Draw((USUAL_FRICTION, USUAL_FRICTION)),
             "payload": Draw((0, 0)),
@@ -113,8 +125,9 @@ class Steered:
         events = tuple(event for event in scenery.events if event.factor not in steered)
         scenery = replace(scenery, factors=scenery.factors | steered, events=events)
         self._environment = task.environment_in(scenery, "mujoco", task.config, run.watched)
+        self.on_course = scenery.is_course
         self.uneven = self._environment.simulator.ground.uneven
-        self._loop = ClosedLoop(self._environment, Switchboard(controllers))
+        self._loop = ClosedLoop(self._environment, board)
         self._start = jax.jit(self._started, static_argnums=1)
         self._step = jax.jit(self._stepped)
 
@@ -137,11 +150,13 @@ class Steered:
         one = self._loop.start(key, 1)
         walk = one.environment
         simulator = self._environment.simulator
-        standing = [*_START, 1.03 * self.robot.reach, 1, 0, 0, 0]
+        start = (-course.RUN_UP, 0.0) if self.on_course else _START
+        standing = [*start, 1.03 * self.robot.reach, 1, 0, 0, 0]
         qpos = jnp.hstack([jnp.array([standing]), simulator.joints(walk.sim.physics)[0]])
         qpos = self._environment.set_down(qpos, simulator.factors(walk.sim))
-        physics = walk.sim.physics._replace(qpos=walk.sim.physics.qpos.at[:, :7].set(qpos[:, :7]))
-        one = one._replace(environment=walk._replace(sim=walk.sim._replace(physics=physics)))
+        at_rest = jnp.zeros((1, qpos.shape[1] - 1))
+        sim = simulator.start(key, qpos, at_rest, walk.sim.target_buffer.last_sent, walk.sim.drawn)
+        one = one._replace(environment=walk._replace(sim=sim))
         return Scene(jax.tree.map(lambda x: jnp.repeat(x, count, axis=0), one), key)
 
     def _stepped(self, weights: tuple, scene: Scene, given: Controls) -> tuple[Scene, Sight]:
@@ -153,6 +168,11 @@ class Steered:
             drawn=walk.sim.drawn | factors,
             physics=walk.sim.physics._replace(qvel=qvel.at[:, :2].add(given.shove * left)),
         )
+        depth = None
+        if self._image_shape:
+            depth = jnp.where(given.covered, 0, sim.sensors["depth"])
+            sim = sim._replace(sensors={**sim.sensors, "depth": depth})
+            depth = depth.reshape(-1, *self._image_shape)
         walk = walk._replace(sim=sim, observation=self._environment.observe(sim, given.command))
 
         key, step_key = jax.random.split(scene.key)
@@ -165,8 +185,17 @@ class Steered:
             walk.observation.truth,
             step.control.estimates.readouts,
             step.control.estimates.latent,
+            depth,
         )
         return Scene(step.after, key), Sight(*sight)
+
+
+def _usual(world: World) -> World:
+    if not world.is_course:
+        return steady(world)
+    high = 0.8 * world.bounds["terrain"][1]
+    level = steady(world.without(["blackout"]))
+    return replace(level, factors=level.factors | {"terrain": Draw((high, high))})
 
 
 def to_draw(robot: Robot, level_floor: bool) -> mujoco.MjSpec:

@@ -10,8 +10,8 @@ import jax
 import numpy as np
 import pytest
 
+from envs import factors
 from envs.config import TaskConfig
-from envs.factors import FACTORS
 from envs.geometry import mirror_joints
 from envs.mirror import mirror_signals
 from envs.tasks.walk.environment import WalkEnvironment
@@ -20,6 +20,8 @@ from tests.conftest import ROOT
 from tests.envs.rigs import GO2, KEY, Rig, stacked
 
 HARSH = load_world("harsh")
+# Those of a course and of a camera have tests of their own.
+FACTORS = {n: row for n, row in factors.FACTORS.items() if n != "tread" and not row.of_camera}
 TARGETS = GO2.home + 0.4 * np.random.default_rng(0).uniform(-1, 1, (8, 1, 12))
 STRONG = {
     "stiction": 2,

@@ -8,7 +8,7 @@ from rma.evaluate.score import score, score_readouts, score_subset
 def episodes(steps, error, fell, readouts=None):
     steps, no = np.asarray(steps), np.zeros(len(steps), bool)
     metrics = dict.fromkeys(("tracking_error", "yaw_rate_error", "speed", "reward"), steps * error)
-    return Episodes(np.asarray(fell), no, ~no, steps, metrics, steps, readouts or {})
+    return Episodes(np.asarray(fell), no, ~no, steps, metrics, steps, readouts or {}, ~no)
 
 
 def test_tracking_is_averaged_over_steps_not_over_episodes():

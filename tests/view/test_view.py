@@ -11,14 +11,14 @@ import numpy as np
 import pytest
 
 from rma.runs.run import open_run
-from rma.view.play import Viewer
+from rma.view.walk_viewer import WalkViewer
 
 PAYLOAD_ERROR = 2.6  # In kg.
 
 
 @pytest.fixture(scope="module")
 def served():
-    viewer = Viewer(open_run("go2"), 18731)
+    viewer = WalkViewer(open_run("go2"), 18731)
     yield viewer
     viewer.server.stop()
 
@@ -91,7 +91,7 @@ def test_a_shove_throws_it_to_its_left_and_a_fall_is_counted_once(viewer):
 
 @pytest.mark.slow
 def test_in_a_world_it_walks_on_that_ground_which_is_drawn_around_it():
-    viewer = Viewer(open_run("go2"), 18741, world="rough")
+    viewer = WalkViewer(open_run("go2"), 18741, world="rough")
     try:
         sights = [viewer.tick() for _ in range(200)]
         vertices = viewer.ground.vertices

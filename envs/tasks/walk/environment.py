@@ -11,13 +11,14 @@ from jax import Array
 from jax.typing import ArrayLike
 
 from envs import geometry
+from envs.camera.model import Camera
 from envs.colliders import BODY_PARTS
 from envs.config import TaskConfig
 from envs.factors.row import Values
 from envs.robot import Robot
 from envs.simulator import SimState, Simulator
 from envs.tasks.environment import Environment, Metrics, Observation, Outcome, select
-from envs.tasks.walk import rewards
+from envs.tasks.walk import course, rewards
 from envs.tasks.walk.gait import Gait, is_moving
 from envs.tasks.walk.motion import Command, Motion
 from envs.tasks.walk.rewards import Reward
@@ -69,9 +70,15 @@ class WalkEnvironment(Environment):
         bonuses: Sequence[Reward] = (),
         costs: Sequence[Reward] = (),
         measure: Callable[[Motion], Metrics] = tracking_metrics,
+        camera: Camera | None = None,
+        trial: bool = False,
     ) -> None:
-        """The `bonuses` and `costs` come on top of the built-in ones."""
-        self.simulator = Simulator(robot, world, engine, config.control_dt, watched=watched)
+        """The `bonuses` and `costs` come on top of the built-in ones.
+
+        In a `trial` on a course, every robot starts before the stairs and is told to cross them.
+        """
+        dt = config.control_dt
+        self.simulator = Simulator(robot, world, engine, dt, watched=watched, camera=camera)
         self.robot = robot
         self.world = self.simulator.world
         self.config = config
@@ -80,6 +87,7 @@ class WalkEnvironment(Environment):
         self._bonuses = [*rewards.weighted(rewards.BONUSES, config.rewards), *bonuses]
         self._costs = [*rewards.weighted(rewards.COSTS, config.rewards), *costs]
         self._measure = measure
+        self._trial = trial
 
     @property
     def episode_steps(self) -> int:
@@ -92,12 +100,14 @@ class WalkEnvironment(Environment):
         drawn = conditions or self.world.draw(factor_key, count, difficulty)
         qpos, qvel = self._starting_pose(pose_key, count, difficulty)
         factors = self.world.in_force(drawn, jnp.zeros(count), self.robot)
+        if self.world.is_course:
+            qpos = course.placed(jax.random.fold_in(pose_key, 1), qpos, factors, self._trial)
         qpos = self.set_down(qpos, factors)
         home = jnp.tile(self.robot.home, (count, 1))
         sim = self.simulator.start(noise_key, qpos, qvel, home, drawn)
         return WalkState(
             sim,
-            self.observe(sim, self._draw_command(command_key, count)),
+            self.observe(sim, self._draw_command(command_key, qpos)),
             air_time=jnp.zeros((count, len(self.robot.feet))),
             earlier_actions=jnp.zeros((count, 2, len(self.robot.joints))),
         )
@@ -125,7 +135,7 @@ class WalkEnvironment(Environment):
         sim = sim._replace(drawn=drawn)
         count = len(targets)
         redrawn = jax.random.bernoulli(chance_key, self.config.command_redraw, (count, 1))
-        new_command = self._draw_command(command_key, count)
+        new_command = self._draw_command(command_key, sim.physics.qpos)
         command = jnp.where(redrawn, new_command, state.observation.command)
         state = WalkState(
             sim,
@@ -147,6 +157,7 @@ class WalkEnvironment(Environment):
         config = self.config
         command = before.observation.command
         truth = self.simulator.truth(sim)
+        factors = self.simulator.factors(sim)
         joint_pos, joint_vel = self.simulator.joints(sim.physics)
         previous_joint_pos, previous_joint_vel = self.simulator.joints(before.sim.physics)
 
@@ -164,6 +175,7 @@ class WalkEnvironment(Environment):
             angular_velocity=sim.physics.qvel[:, 3:6],
             gravity=geometry.gravity_direction(sim.physics.qpos[:, 3:7]),
             height=truth["height"][:, 0],
+            askew=self.world.is_course * course.askew(sim.physics.qpos, factors),
             joint_pos=joint_pos,
             joint_vel=joint_vel,
             torque=sim.torque,
@@ -182,7 +194,7 @@ class WalkEnvironment(Environment):
             body_force=sim.readings.body_force,
             contact=contact,
             air_time=before.air_time + jnp.where(contact, 0, config.control_dt),
-            payload=self.simulator.factors(sim)["payload"][:, 0],
+            payload=factors["payload"][:, 0],
         )
 
     def reward(self, motion: Motion, difficulty: ArrayLike) -> tuple[Array, Metrics]:
@@ -195,6 +207,11 @@ class WalkEnvironment(Environment):
         """Only the body is held. Its factors go on being drawn, for `is_within` to see."""
         physics = select(held, before.sim.physics, after.sim.physics)
         return after._replace(sim=after.sim._replace(physics=physics))
+
+    def is_at_goal(self, state: WalkState) -> Array:
+        if not self.world.is_course:
+            return super().is_at_goal(state)
+        return course.is_crossed(state.sim.readings.foot_pos, self.simulator.factors(state.sim))
 
     def check_length(self) -> None:
         self.world.require_events_before(self.config.episode_seconds, "an episode")
@@ -218,12 +235,15 @@ class WalkEnvironment(Environment):
         qvel = jnp.zeros((count, 6 + joints)).at[:, :2].set(0.2 * difficulty * drift)
         return qpos, qvel
 
-    def _draw_command(self, key: Array, count: int) -> Array:
-        """(count, 3), in the order of `Command`."""
+    def _draw_command(self, key: Array, qpos: Array) -> Array:
+        """(batch, 3), in the order of `Command`."""
+        count = len(qpos)
         if self.world.command:
             return jnp.tile(jnp.array(self.world.command, float), (count, 1))
         uniform = jax.random.uniform(key, (count, 4))
         command = (2 * uniform[:, :3] - 1) * jnp.array(self.config.max_command)
+        if self.world.is_course:
+            command = course.onwards(uniform[:, :3], qpos, on_the_level=command)
         standing = uniform[:, 3:] < self.config.standing_share
         return jnp.where(standing, 0, command)
 

@@ -36,6 +36,8 @@ class Motion(NamedTuple):
     """(batch, 3). Down, as a unit vector in the trunk's frame."""
     height: Array
     """(batch,). Of the trunk over the ground."""
+    askew: Array
+    """(batch,). On a course's stairs, the sine of the trunk's heading from theirs. Elsewhere 0."""
 
     joint_pos: Array
     """(batch, 12), as are all values down to `previous_targets`."""

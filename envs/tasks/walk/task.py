@@ -14,14 +14,16 @@ from envs.config import CORE_FACTORS, TaskConfig
 from envs.errors import InputError, unknown
 from envs.factors import FACTORS
 from envs.factors.row import Factor
+from envs.ground.scan import SCAN_SCALE, SCAN_SIZE
 from envs.robot import GO2_MASS, Robot, mass_ratio
 from envs.robots import load_robot_with_notes, load_stored_robot
 from envs.scene import GRAVITY
 from envs.tasks.environment import Metrics, Observation, OtherBehaviour, Signals
+from envs.tasks.factor_task import FactorTask
 from envs.tasks.paper.rewards import Step, table_metrics
 from envs.tasks.quantities import Quantity
-from envs.tasks.task import Setup, Task
-from envs.tasks.walk import other_gaits
+from envs.tasks.task import Setup
+from envs.tasks.walk import course, other_gaits
 from envs.tasks.walk.environment import WalkEnvironment, tracking_metrics
 from envs.tasks.walk.gait import Gait
 from envs.tasks.walk.motion import Motion
@@ -35,7 +37,7 @@ MAX_COMMAND = (1.2, 0.5, 1.2)
 """These two hold for every evaluation, whatever a run was trained on."""
 _AFTER_AN_EVENT = 1.0
 """Seconds for which a training episode goes on, at least."""
-_MOTION = ("velocity", "height", "highest_ground", "foot_height", "foot_force")
+_MOTION = ("velocity", "height", "highest_ground", "height_scan", "foot_height", "foot_force")
 """The entries of the truth that are no factors."""
 
 
@@ -62,14 +64,16 @@ class Walk:
         return WalkTask(self, setup)
 
 
-class WalkTask(Task):
-    world: World
+class WalkTask(FactorTask):
     required_readouts = ("friction", "payload", "push", "velocity")
     action_name = "joint_target"
     environment_type = WalkEnvironment
     privileged_lag = 12
     privileged_noise = 0.3
     reads_logs = True
+    success_means = "have no fall, and on a course of stairs end past its last step"
+    # Style and effort do not count.
+    ranked_by = ("reward/velocity", "reward/velocity_far", "reward/yaw_rate")
 
     def __init__(self, walk: Walk, setup: Setup) -> None:
         self.config = setup.config
@@ -81,7 +85,7 @@ class WalkTask(Task):
         else:
             self.robot, self.notes = load_robot_with_notes(setup.robot, setup.overrides)
         world = self.load_world(setup.folder / "world.toml" if setup.folder else setup.world)
-        self.world = world.for_mass(self.robot.mass)
+        self.world = self.fitted(world)
         if not setup.folder:
             longest = max(self.config.episode_seconds, EPISODE_SECONDS)
             world.require_events_before(longest, "an episode, with this task.episode_seconds,")
@@ -115,10 +119,19 @@ class WalkTask(Task):
             known["terrain"] = replace(known["terrain"], centre=half, scale=half)
         known["velocity"] = Quantity("velocity", size=3, scale=0.4, unit="m/s")
         known["highest_ground"] = Quantity("highest_ground", scale=0.03, unit="m")
+        known["height_scan"] = Quantity("height_scan", SCAN_SIZE, scale=SCAN_SCALE, unit="m")
         return known
 
     def load_world(self, name: str | Path) -> World:
-        return load_world(name, self._walk.factors)
+        return load_world(self.aliases.get(str(name), name), self._walk.factors)
+
+    @property
+    def factors(self) -> dict[str, Factor]:
+        sees = self.spec.sight is not None
+        return {name: row for name, row in self.world.table.items() if sees or not row.of_camera}
+
+    def fitted(self, world: World) -> World:
+        return world.for_mass(self.robot.mass)
 
     def environment(self, engine: str, watched: Sequence[str] = ()) -> WalkEnvironment:
         """Its episodes are lengthened, where the world has an event that they would not reach."""
@@ -138,7 +151,11 @@ class WalkTask(Task):
             command_redraw=self.config.control_dt / 4,
         )
         world = self._in_step(world)
-        return self.environment_in(world, engine, config, watched, measure=_evaluation_metrics)
+        if world.is_course:
+            world = replace(world, command=world.command or course.COMMAND)
+            config = replace(config, episode_seconds=course.trial_seconds(world))
+        options = {"measure": _evaluation_metrics, "trial": True}
+        return self.environment_in(world, engine, config, watched, **options)
 
     def other_behaviour(self, engine: str, watched: Sequence[str] = ()) -> OtherBehaviour | None:
         fastest = tuple(np.multiply(self.config.max_command, other_gaits.COMMAND_RATIO).tolist())
@@ -167,7 +184,7 @@ class WalkTask(Task):
         return Observation(sensors=signals, command=signals["command"], truth=signals)
 
     def ranges(self, world: World) -> dict[str, tuple[float, float]]:
-        extent = world.for_mass(self.robot.mass).extent
+        extent = self.fitted(world).extent
         return {name: extent[name] for name in (*CORE_FACTORS, *world.active)}
 
     def contents(self) -> dict[str, Any]:
