@@ -28,6 +28,7 @@ class ProjectedLatent:
         latent, readouts, _ = self.source(params, history, truth)
         mean = params["latent_mean"]
         projected = mean + (latent - mean) @ params["projection"]
-        if "residual" in params and "velocity" in readouts:  # The controller acts on this one.
+        acts_on_velocity = "residual" in params or (self.spec and self.spec.memory)
+        if acts_on_velocity and "velocity" in readouts:
             return Estimates(projected, {"velocity": readouts["velocity"]})
         return Estimates(projected, {})

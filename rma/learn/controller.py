@@ -77,7 +77,7 @@ class Controller:
         frame = spec.frame(sensors)
         history = jnp.concatenate([state.history, frame[:, None]], axis=1)[:, 1:]
         estimates = self.source(params, history, truth or {})
-        if spec.memory:
+        if spec.memory and estimates.readouts:  # A teacher that stands in for it has none.
             memory = spec.memory.move(memory, sensors, estimates.readouts)
 
         def act(command: Array) -> tuple[Array, Array]:
