@@ -20,6 +20,8 @@ from rma.runs.newest import at_newest
 from rma.runs.run import Run, open_run
 
 TOLERANCE = 1e-4
+_WITH_A_CAMERA = 1e-3
+"""Its map adds up rounding in each point's place, which an edge then turns into height."""
 
 
 @dataclass(frozen=True)
@@ -89,10 +91,11 @@ def write_policy(opened: Run, out: Path) -> Exported:
         except NotImplementedError as error:
             raise InputError(f"{opened.name} cannot be written as ONNX: {error}") from error
         difference = graph.largest_difference(built, scratch, graph.example_signals(opened.task))
-        if not difference <= TOLERANCE:  # NaN fails too.
+        most = _WITH_A_CAMERA if controller.spec.memory else TOLERANCE
+        if not difference <= most:  # NaN fails too.
             raise InputError(
                 f"the ONNX graph of {opened.name} differs from JAX by {difference:.1e}, and "
-                f"{TOLERANCE:g} is the most; nothing was written"
+                f"{most:g} is the most; nothing was written"
             )
     return Exported(str(out), policy, difference)
 

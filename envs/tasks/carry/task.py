@@ -34,8 +34,6 @@ class CarryTask(FactorTask):
     privileged = (*_OF_THE_BOX, "motor_strength", "delay")
     readouts = ("payload", "friction", "box_size", "push")
     action_name = "joint_target"
-    privileged_lag = 3
-    privileged_noise = 0.15
     success_means = "end with the box held at its goal, neither dropped nor crushed"
     worlds_folder = Path(__file__).with_name("worlds")
     aliases = _OWN_WORLDS
