@@ -199,8 +199,8 @@ class Simulator:
 
     def _plant(self, key: Array, values: Values) -> Plant:
         """One robot's body and motors for this control period: nominal, then each factor."""
-        plant = nominal_plant(self.robot, self.model, self.control_dt, self._own_friction)
-        return apply_factors(self._active, key, plant, values)
+        plant = nominal_plant(key, self.robot, self.model, self.control_dt, self._own_friction)
+        return apply_factors(self._active, plant, values)
 
     def _with_damping(self, plant: Plant) -> tuple[Plant, Array]:
         """Have the engine integrate kd implicitly, which keeps a 10 ms step stable.

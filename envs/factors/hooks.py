@@ -15,7 +15,7 @@ Memories = dict[str, Any]
 
 
 def nominal_plant(
-    robot: Any, model: mujoco.MjModel, control_dt: float, joint_friction: np.ndarray
+    key: Array, robot: Any, model: mujoco.MjModel, control_dt: float, joint_friction: np.ndarray
 ) -> Plant:
     """Of one robot, which has `joints`, `kp`, `kd` and `max_torque`."""
     joints = len(robot.joints)
@@ -23,7 +23,7 @@ def nominal_plant(
         robot,
         model,
         control_dt,
-        key=None,
+        key,
         fields={},
         kp=jnp.full(joints, robot.kp),
         kd=jnp.full(joints, robot.kd),
@@ -38,8 +38,9 @@ def nominal_plant(
     )
 
 
-def apply_factors(factors: Sequence[Factor], key: Array, plant: Plant, values: Values) -> Plant:
+def apply_factors(factors: Sequence[Factor], plant: Plant, values: Values) -> Plant:
     """One robot's plant for this control period."""
+    key = plant.key
     for index, factor in enumerate(factors):
         if factor.apply:
             plant = plant.replace(key=jax.random.fold_in(key, index))

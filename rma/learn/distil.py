@@ -204,7 +204,8 @@ class Regression:
     def to_store(self, step: Transition) -> Steps:
         """The truth is stored in place of z or an action, as the teacher may still be learning."""
         seen = step.before.observation
-        frame = self._spec.frame({**seen.sensors, "recalled": step.control.recalled})
+        recalled = {} if step.control.recalled is None else {"recalled": step.control.recalled}
+        frame = self._spec.frame({**seen.sensors, **recalled})
         stored = self._packed(seen.truth)
         if self.objective.student_loss:
             stored = jnp.hstack([stored, step.before.policy_input(self._spec)])

@@ -35,7 +35,8 @@ def film_episodes(
                     if has_failed and failed_at[name] is None:
                         failed_at[name] = (number * steps + step) * stage.dt
                 if step % every == 0:
-                    frames.append(side_by_side([_panel(stage, studio, moment, n) for n in drivers]))
+                    panels = [_panel(stage, studio, moment, row) for row in range(len(drivers))]
+                    frames.append(side_by_side(panels))
             advance(number + 1, "")
     return frames, failed_at
 

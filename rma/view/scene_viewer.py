@@ -58,6 +58,16 @@ class SceneViewer:
         self.table = gui.add_html("compiling")
         self.plots = LivePlots(gui, stage.dt)
 
+    def _asked_for(self) -> dict[str, float]:
+        return {name: slider.value for name, slider in self.sliders.items()}
+
+    def _restart(self) -> None:
+        self.restart_asked = False
+        self._held = self._asked_for()
+        self._scene = self._stage.start(1, self.steps, self._held)
+        self._age = 0
+        self._failed_for = 0.0
+
     def tick(self) -> Moment:
         """One control step. A slider that has moved starts a new episode."""
         stage = self._stage
@@ -77,16 +87,6 @@ class SceneViewer:
             self.falls = self.episodes - self.successes
             self._restart()
         return moment
-
-    def _asked_for(self) -> dict[str, float]:
-        return {name: slider.value for name, slider in self.sliders.items()}
-
-    def _restart(self) -> None:
-        self.restart_asked = False
-        self._held = self._asked_for()
-        self._scene = self._stage.start(1, self.steps, self._held)
-        self._age = 0
-        self._failed_for = 0.0
 
     def _draw(self, moment: Moment) -> None:
         stage = self._stage

@@ -50,7 +50,7 @@ class Stage:
 
     def start(self, count: int, seed: int, held: dict[str, float]) -> Scene:
         """All start alike, with these factors in place of those that are drawn."""
-        values = {name: np.float32([[value]]) for name, value in held.items()}
+        values = {name: np.full((1, 1), value, np.float32) for name, value in held.items()}
         return self._start(jax.random.PRNGKey(seed), count, values)
 
     @loading.full_precision()

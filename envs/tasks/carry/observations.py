@@ -28,7 +28,7 @@ def carry_spec(arm: Arm, dt: float) -> Spec:
     joints = len(JOINTS)
 
     def read_place(signals: Signals) -> Array:
-        return _PLACE_SCALE * (arm.place(signals["joint_pos"]) - _MIDDLE)
+        return (arm.place(signals["joint_pos"]) - _MIDDLE) * _PLACE_SCALE
 
     def read_joint_errors(signals: Signals) -> Array:
         """The sag, which stands for the torques."""

@@ -60,7 +60,7 @@ def reward(now: Handling, difficulty: ArrayLike) -> tuple[Array, Metrics]:
         "squeeze": 0.5 * jnp.log(jnp.maximum(now.overload / 0.7, 1)),
         "motion": 0.01 * now.motion,
     }
-    total = sum(bonuses.values()) * jnp.exp(-difficulty * sum(costs.values()))
+    total = sum(bonuses.values()) * jnp.exp(-jnp.asarray(difficulty) * sum(costs.values()))
     return total, bonuses | {name: -cost for name, cost in costs.items()}
 
 

@@ -115,8 +115,8 @@ class ArmSimulator:
         return self.world.in_force(state.drawn, state.steps * self.control_dt, self.arm)
 
     def _plant(self, key: Array, values: Values) -> Plant:
-        plant = nominal_plant(self.arm, self.model, self.control_dt, self._joint_friction)
-        plant = apply_factors(self._active, key, plant, values)
+        plant = nominal_plant(key, self.arm, self.model, self.control_dt, self._joint_friction)
+        plant = apply_factors(self._active, plant, values)
         body = self.model.body("box").id
         geom = self.model.geom("box").id
         mass = values["payload"][0]
@@ -163,7 +163,7 @@ class ArmSimulator:
         white = jnp.split(jax.random.normal(noise_key, felt.shape), ends, axis=1)
         absent = jnp.zeros((count, 0))
         sensing = Sensing(
-            self.arm,
+            self.arm,  # type: ignore[arg-type]  # None of the arm's hooks reads it.
             self.control_dt,
             key=jax.random.split(hook_key, count),
             joint_pos=angle + self.world.noise.joint_pos * white[0],

@@ -6,8 +6,9 @@
 -->
 <mujoco model="so101">
   <compiler angle="radian"/>
-  <!-- In MuJoCo's default pyramid, or at a low impratio, a held box creeps out of the grip. -->
-  <option cone="elliptic" impratio="50" iterations="10" tolerance="1e-6">
+  <!-- At this impratio a held box creeps by under 1 mm/s. At 50 it creeps less, but MJX's short
+       line search then fails near the edge of the cone, and the box rattles. -->
+  <option cone="elliptic" impratio="10" iterations="50" tolerance="1e-6">
     <flag warmstart="disable"/>
   </option>
 

@@ -101,20 +101,19 @@ class HeightMap:
         """The mean height of the pixels near each node of a level grid."""
         camera = self.camera
         rays = camera.rays_in_trunk.T
-        in_trunk = [at + depth * along for at, along in zip(camera.position, rays, strict=True)]
+        x, y, z = (at + depth * along for at, along in zip(camera.position, rays, strict=True))
         forward, left, up = (
-            sum(axis[:, index, None] * part for index, part in enumerate(in_trunk))
-            for axis in _level_axes(down)
+            axis[:, :1] * x + axis[:, 1:2] * y + axis[:, 2:] * z for axis in _level_axes(down)
         )
         ahead = camera.position[0] + _PATCH_AHEAD
         seen = (depth > 0).astype(float)
         heights, pixels = _on_grid(forward, left, [seen * up, seen], ahead, _PATCH_LEFT)
         nodes = np.meshgrid(ahead, _PATCH_LEFT, indexing="ij")
-        places = (jnp.broadcast_to(node.ravel(), heights.shape) for node in nodes)
-        return Points(*places, up=heights / (pixels + 1e-6), known=jnp.minimum(pixels, 1))
+        forward, left = (jnp.broadcast_to(node.ravel(), heights.shape) for node in nodes)
+        return Points(forward, left, up=heights / (pixels + 1e-6), known=jnp.minimum(pixels, 1))
 
     def _read(self, points: Points) -> Array:
-        weight = _TRUST * points.known
+        weight = points.known * _TRUST
         values = [weight * (points.up + self.standing_height), weight, points.known]
         heights, weights, known = _on_grid(*points[:2], values, scan.FORWARD, scan.LEFT)
         known = jnp.minimum(known, 1)
