@@ -155,19 +155,24 @@ def test_errors_of_mounting_are_another_camera():
 
 
 def test_noise_grows_with_the_square_of_the_depth():
-    noisy = film([pose()], count=400, depth_noise=0.03, **STAIRS)[0]
-    spread = (noisy - clean()).std(axis=0) / clean() ** 2
-    assert clean().max() > 2 * clean().min()
+    floor = film([pose()], "bumps")[0, 0]
+    noisy = film([pose()], "bumps", count=400, depth_noise=0.03)[0]
+    spread = (noisy - floor).std(axis=0) / floor**2
+    assert floor.max() > 2 * floor.min()
     assert spread.mean() == pytest.approx(0.03, rel=0.02) and np.ptp(spread) < 0.01
 
 
 def test_edges_are_lost_where_the_ground_falls_away_and_not_on_a_floor():
     assert film([pose()], "bumps", edge_holes=1).all()
-    over_a_drop = pose(1.6, 0, 1.05)
-    sharp = film([over_a_drop], **STAIRS)[0, 0, :, 16]
-    holes = film([over_a_drop], edge_holes=1, **STAIRS)[0, 0, :, 16] == 0
-    jump = np.argmax(np.where(sharp[:-1] * sharp[1:] > 0, sharp[:-1] / (sharp[1:] + 1e-9), 0))
-    assert holes[jump : jump + 2].all() and not holes[jump + 3 :].any()
+    # From the landing, down steps of half a metre.
+    over_a_drop = pose(1.7, 0, 2.8)
+    steep = {"terrain": 0.5, "tread": 0.3}
+    sharp = film([over_a_drop], **steep)[0, 0, :, 16]
+    holes = film([over_a_drop], edge_holes=1, **steep)[0, 0, :, 16] == 0
+    on_the_landing = np.flatnonzero((sharp > 0) & (sharp < 0.6))
+    edge = on_the_landing[0]
+    assert sharp[edge - 1] > 2 * sharp[edge] and len(on_the_landing) > 10
+    assert holes[edge - 1 : edge + 1].all() and not holes[edge + 1 :].any()
 
 
 @pytest.mark.parametrize("name", ["patch_holes", "dark_ground", "blackout"])
@@ -200,8 +205,9 @@ def test_both_engines_see_the_same_as_a_robot_sinks_onto_the_stairs():
         simulator = Simulator(GO2, world, engine, 0.02, camera=CAMERA)
         state = simulator.start(KEY, qpos, np.zeros((1, 18)), qpos[:, 7:], world.draw(KEY, 1))
         first = state.sensors["depth"]
+        step = jax.jit(simulator.step)
         for _ in range(15):
-            state = jax.jit(simulator.step)(KEY, state, qpos[:, 7:])
+            state = step(KEY, state, qpos[:, 7:])
         assert np.abs(state.sensors["depth"] - first).mean() > 0.02
         return state.sensors["depth"]
 

@@ -133,8 +133,9 @@ def test_the_box_is_seen_late_and_the_joints_are_not():
     lifted = state.sim.physics._replace(qpos=state.sim.physics.qpos.at[:, 9].add(0.5))
     state = state._replace(sim=state.sim._replace(physics=lifted))
     heights = []
+    step = jax.jit(trial.step)
     for _ in range(6):
-        state, _ = jax.jit(trial.step)(KEY, state, state.observation.sensors["applied_target"])
+        state, _ = step(KEY, state, state.observation.sensors["applied_target"])
         heights.append(state.sim.physics.qpos[0, 9])
     assert state.observation.sensors["box_pos"][0, 2] == heights[-4] > heights[-1]
     assert (state.observation.sensors["joint_pos"] == state.sim.physics.qpos[:, ARM]).all()
