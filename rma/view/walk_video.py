@@ -6,15 +6,16 @@ from dataclasses import dataclass, replace
 import mujoco
 import numpy as np
 
+from envs.ground.patterns import COURSE_TREADS
 from envs.ground.surfaces import Surface
-from envs.robot import GO2_MASS, Robot, mass_ratio
+from envs.robot import GO2_MASS, mass_ratio
 from envs.tasks.walk import course
 from rma.config import VideoConfig
 from rma.runs.run import Run
 from rma.terminal import progress
 from rma.view.depth_image import depth_image
 from rma.view.encoding import Studio, add_sky, captioned, side_by_side
-from rma.view.ground_mesh import Mesh, ground_mesh
+from rma.view.ground_mesh import ground_mesh
 from rma.view.steered import USUAL_FRICTION, Controls, Scene, Sight, Steered, load_box, to_draw
 
 _LOAD_AT = 2.0
@@ -22,6 +23,7 @@ _PUSH_AT = 4.0
 _SLIP_AT = 7.0
 _FLOOR = (0.93, 0.93, 0.91, 1)
 _ICE = (0.72, 0.86, 0.97, 1)
+_STAIRS = (0.72, 0.68, 0.6, 1)
 _LOAD = (0.84, 0.37, 0, 1)
 _IN_VIEW = np.array([[3.0, 1.2], [1.5, 3.5]])
 """Metres from a robot that the camera sees: behind and to its right, then ahead and to its left."""
@@ -54,10 +56,17 @@ def film_walk(
     scene = steered.start(len(steered.policies), config.seed)
     sights = list(_walk(steered, scene, command, script))
 
-    ground = _ground_around(steered.surface(scene), sights) if steered.uneven else None
+    spec = to_draw(run.robot, level_floor=steered.on_course or not steered.uneven)
+    spec.visual.headlight.ambient = [0.65] * 3
+    spec.visual.headlight.diffuse = [0.55] * 3
+    places = np.concatenate([sight.qpos[:, :2] for sight in sights])
+    if steered.uneven:
+        add = _add_course if steered.on_course else _add_ground
+        add(spec, steered.surface(scene), places.min(axis=0), places.max(axis=0))
+        add_sky(spec, _FLOOR[:3])
     frames = []
     fell_at: dict[str, float | None] = dict.fromkeys(steered.policies)
-    camera = _Camera(run.robot, config.height, ground, from_the_side=steered.on_course)
+    camera = _Camera(spec, steered, config.height)
     with camera, progress("video", 0, len(sights)) as advance:
         for step, sight in enumerate(sights):
             for name, has_fallen in zip(steered.policies, sight.fallen, strict=True):
@@ -71,11 +80,6 @@ def film_walk(
                 frames.append(side_by_side(panels))
                 advance(step, "")
     return frames, fell_at
-
-
-def _ground_around(surface: Surface, sights: list[Sight]) -> Mesh:
-    places = np.concatenate([sight.qpos[:, :2] for sight in sights])
-    return ground_mesh(surface, places.min(axis=0) - _IN_VIEW[0], places.max(axis=0) + _IN_VIEW[1])
 
 
 def _walk(
@@ -94,12 +98,7 @@ def _walk(
 
 
 class _Camera(Studio):
-    def __init__(self, robot: Robot, height: int, ground: Mesh | None, from_the_side: bool) -> None:
-        spec = to_draw(robot, level_floor=ground is None)
-        spec.visual.headlight.ambient = [0.65] * 3
-        spec.visual.headlight.diffuse = [0.55] * 3
-        if ground:
-            _add_ground(spec, ground)
+    def __init__(self, spec: mujoco.MjSpec, steered: Steered, height: int) -> None:
         checker = {"rgb1": [1, 1, 1], "rgb2": [0.88] * 3, "width": 64, "height": 64}
         kind, pattern = mujoco.mjtTexture.mjTEXTURE_2D, mujoco.mjtBuiltin.mjBUILTIN_CHECKER
         spec.add_texture(name="tiles", type=kind, builtin=pattern, **checker)
@@ -109,11 +108,12 @@ class _Camera(Studio):
         spec.body("trunk").add_geom(name="load", mass=0, **box)
         spec.stat.extent = 2
         super().__init__(spec, height)
-        self.view.distance = (5.0 if from_the_side else 4.2) * robot.height
-        self.view.azimuth = 75 if from_the_side else 110
-        self.view.elevation = -16 if from_the_side else -26
-        self._robot = robot
-        self._uneven = ground is not None
+        self._robot = steered.robot
+        self._uneven = steered.uneven
+        distance, azimuth, elevation = (5.2, 90, -14) if steered.on_course else (4.2, 110, -26)
+        self.view.distance = distance * self._robot.height
+        self.view.azimuth = azimuth
+        self.view.elevation = elevation
         self._raised: dict[int, float] = {}
 
     def of_robot(self, sight: Sight, row: int) -> np.ndarray:
@@ -131,14 +131,28 @@ class _Camera(Studio):
         return self.shot()
 
 
-def _add_ground(spec: mujoco.MjSpec, ground: Mesh) -> None:
+def _add_course(spec: mujoco.MjSpec, course: Surface, low: np.ndarray, high: np.ndarray) -> None:
+    """Cut off just to the right of where the robots walked, so that its profile shows."""
+    tread = float(np.squeeze(course.pattern.cell))
+    right = low[1] - 0.3
+    left = high[1] + 0.6
+    for x in tread * (np.arange(COURSE_TREADS) + 0.5):
+        half = float(np.squeeze(course.height(x, 0))) / 2
+        if half > 0:
+            stair = spec.worldbody.add_geom(type=mujoco.mjtGeom.mjGEOM_BOX, rgba=_STAIRS)
+            stair.pos = [x, (left + right) / 2, half]
+            stair.size = [tread / 2, (left - right) / 2, half]
+
+
+def _add_ground(spec: mujoco.MjSpec, surface: Surface, low: np.ndarray, high: np.ndarray) -> None:
+    """As much as the camera sees of robots that stay between these (x, y) corners."""
+    ground = ground_mesh(surface, low - _IN_VIEW[0], high + _IN_VIEW[1])
     mesh = spec.add_mesh(name="ground", inertia=mujoco.mjtMeshInertia.mjMESH_INERTIA_SHELL)
     mesh.uservert = ground.vertices.ravel()
     mesh.userface = ground.faces.ravel()
     floor = spec.worldbody.add_geom(name="floor", type=mujoco.mjtGeom.mjGEOM_MESH)
     floor.meshname = "ground"
     floor.contype = floor.conaffinity = 0
-    add_sky(spec, _FLOOR[:3])
 
 
 def _panel(
