@@ -27,7 +27,18 @@ class Scenery(Protocol):
     def sized(self) -> str:
         """The box geom whose size differs between episodes."""
 
+    @property
+    def floor(self) -> str:
+        """The plane geom."""
+
+    @property
+    def failures(self) -> tuple[str, ...]:
+        """A word for each way in which an episode can end early."""
+
     def spec(self) -> mujoco.MjSpec: ...
 
     def pose(self, state: Any) -> dict[str, Array]:
-        """A batch of `qpos` and `mocap_pos` for that model, and of that geom's `size`."""
+        """A batch of `qpos` and `mocap_pos` for that model, that geom's `size`, and a `failure`.
+
+        The last is an index of `failures`, and is read only once an episode has failed.
+        """

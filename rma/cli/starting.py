@@ -40,19 +40,19 @@ def student_settings(flags: Sequence[str], run: str | None = None) -> StudentCon
 
 def run_settings(preset: Preset, flags: Sequence[str], out: str) -> Preset:
     """What a preset changes, such as the sizes of `smoke`, counts as told."""
-    inherited = replace(
-        preset,
-        teacher=_inherited_teacher(flags, out, "teacher."),
-        student=_inherited_student(flags, _recipe(flags, "teacher.").student, "student."),
-    )
+    teacher = _inherited_teacher(flags, out, "teacher.")
+    student = _inherited_student(flags, recipe(teacher.task.name).student, "student.")
+    inherited = replace(preset, teacher=teacher, student=student)
     changes = _changes(to_dict(preset), to_dict(Preset()))
     return with_config_file(override(inherited, changes, "preset"), flags)
 
 
 def _inherited_teacher(flags: Sequence[str], out: str | None, prefix: str = "") -> TeacherConfig:
     source = _given(flags, f"{prefix}init_from")
+    task = peek(flags, "--task") or _given(flags, f"{prefix}task.name") or ""
+    suited = recipe_values(task).get("teacher", {})
     if source is None:
-        return _recipe(flags, prefix).teacher
+        return override(TeacherConfig(), suited, "recipe")
     _prepare_process(flags, prefix)
     from rma.train.inherit import teacher_defaults
 
@@ -62,14 +62,12 @@ def _inherited_teacher(flags: Sequence[str], out: str | None, prefix: str = "") 
         settings = teacher_defaults(source, Path(out) if out else None, offered)
     except InputError:  # Training opens the same run and says why. The flags can still be checked.
         return TeacherConfig()
+    if task != settings.task.name:  # Its networks must still fit the source's weights.
+        taken = {key: suited[key] for key in ("task", "world", "ppo", "steps") if key in suited}
+        settings = override(settings, taken, "recipe")
     if _given(flags, f"{prefix}robot") not in (None, settings.robot):
         return replace(settings, overrides=RobotOverrides())  # They describe the other robot.
     return settings
-
-
-def _recipe(flags: Sequence[str], prefix: str) -> Preset:
-    task = peek(flags, "--task") or _given(flags, f"{prefix}task.name") or ""
-    return recipe(task) if recipe_values(task) else Preset()
 
 
 def _inherited_student(

@@ -95,6 +95,12 @@ def compare_runs(
     first = opened[0]
     for other in opened[1:]:
         _check_comparable(first, other)
+        names = [run.task.world_name(world) for run in (first, other)] if world else []
+        if len(set(names)) > 1:
+            raise InputError(
+                f"{world} means {names[0]} to {first.path} and {names[1]} to {other.path}; "
+                "name a world that means the same to both"
+            )
     if policy is None:
         policy = "teacher" if "teacher" in map(default_policy, opened) else "student"
 

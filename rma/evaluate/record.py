@@ -31,7 +31,7 @@ def record_log(
     opened = open_quadruped_run(run)
     if config.seconds > MAX_HOURS * 3600:
         raise InputError(f"seconds: a log may span {MAX_HOURS} hours at most")
-    name = f"{policy}-in-{Path(world).stem}-{config.seed}.rmalog"
+    name = f"{policy}-in-{opened.task.world_name(world)}-{config.seed}.rmalog"
     path = Path(out) if out else opened.output_folder / "recordings" / name
     require_new(path)
     require_writable(path)
@@ -59,6 +59,6 @@ def record_log(
         policy=loading.policy_hash(params, policy),
         robot=Path(opened.config.robot).stem,
         outcome="fall" if fallen.any() else "success",
-        note=f"the {policy} of {opened.name}, simulated in {Path(world).stem}",
+        note=f"the {policy} of {opened.name}, simulated in {opened.task.world_name(world)}",
     )
     return written(path, log.warn(*[f"the robot fell at {time[-1]:.1f} s"] * int(fallen.any())))

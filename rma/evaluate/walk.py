@@ -55,5 +55,6 @@ class Walks:
 
 def _log_row(step: Step) -> tuple[dict[str, Array], Array]:
     sensors, command, truth = step.before.observation
+    sensors = {name: value for name, value in sensors.items() if name != "depth"}
     torque = step.before.environment.sim.torque
     return {**sensors, **truth, "command": command, "torque": torque}, step.after.failed

@@ -41,8 +41,11 @@ class SharedLatent:
         return self.student.spec
 
     def __call__(self, params: Params, history: Array, truth: Signals) -> Estimates:
-        estimate = self.student(params, history[:: self.every], {}).latent
         latent = self.teacher.latent(params, truth)
+        if self.spec.memory:  # Every robot's map moves by the student's read-outs, whoever drives.
+            estimate, readouts, _ = self.student(params, history, {})
+            return Estimates(latent.at[:: self.every].set(estimate[:: self.every]), readouts)
+        estimate = self.student(params, history[:: self.every], {}).latent
         return Estimates(latent.at[:: self.every].set(estimate), {})
 
     def inputs(self, history: Array, truth: Signals, latent: Array) -> tuple[Array, Array, Array]:
@@ -118,7 +121,8 @@ def refit_readouts(
 ) -> Params:
     """Fit the read-outs' last layer and the OOD score to the gait that PPO has left.
 
-    PPO's own rollouts have noise and retried falls in them. Neither z nor the actions change.
+    PPO's own rollouts have noise and retried falls in them. Neither z nor the actions change,
+    except through the map of a student with a camera, which moves by the velocity's read-out.
     """
     environments = min(environments, DistilConfig.environments)
     config = DistilConfig(

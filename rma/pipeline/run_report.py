@@ -128,9 +128,10 @@ def _simulated_log(run: Run, scenario: Recording) -> Log:
     """The whole walk of the robot that stayed up longest."""
     robot = scenario.upright.sum(axis=0).argmax()
     signals = {name: scenario.sensors[name] for name in (*SENSORS, "accel")} | dict(scenario.truth)
+    time = run.config.task.control_dt * np.arange(len(scenario.time))
     return Log(
         "of a scripted walk",
-        {name: Signal(scenario.time, np.asarray(v)[:, robot]) for name, v in signals.items()},
+        {name: Signal(time, np.asarray(v)[:, robot]) for name, v in signals.items()},
         simulated=True,
         gains=(run.robot.kp, run.robot.kd),
     )

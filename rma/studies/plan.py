@@ -18,6 +18,7 @@ from rma.recipes import recipe_values
 DEFAULT_SCALE = "cpu"
 MAX_CELLS = 1000
 SIZE = "teacher.latent_dim"
+_TASK_KEYS = ("teacher.task", "teacher.task.name")
 Policy = Literal["teacher", "student", "no-adapt", "first-estimate", "awr"]
 
 
@@ -140,8 +141,8 @@ def _laid_over(base: Mapping[str, Any], over: Mapping[str, Any]) -> dict[str, An
 def _over_recipe(arm: dict[str, Any]) -> dict[str, Any]:
     """What a study leaves out is as its task's recipe has it."""
     given = dict(flat(arm))
-    task = given.get("teacher.task.name", given.get("teacher.task"))
-    return merge(recipe_values(str(task)), arm)
+    task = next((str(given[key]) for key in _TASK_KEYS if key in given), "")
+    return merge(recipe_values(task), arm)
 
 
 def _require_fit(report: str, varied: list[str], arms: Collection[Arm], file: Path) -> None:
@@ -180,6 +181,8 @@ def _check(grid: Mapping[str, Any], file: Path) -> None:
     for key, choices in grid.items():
         if not isinstance(choices, list) or not choices:
             raise InputError(f"{file}: grid.{key}: give a list of one value or more")
+        if key in _TASK_KEYS and any(recipe_values(str(choice)) for choice in choices[:MAX_CELLS]):
+            raise InputError(f"{file}: grid.{key}: a task with a recipe needs an arm of its own")
         if any(choice in choices[:index] for index, choice in enumerate(choices[:MAX_CELLS])):
             raise InputError(f"{file}: grid.{key}: a value is repeated")
 

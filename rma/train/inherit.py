@@ -8,8 +8,6 @@ from dataclasses import replace
 from pathlib import Path
 
 from envs.config import RobotOverrides
-from envs.robots import ROBOTS
-from envs.settings import shipped_names
 from rma.config import StudentConfig, TeacherConfig
 from rma.recipes import recipe
 from rma.runs.migrations import read_stored
@@ -72,7 +70,7 @@ def _portable(run: Path, offered: Sequence[str]) -> TeacherConfig:
     if config.world.endswith(".toml") and world.is_file():  # The original may have been edited.
         config = replace(config, world=str(world))
     robot = run / "robot.xml"
-    is_there = config.robot in shipped_names(ROBOTS, ".xml") or Path(config.robot).is_file()
-    if not is_there and robot.is_file():  # The copy has the overrides in it already.
+    is_gone = Path(config.robot).suffix and not Path(config.robot).is_file()
+    if is_gone and robot.is_file():  # The copy has the overrides in it already.
         config = replace(config, robot=str(robot), overrides=RobotOverrides())
     return config

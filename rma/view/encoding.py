@@ -84,6 +84,17 @@ def add_sky(spec: mujoco.MjSpec, colour: Sequence[float]) -> None:
     spec.visual.headlight.diffuse = [0.25] * 3
 
 
+def add_tiles(spec: mujoco.MjSpec, geom: str, per_metre: float) -> None:
+    checker = {"rgb1": [1, 1, 1], "rgb2": [0.88] * 3, "width": 64, "height": 64}
+    kind = mujoco.mjtTexture.mjTEXTURE_2D
+    spec.add_texture(
+        name="tiles", type=kind, builtin=mujoco.mjtBuiltin.mjBUILTIN_CHECKER, **checker
+    )
+    tiles = spec.add_material(name="tiles", texuniform=True, texrepeat=[per_metre] * 2, specular=0)
+    tiles.textures[mujoco.mjtTextureRole.mjTEXROLE_RGB] = "tiles"
+    spec.geom(geom).material = "tiles"
+
+
 def captioned(shot: np.ndarray, title: str, lines: Sequence[str], footer: str) -> np.ndarray:
     image = Image.fromarray(shot)
     pen = ImageDraw.Draw(image)

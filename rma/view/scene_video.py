@@ -6,7 +6,7 @@ from envs.errors import InputError
 from rma.config import VideoConfig
 from rma.runs.run import Run
 from rma.terminal import progress
-from rma.view.encoding import Studio, add_sky, captioned, side_by_side
+from rma.view.encoding import Studio, add_sky, add_tiles, captioned, side_by_side
 from rma.view.stage import Moment, Stage
 
 _SECONDS = 4.0
@@ -21,6 +21,7 @@ def film_episodes(
     steps = round((config.seconds or _SECONDS) / stage.dt)
     spec = stage.scenery.spec()
     add_sky(spec, (0.93, 0.93, 0.91))
+    add_tiles(spec, stage.scenery.floor, per_metre=5 / stage.scenery.view.distance)
     drivers = np.arange(len(stage.policies))
     frames = []
     failed_at: dict[str, float | None] = dict.fromkeys(stage.policies)
@@ -70,5 +71,5 @@ def _panel(stage: Stage, studio: Studio, moment: Moment, row: int) -> np.ndarray
     lines = [f"truth: {figures(moment.truth)}"]
     if policy == "student" and not moment.failed[row]:
         lines.append(f"reads: {figures(moment.estimates)}")
-    outcome = ": failed" if moment.failed[row] else ": at its goal" * bool(moment.at_goal[row])
-    return captioned(studio.shot(), policy + outcome, lines, "simulated")
+    outcome = stage.outcome(moment, row)
+    return captioned(studio.shot(), f"{policy}: {outcome}".removesuffix(": "), lines, "simulated")

@@ -99,8 +99,8 @@ class SceneViewer:
             self._sized.wxyz = self._data.xquat[geom.bodyid[0]].copy()
             if self.steps % max(round(page.SECONDS_A_TABLE / stage.dt), 1) == 0:
                 rows = {stage.label(name): (name, 0) for name in stage.scenery.shown}
-                remark = "It failed. " * bool(moment.failed[0])
-                remark += f"{self.successes} of {self.episodes} episodes have succeeded."
+                outcome = stage.outcome(moment, 0) or "under way"
+                remark = f"Now {outcome}. {self.successes} of {self.episodes} have succeeded."
                 truth, estimates = moment.truth, moment.estimates
                 self.table.content = page.estimates_table(rows, truth, estimates, remark)
                 self.plots.draw()

@@ -65,6 +65,12 @@ class Stage:
         data.mocap_pos = moment.pose["mocap_pos"][row]
         model.geom(self.scenery.sized).size = moment.pose["size"][row]
 
+    def outcome(self, moment: Moment, row: int) -> str:
+        """Empty while the episode is under way."""
+        if moment.failed[row]:
+            return self.scenery.failures[moment.pose["failure"][row]]
+        return "at its goal" if moment.at_goal[row] else ""
+
     def label(self, name: str) -> str:
         return f"{name}, {self.world.table[name].unit}".removesuffix(", ")
 

@@ -14,7 +14,7 @@ from rma.config import VideoConfig
 from rma.runs.run import Run
 from rma.terminal import progress
 from rma.view.depth_image import depth_image
-from rma.view.encoding import Studio, add_sky, captioned, side_by_side
+from rma.view.encoding import Studio, add_sky, add_tiles, captioned, side_by_side
 from rma.view.ground_mesh import ground_mesh
 from rma.view.steered import USUAL_FRICTION, Controls, Scene, Sight, Steered, load_box, to_draw
 
@@ -99,11 +99,7 @@ def _walk(
 
 class _Camera(Studio):
     def __init__(self, spec: mujoco.MjSpec, steered: Steered, height: int) -> None:
-        checker = {"rgb1": [1, 1, 1], "rgb2": [0.88] * 3, "width": 64, "height": 64}
-        kind, pattern = mujoco.mjtTexture.mjTEXTURE_2D, mujoco.mjtBuiltin.mjBUILTIN_CHECKER
-        spec.add_texture(name="tiles", type=kind, builtin=pattern, **checker)
-        tiles = spec.add_material(name="tiles", texuniform=True, texrepeat=[2, 2], specular=0)
-        tiles.textures[mujoco.mjtTextureRole.mjTEXROLE_RGB] = spec.geom("floor").material = "tiles"
+        add_tiles(spec, "floor", per_metre=2)
         box = {"type": mujoco.mjtGeom.mjGEOM_BOX, "size": [1, 1, 1], "pos": [0, 0, 1]}
         spec.body("trunk").add_geom(name="load", mass=0, **box)
         spec.stat.extent = 2

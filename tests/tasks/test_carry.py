@@ -168,6 +168,20 @@ def test_a_task_brings_its_recipe_and_flags_still_win(monkeypatch):
         plan_run(None, replace(recipe.teacher, task=replace(recipe.teacher.task, gait_hz=2)))
 
 
+def test_a_recipe_also_holds_when_starting_from_another_run(monkeypatch):
+    given = []
+    monkeypatch.setattr(rma, "run_all", lambda out, preset: given.append(preset))
+    main(["run", "--teacher.init-from", "arm"])
+    main(["run", "--teacher.init-from", "go2", "--task", "stairs"])
+    arm, stairs = given
+    assert plan_run(None, arm.teacher).task.spec.action_size == 4
+    assert arm.student == rma.recipe("carry").student
+    assert (stairs.teacher.task.gait_hz, stairs.teacher.latent_dim) == (2.2, 8)
+    Path("s.toml").write_text('grid."teacher.task.name" = ["walk", "carry"]')
+    with pytest.raises(rma.InputError, match="an arm of its own"):
+        rma.run_study("s.toml")
+
+
 def test_nothing_in_rma_knows_of_arms():
     naming = re.compile(r"gripper|so101|box_pos|tasks\.carry")
     files = [file for file in ROOT.glob("rma/**/*.py") if naming.search(file.read_text("utf-8"))]
@@ -216,3 +230,14 @@ def test_its_exported_file_delivers_a_box():
         state, outcome = step(key, state, targets[None])
         assert not outcome.terminated[0]
     assert trial.is_at_goal(state)[0]
+
+
+@pytest.mark.slow
+def test_the_study_runs():
+    rows = rma.run_study(ROOT / "experiments" / "manipulation.toml", "smoke").rows
+    assert [(row["method"], row["policy"]) for row in rows] == [
+        *(("rma", policy) for policy in ("teacher", "student", "no-adapt")),
+        ("robust", "teacher"),
+        ("robust-history", "student"),
+    ]
+    assert {row["total_steps"] for row in rows if row["policy"] != "teacher"} == {512, 1280}

@@ -25,9 +25,12 @@ from rma.deploy.policy import open_session
 from rma.evaluate.episodes import player
 from rma.evaluate.sweep import sweep_factor
 from rma.learn.belief import Belief
+from rma.learn.joint import SharedLatent
 from rma.runs import learners, loading
 from rma.runs.run import open_run
+from rma.studies.grid import read_study
 from rma.train.teacher import plan_run
+from tests.conftest import ROOT
 from tests.envs import depth_scenes, vendor
 from tests.envs.rigs import GO2, KEY
 
@@ -251,3 +254,38 @@ def test_the_shipped_student_crosses_and_needs_its_camera_for_that():
     sweep = sweep_factor("go2-depth", "blackout", [0, 1], config=few)
     seeing, covered = (point.success_rate for point in sweep.points)
     assert sweep.world == "stairs-validation" and seeing >= 0.8 and covered < seeing
+
+
+@pytest.mark.slow
+@pytest.mark.usefixtures("optimised")
+def test_with_its_camera_covered_it_walks_on_the_level():
+    few = rma.EvalConfig(episodes=20)
+    sweep = sweep_factor("go2-depth", "terrain", [0], world="stairs-covered", config=few)
+    assert sweep.points[0].success_rate >= 0.9
+
+
+def test_the_map_moves_when_ppo_trains_the_policy_under_the_student():
+    run = open_run("go2-depth")
+    student, params = loading.load_policy(run, "student")
+    shared = SharedLatent(loading.network_factory(run).teacher, student.source, every=2)
+    seen = jax.jit(run.task.environment("mujoco").reset, static_argnums=1)(KEY, 2).observation
+
+    def walked(source):
+        step = jax.jit(replace(student, source=source).step)
+        return step(params, student.start(2), *seen)[1].memory.walked
+
+    assert walked(shared).all()
+    np.testing.assert_allclose(walked(shared), walked(student.source), rtol=1e-4)
+
+
+def test_runs_to_which_test_means_different_worlds_are_not_compared_in_it():
+    with pytest.raises(rma.InputError, match="stairs-test"):
+        rma.compare_runs(["go2", "go2-depth"])
+
+
+def test_the_study_gives_the_blind_student_its_own_teacher_and_the_same_budget():
+    study = read_study(ROOT / "experiments" / "perception.toml", "cpu", only=rma.Selection(seeds=1))
+    faulty, clean, blind = study.cells
+    assert faulty.key == clean.key != blind.key and "height_scan" not in blind.run.privileged
+    budgets = {(cell.settings.teacher.steps, cell.settings.student.steps) for cell in study.cells}
+    assert budgets == {(6_000_000, 1_000_000)}

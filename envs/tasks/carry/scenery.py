@@ -15,9 +15,11 @@ from envs.tasks.scenery import View
 @dataclass(frozen=True)
 class CarryScenery:
     arm: Arm
-    view = View(look_at=(0.2, 0, 0.1), distance=0.62, azimuth=140, elevation=-22)
+    view = View(look_at=(0.2, 0, 0.13), distance=0.62, azimuth=130, elevation=-26)
     shown = ("payload", "friction", "box_size")
     sized = "box"
+    floor = "table"
+    failures = ("dropped", "crushed")
 
     def spec(self) -> mujoco.MjSpec:
         spec = mujoco.MjSpec.from_string(self.arm.mjcf)
@@ -30,4 +32,5 @@ class CarryScenery:
             "qpos": state.sim.physics.qpos,
             "mocap_pos": state.observation.command[:, None],
             "size": jnp.tile(state.observation.truth["box_size"] / 2, 3),
+            "failure": (state.damage >= 1).astype(int),
         }
