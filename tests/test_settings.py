@@ -17,7 +17,7 @@ from rma.cli import main
 from rma.config import Selection
 from rma.runs.run import create_run
 from rma.studies.plan import read_plan
-from rma.train.teacher import plan_run
+from rma.train.plan import plan_run
 
 CLEAN = """# Zürich's "floor"
 world = "my “own”\u00a0#1.toml"

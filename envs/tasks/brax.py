@@ -14,9 +14,10 @@ from jax.typing import ArrayLike
 
 from envs.errors import InputError, unknown
 from envs.tasks.environment import Environment, Observation, Outcome, Signals
+from envs.tasks.legless import refuse_quadruped_settings
 from envs.tasks.quantities import Quantity
 from envs.tasks.spec import InputGroup, Spec
-from envs.tasks.task import Setup, Task, refuse_quadruped_settings
+from envs.tasks.task import Setup, Task
 
 SENSED = "state"
 """The entry of an observation that a real system would have. All others are the truth."""

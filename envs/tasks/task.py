@@ -12,9 +12,8 @@ from typing import Any, Literal, Protocol, Self, runtime_checkable
 from jax import Array
 
 from envs.config import RobotOverrides, TaskConfig
-from envs.errors import InputError, unknown
+from envs.errors import unknown
 from envs.robot import Robot
-from envs.settings import to_dict
 from envs.tasks.environment import Environment, Observation, OtherBehaviour, Signals
 from envs.tasks.quantities import Quantity
 from envs.tasks.scenery import Scenery
@@ -133,13 +132,3 @@ class Task(ABC):
 @runtime_checkable
 class TaskDefinition(Protocol):
     def set_up(self, setup: Setup) -> Task: ...
-
-
-def refuse_quadruped_settings(setup: Setup, task: str, own: Sequence[str] = ()) -> None:
-    """They would do nothing, and the run would record them as if they had."""
-    usual = to_dict(TaskConfig(name=setup.config.name))
-    changed = [key for key, value in to_dict(setup.config).items() if value != usual[key]]
-    given = [f"task.{key}" for key in changed if key not in own]
-    given += [key for key in ("robot", "overrides") if getattr(setup, key) != getattr(Setup, key)]
-    if given:
-        raise InputError(f"{given[0]} is only for quadrupeds, and this task is {task}")

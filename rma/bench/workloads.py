@@ -20,7 +20,7 @@ from rma.learn.ppo import PPO
 from rma.runs import loading
 from rma.runs.phase import PhaseFolder
 from rma.train.loop import updates
-from rma.train.teacher import plan_run
+from rma.train.plan import plan_run
 
 _STEPS_IN_A_CALL = 10
 

@@ -37,8 +37,9 @@ from rma.runs import loading
 from rma.runs.guards import create_or_resume
 from rma.runs.run import Run, is_run, open_quadruped_run
 from rma.terminal import say
+from rma.train.plan import plan_run
 from rma.train.student import train_student
-from rma.train.teacher import plan_run, train_planned
+from rma.train.teacher import train_planned
 
 _TWINS = 8
 _SHORTEST_WALK = 3.0  # Seconds. A replay needs a stretch of its own length.

@@ -1,5 +1,6 @@
 """The training flags' defaults: a recipe or `--init-from`'s run, a preset, then `--config`."""
 
+import contextlib
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -34,7 +35,8 @@ def student_settings(flags: Sequence[str], run: str | None = None) -> StudentCon
         _prepare_process(flags, prefix="")
         from rma.train.inherit import student_recipe
 
-        usual = student_recipe(run)
+        with contextlib.suppress(InputError):  # Training opens the same run and says why.
+            usual = student_recipe(run)
     return with_config_file(_inherited_student(flags, usual), flags)
 
 

@@ -9,8 +9,9 @@ from rma.replay.cotrain import cotrain_if_possible
 from rma.runs import loading
 from rma.runs.run import open_run
 from rma.train.joint_student import sharing_network
+from rma.train.plan import plan_run
 from rma.train.student import resolve_student, train_student
-from rma.train.teacher import plan_run, train_planned
+from rma.train.teacher import train_planned
 
 
 def run_all(out: str | Path, preset: Preset = Preset()) -> Report:

@@ -122,7 +122,7 @@ class Run:
         """Its task, for work that holds a factor of its worlds."""
         if not isinstance(self.task, FactorTask):
             raise InputError(
-                f"this needs a table of factors, and the task {self.task_name} has none"
+                f"this is only for quadrupeds and built-in tasks, and the task is {self.task_name}"
             )
         return self.task
 

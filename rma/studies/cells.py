@@ -19,8 +19,9 @@ from rma.studies.keys import digest, keyed
 from rma.studies.measures import take
 from rma.studies.origin import origin_of
 from rma.terminal import say
+from rma.train.plan import plan_run
 from rma.train.student import train_student
-from rma.train.teacher import plan_run, train_teacher
+from rma.train.teacher import train_teacher
 
 RowsOrFailure = tuple[Measure, list[Row]] | str
 """A measure with its rows, or the reason why it failed."""

@@ -20,8 +20,8 @@ from rma.runs.user_files import METHOD, TASK
 from rma.studies.keys import digest, keyed
 from rma.studies.plan import Pick, Scoring, Settings, flat, read_plan
 from rma.train.joint_student import sharing_network
+from rma.train.plan import plan_run
 from rma.train.student import resolve_student
-from rma.train.teacher import plan_run
 
 
 class Measure(NamedTuple):

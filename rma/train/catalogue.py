@@ -82,7 +82,7 @@ def describe_worlds(
     """The ranges that this robot meets in these worlds, or in all that are shipped."""
     loaded = load_task(Setup(TaskConfig(name=TASK.locate(task)), str(robot)))
     if not isinstance(loaded, FactorTask):
-        raise InputError(f"this needs a table of factors, and the task {task} has none")
+        raise InputError(f"this is only for quadrupeds and built-in tasks, and the task is {task}")
     names = [str(world) for world in worlds] or loaded.world_names
     summaries = {name: _summary(loaded.fitted(loaded.load_world(name))) for name in names}
     factors = {name: (row.unit, row.about) for name, row in loaded.world.table.items()}

@@ -31,7 +31,8 @@ class Moment(NamedTuple):
 
 def require_showable(run: Run) -> None:
     if not (run.task.scenery or isinstance(run.task, WalkTask)):
-        raise InputError(f"there is nothing to draw, as the task {run.task_name} has no scene")
+        task = run.task_name
+        raise InputError(f"this is only for quadrupeds and built-in tasks, and the task is {task}")
 
 
 class Stage:

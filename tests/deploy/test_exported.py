@@ -39,7 +39,7 @@ from rma.pipeline import on_robot
 from rma.pipeline.on_robot import evaluate_on_robot
 from rma.runs import loading
 from rma.runs.learners import joint_student
-from rma.train.teacher import plan_run
+from rma.train.plan import plan_run
 from tests.conftest import ROOT
 from tests.deploy import mocks
 from tests.envs import vendor
@@ -152,7 +152,7 @@ def test_folding_changes_no_output(mask):
         scores = jnp.concatenate([2 * hidden[:3] + np.array([0, mask, 0]), y - 1]) / 2
         return mixed, jnp.exp(scores), x[:3] * y, 1 / (1 + y * y)
 
-    built = graph.Graph(step, {"x": 4, "y": 3}, ("mixed", "weights", "product", "quotient"))
+    built = graph.Graph(step, {"x": (4,), "y": (3,)}, ("mixed", "weights", "product", "quotient"))
     Path("p.onnx").write_bytes(graph.to_onnx(built, {}))
     x, y = np.float32([0.5, -1, 2, 0.1]), np.float32([-3, 0.2, 1])
     found = open_session("p.onnx").run(built.outputs, {"x": x, "y": y})
@@ -172,7 +172,7 @@ def test_a_layer_takes_in_only_what_moves_within_its_rows(move):
     def step(x):
         return (elu(move(x.reshape(30, 20)) @ kernel + 1).ravel(),)
 
-    Path("p.onnx").write_bytes(graph.to_onnx(graph.Graph(step, {"x": 600}, ("y",)), {}))
+    Path("p.onnx").write_bytes(graph.to_onnx(graph.Graph(step, {"x": (600,)}, ("y",)), {}))
     x = np.random.default_rng(1).normal(size=600).astype("f")
     np.testing.assert_allclose(open_session("p.onnx").run(["y"], {"x": x}), step(x), atol=1e-4)
 

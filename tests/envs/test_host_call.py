@@ -29,7 +29,7 @@ robot = load_robot("go2")
 model = build_model(robot, 0.01)
 physics = Physics(np.float32([[0, 0, 1, 1, 0, 0, 0, *robot.home]]), np.zeros((1, 18), np.float32))
 forces = Forces(physics.qvel, np.zeros((1, 3), np.float32), None)
-physics, _ = jax.jit(make_engine("mujoco", model).step)({}, physics, forces)
+physics, *_ = jax.jit(make_engine("mujoco", model).step)({}, physics, forces)
 print(events.count("cache_hits"), np.asarray(physics.qvel)[0, 2])
 """
 ENDLESS = """

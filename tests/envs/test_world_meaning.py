@@ -10,7 +10,7 @@ import rma
 from envs.errors import InputError
 from envs.worlds import load_world
 from rma.evaluate.record import record_log
-from rma.train.teacher import plan_run
+from rma.train.plan import plan_run
 from tests.envs.rigs import GO2, KEY
 
 

@@ -60,7 +60,7 @@ def test_torque_and_cost_of_transport_of_a_known_motion():
     steps = np.array([10, 40])
     sums = {name: steps * value for name, value in environment._measure(motion).items()}
     no = np.zeros(2, bool)
-    found = paired.estimates(SimpleNamespace(fell=no, diverged=no, steps=steps, metrics=sums), 12)
+    found = paired.estimates(SimpleNamespace(succeeded=~no, steps=steps, metrics=sums), 12)
     assert found["rms_torque"].value == pytest.approx(3)
     weight = (run.robot.mass + 5) * 9.81
     assert found["cost_of_transport"].value == pytest.approx(36 / (weight * 0.5), rel=1e-3)

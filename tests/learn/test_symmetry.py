@@ -10,7 +10,7 @@ import rma
 from rma.learn.config import StudentNetwork
 from rma.learn.symmetry import Mirror
 from rma.runs import loading
-from rma.train.teacher import plan_run
+from rma.train.plan import plan_run
 
 KEY = jax.random.PRNGKey(0)
 SWAPPED_LEGS = [3, 4, 5, 0, 1, 2, 9, 10, 11, 6, 7, 8]

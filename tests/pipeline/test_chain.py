@@ -23,7 +23,7 @@ from rma.evaluate.evaluation import evaluation_environment
 from rma.runs import arrays, loading
 from rma.runs.run import create_run, open_run
 from rma.runs.ship import ship_run
-from rma.train.teacher import plan_run
+from rma.train.plan import plan_run
 from tests.conftest import ROOT
 
 SMOKE = PRESETS["smoke"]

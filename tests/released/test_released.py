@@ -15,7 +15,7 @@ from rma.deploy.policy import INPUTS, Policy
 from rma.files import write_toml
 from rma.logs.layout import load_layout
 from rma.runs.run import resume_run
-from rma.train.teacher import plan_run
+from rma.train.plan import plan_run
 from tests.released import program_v1
 from tests.released.surface import surface
 

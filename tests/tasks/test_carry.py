@@ -20,7 +20,7 @@ from rma.cli import main
 from rma.deploy.policy import open_session
 from rma.evaluate.ablate import ablate_latent
 from rma.evaluate.sweep import rank_effects, sweep_factor
-from rma.train.teacher import plan_run
+from rma.train.plan import plan_run
 from tests.conftest import ROOT
 
 KEY = jax.random.PRNGKey(0)
@@ -202,8 +202,9 @@ def test_the_shipped_student_adapts_and_reads_the_mass():
 @pytest.mark.slow
 def test_sweeps_the_ablation_and_the_report_work_on_it(tmp_path):
     few = rma.EvalConfig(episodes=16)
-    sweep = sweep_factor("arm", "payload", [0.125, 0.95], config=few)
-    assert sweep.points[0].success_rate > 0.7 > 0.3 > sweep.points[1].success_rate
+    # At a friction of 0.05, any grip that holds a box crushes it.
+    greasy, usual = sweep_factor("arm", "friction", [0.05, 0.8], config=few).points
+    assert greasy.success_rate == 0 and usual.success_rate > 0.7
     (tmp_path / "w.toml").write_text("[factors]\nbox_offset = 0.03\ndelay = 0.01")
     assert rank_effects("arm", world="w.toml", config=few).effects[0].factor == "box_offset"
     decoded = {

@@ -13,7 +13,7 @@ from envs.geometry import swap_sides
 from envs.settings import merge, override
 from envs.world import Event
 from rma.cli import main
-from rma.train.teacher import plan_run
+from rma.train.plan import plan_run
 from tests.conftest import ROOT
 
 EXAMPLES = ROOT / "examples"

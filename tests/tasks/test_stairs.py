@@ -29,7 +29,7 @@ from rma.learn.joint import SharedLatent
 from rma.runs import learners, loading
 from rma.runs.run import open_run
 from rma.studies.grid import read_study
-from rma.train.teacher import plan_run
+from rma.train.plan import plan_run
 from tests.conftest import ROOT
 from tests.envs import depth_scenes, vendor
 from tests.envs.rigs import GO2, KEY

@@ -15,7 +15,7 @@ from envs.settings import override
 from rma.cli.commands import COMMANDS
 from rma.config import PRESETS
 from rma.runs.run import create_run, open_run, resume_run
-from rma.train.teacher import plan_run
+from rma.train.plan import plan_run
 from tests.conftest import ROOT
 from tests.envs import vendor
 

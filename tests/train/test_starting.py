@@ -19,7 +19,7 @@ from rma.runs import loading
 from rma.runs.phase import PhaseFolder
 from rma.runs.run import SHIPPED, create_run, open_run, resume_run
 from rma.train import warm_start
-from rma.train.teacher import plan_run
+from rma.train.plan import plan_run
 from tests.envs import vendor
 from tests.train.counter import count_to
 

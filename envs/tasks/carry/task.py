@@ -18,8 +18,9 @@ from envs.tasks.carry.scenery import CarryScenery
 from envs.tasks.carry.simulator import ArmSimulator
 from envs.tasks.environment import Observation, Signals
 from envs.tasks.factor_task import FactorTask
+from envs.tasks.legless import refuse_quadruped_settings
 from envs.tasks.quantities import Quantity
-from envs.tasks.task import Setup, refuse_quadruped_settings
+from envs.tasks.task import Setup
 from envs.world import World
 from envs.worlds import load_world, world_values
 

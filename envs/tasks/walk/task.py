@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-import mujoco
 import numpy as np
 import tomlkit
 from jax import Array
@@ -17,17 +16,15 @@ from envs.factors.row import Factor
 from envs.ground.scan import SCAN_SCALE, SCAN_SIZE
 from envs.robot import GO2_MASS, Robot, mass_ratio
 from envs.robots import load_robot_with_notes, load_stored_robot
-from envs.scene import GRAVITY
-from envs.tasks.environment import Metrics, Observation, OtherBehaviour, Signals
+from envs.tasks.environment import Observation, OtherBehaviour, Signals
 from envs.tasks.factor_task import FactorTask
-from envs.tasks.paper.rewards import Step, table_metrics
 from envs.tasks.quantities import Quantity
 from envs.tasks.task import Setup
 from envs.tasks.walk import course, other_gaits
-from envs.tasks.walk.environment import WalkEnvironment, tracking_metrics
+from envs.tasks.walk.environment import WalkEnvironment
 from envs.tasks.walk.gait import Gait
-from envs.tasks.walk.motion import Motion
 from envs.tasks.walk.observations import walk_spec
+from envs.tasks.walk.reporting import evaluation_metrics, file_metadata
 from envs.tasks.walk.rewards import BONUSES, COSTS, Reward
 from envs.world import World
 from envs.worlds import load_world, world_values
@@ -154,7 +151,7 @@ class WalkTask(FactorTask):
         if world.is_course:
             world = replace(world, command=world.command or course.COMMAND)
             config = replace(config, episode_seconds=course.trial_seconds(world))
-        options = {"measure": _evaluation_metrics, "trial": True}
+        options = {"measure": evaluation_metrics, "trial": True}
         return self.environment_in(world, engine, config, watched, **options)
 
     def other_behaviour(self, engine: str, watched: Sequence[str] = ()) -> OtherBehaviour | None:
@@ -194,29 +191,7 @@ class WalkTask(FactorTask):
         return {"robot.xml": self.robot.mjcf, "world.toml": tomlkit.dumps(world_values(self.world))}
 
     def export_metadata(self) -> dict[str, Any]:
-        lowest, highest = mujoco.MjModel.from_xml_string(self.robot.mjcf).jnt_range[1:].T
-        unlimited = lowest == highest
-        return {
-            "joint_names": self.robot.joints,
-            "home": self.robot.home.tolist(),
-            "kp": self.robot.kp,
-            "kd": self.robot.kd,
-            "control_dt": self.config.control_dt,
-            "max_command": self.config.max_command,
-            "lowest_angle": np.where(unlimited, -1e3, lowest).tolist(),
-            "highest_angle": np.where(unlimited, 1e3, highest).tolist(),
-            "robot": self.robot.mjcf,
-        }
-
-
-def _evaluation_metrics(motion: Motion) -> Metrics:
-    """Any walk can also be scored by the columns of the paper's Table II, and by its effort."""
-    tracking = tracking_metrics(motion)
-    effort = {
-        "power": (motion.torque * motion.joint_vel).clip(min=0).sum(axis=-1),
-        "weight_times_speed": (motion.robot.mass + motion.payload) * GRAVITY * tracking["speed"],
-    }
-    return tracking | table_metrics(Step.of(motion)) | effort
+        return file_metadata(self.robot, self.config)
 
 
 def _with_weights(walk: Walk, weights: dict[str, float]) -> Walk:
