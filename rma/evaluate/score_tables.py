@@ -20,7 +20,7 @@ def headline(evaluations: Sequence[Evaluation]) -> Table:
     if first_one.checkpoint_steps:
         title += f"; unfinished, at {first_one.checkpoint_steps:,} steps"
     if short := sum(e.short_of_goal for e in evaluations):
-        title += f"; {short} ended short of their goal, and count as failures"
+        title += f"; {short} missed their goal"
     if diverged := sum(e.diverged for e in evaluations):
         title += f"; {diverged} diverged, and count as falls"
     return Table(title, ["", *policies], rows)
