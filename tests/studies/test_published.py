@@ -32,7 +32,8 @@ def test_every_published_score_is_of_its_studys_settings_or_is_marked_as_stale(n
 
 
 def test_every_study_has_a_block():
-    assert {"paper", "latent", "methods", "randomisation"} <= {match[2] for match in BLOCKS}
+    studies = {"paper", "latent", "methods", "randomisation", "perception", "manipulation"}
+    assert studies <= {match[2] for match in BLOCKS}
 
 
 def test_the_blocks_are_all_on_the_page_of_results_and_no_figure_is_left_over():

@@ -243,9 +243,7 @@ def crosses_in_the_vendors_model(file, seed, rise=0.13, covered=False):
 
 @pytest.mark.slow
 def test_the_exported_file_crosses_stairs_in_the_vendors_model(exported):
-    crossed = sum(crosses_in_the_vendors_model(exported, seed) for seed in range(10))
-    print(f"crossed in {crossed} of 10")
-    assert crossed >= 8
+    assert sum(crosses_in_the_vendors_model(exported, seed) for seed in range(10)) >= 8
     assert crosses_in_the_vendors_model(exported, 0, rise=1e-4, covered=True)
 
 
