@@ -26,7 +26,11 @@ def heading(quat: Array) -> Array:
 
 def to_heading_frame(vector: Array, quat: Array) -> Array:
     """A world vector as (forward, left[, up]), in the level frame that turns with the trunk."""
-    yaw = heading(quat)
+    return to_turned_frame(vector, heading(quat))
+
+
+def to_turned_frame(vector: Array, yaw: Array) -> Array:
+    """A world vector as (forward, left[, up]), in the level frame that is turned by `yaw`."""
     forward = jnp.cos(yaw) * vector[..., 0] + jnp.sin(yaw) * vector[..., 1]
     left = jnp.cos(yaw) * vector[..., 1] - jnp.sin(yaw) * vector[..., 0]
     return jnp.concatenate([forward[..., None], left[..., None], vector[..., 2:]], axis=-1)

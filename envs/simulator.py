@@ -22,7 +22,7 @@ from envs.config import CORE_FACTORS
 from envs.delay import DelayBuffer, look_back
 from envs.engines import make_engine
 from envs.engines.base import Fields, Forces, Physics
-from envs.factors.hooks import Memories, apply_factors, nominal_plant, run_hooks
+from envs.factors.hooks import Memories, apply_factors, nominal_plant, run_hooks, run_sensing
 from envs.factors.row import Drive, Plant, Sensing, Values
 from envs.factors.sensors import READINGS
 from envs.ground.ground import Ground
@@ -286,10 +286,7 @@ class Simulator:
             quat=geometry.turn_slightly(quat, noise.attitude * on_attitude),
             accel=accel + noise.accel * on_accel,
         )
-        # At an episode's start, the factors have no memories yet.
-        initial = {f.name: jax.vmap(f.memory)(sensing) for f in self._active if f.memory}
-        memories = initial | state.memories
-        sensing, memories = run_hooks(self._active, "sense", sensing, memories, values)
+        sensing, memories = run_sensing(self._active, sensing, state.memories, values)
         sensors = {name: getattr(sensing, name) for name in READINGS}
         sensors["applied_target"] = state.target_buffer.last_sent
         if state.camera:

@@ -64,3 +64,11 @@ def run_hooks(
         if factor.memory:
             memories[factor.name] = subject.memory
     return subject, memories
+
+
+def run_sensing(
+    factors: Sequence[Factor], sensing: Sensing, memories: Memories, values: Values
+) -> tuple[Sensing, Memories]:
+    """The `sense` hooks. At an episode's start, this also gives the factors their memories."""
+    initial = {factor.name: jax.vmap(factor.memory)(sensing) for factor in factors if factor.memory}
+    return run_hooks(factors, "sense", sensing, initial | memories, values)

@@ -12,6 +12,8 @@ import mujoco
 import numpy as np
 from jax import Array
 
+from envs.geometry import to_turned_frame
+
 NAME = "so101"
 MJCF = Path(__file__).with_name(f"{NAME}.xml")
 JOINTS = ("shoulder_pan", "shoulder_lift", "elbow_flex", "wrist_flex", "wrist_roll")
@@ -91,8 +93,4 @@ class Arm:
 
 def seen_from(place: Array, vector: Array) -> Array:
     """A vector of the world as (outwards, left[, up]) for a gripper at this place."""
-    cos = jnp.cos(place[..., 1:2])
-    sin = jnp.sin(place[..., 1:2])
-    x = vector[..., :1]
-    y = vector[..., 1:2]
-    return jnp.concatenate([cos * x + sin * y, cos * y - sin * x, vector[..., 2:]], axis=-1)
+    return to_turned_frame(vector, place[..., 1])

@@ -17,7 +17,7 @@ from envs import motors
 from envs.delay import DelayBuffer, look_back
 from envs.engines import make_engine
 from envs.engines.base import Fields, Forces, Physics
-from envs.factors.hooks import Memories, apply_factors, nominal_plant, run_hooks
+from envs.factors.hooks import Memories, apply_factors, nominal_plant, run_hooks, run_sensing
 from envs.factors.row import Drive, Plant, Sensing, Values
 from envs.scene import add_contact_sensor
 from envs.tasks.carry.arm import JOINTS, Arm
@@ -170,9 +170,7 @@ class ArmSimulator:
             joint_vel=speed + self.world.noise.joint_vel * white[1],
             **dict.fromkeys(("foot_force", "gyro", "quat", "accel"), absent),
         )
-        initial = {f.name: jax.vmap(f.memory)(sensing) for f in self._active if f.memory}
-        memories = initial | state.memories
-        sensing, memories = run_hooks(self._active, "sense", sensing, memories, values)
+        sensing, memories = run_sensing(self._active, sensing, state.memories, values)
         sensors = {
             "joint_pos": sensing.joint_pos,
             "joint_vel": sensing.joint_vel,
