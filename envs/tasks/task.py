@@ -58,8 +58,8 @@ class Task(ABC):
     privileged_lag = 0
     privileged_noise = 0.0
     """How late and how noisily its teacher is told them in training, unless PPO's config says."""
-    reads_logs = False
-    """Its student needs no signal that a quadruped's log lacks."""
+    missing_from_logs: str | None = "signals"
+    """What its student needs that a quadruped's log lacks, or None if it reads such logs."""
     success_means = "do not end early"
     """It ends the sentence "Success is the share of episodes that"."""
     scenery: Scenery | None = None

@@ -24,7 +24,7 @@ def run_all(out: str | Path, preset: Preset = Preset()) -> Report:
     train_planned(planned)
     train_student(out, preset.student)
     run = open_run(out)
-    if not (preset.real_log and preset.with_cotraining and run.task.reads_logs):
+    if not (preset.real_log and preset.with_cotraining and run.reads_logs):
         return write_report(out, "public" if preset.real_log else None, config=preset.eval)
     seen = public_walk(run, "walk-a")
     if seen is None:

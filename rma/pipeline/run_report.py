@@ -69,12 +69,12 @@ def write_report(
     config = override(config, {}, "eval")
     opened = open_run(run)
     task = opened.task
-    if log == "public" and not task.reads_logs:
+    if log == "public" and not opened.reads_logs:
         log = None
     if log or cotrained:
         loading.require_log_reader(opened)
     controller, params = loading.load_policy(opened, "student")
-    readers = [opened, *([open_run(cotrained)] if cotrained else [])] if task.reads_logs else []
+    readers = [opened, *([open_run(cotrained)] if cotrained else [])] if opened.reads_logs else []
     path = public_walk(opened, "walk-b") if log == "public" else log
     given_log = read_log(path, layout) if path else None
     on_log = [replay_and_assess(reader, given_log) for reader in readers] if given_log else []

@@ -45,7 +45,7 @@ def distillation(run: Run, student: Student, other_gaits: Dataset | None = None)
 
 def other_gait_steps(run: Run, config: StudentConfig) -> int:
     """How many the phase 2 of this config records, on top of its own steps."""
-    has_branch = run.task.reads_logs and config.network.limb_history
+    has_branch = run.reads_logs and config.network.limb_history
     return min(config.other_gait_steps, config.steps // 2) if has_branch else 0
 
 

@@ -51,7 +51,7 @@ def network_factory(run: Run) -> NetworkFactory:
 
 
 def estimated_latent(run: Run, student: Student) -> EstimatedLatent:
-    may_have_one = run.task.reads_logs and not student.config.network.limb_history
+    may_have_one = run.reads_logs and not student.config.network.limb_history
     odometer = Odometer(joints_by_leg, "velocity", outputs=3) if may_have_one else None
     source = network_factory(run).student(student.config.network, student.record.readouts, odometer)
     return replace(source, squashed=not run.method.has_teacher)
@@ -88,10 +88,8 @@ def load_snapshot(run: Run, policy: str, path: Path) -> tuple[Controller, Params
 
 
 def require_log_reader(run: Run) -> None:
-    if not run.quadruped.reads_logs:
-        raise InputError(
-            f"{run.path} has the task {run.task_name}, some of whose signals logs lack"
-        )
+    if missing := run.quadruped.missing_from_logs:
+        raise InputError(f"{run.path} has the task {run.task_name}, whose {missing} logs lack")
 
 
 def policy_hash(params: Params, policy: str = "student") -> str:

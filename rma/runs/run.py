@@ -118,6 +118,11 @@ class Run:
         return self.task
 
     @property
+    def reads_logs(self) -> bool:
+        """Whether its student can be replayed over a quadruped's log."""
+        return self.task.missing_from_logs is None
+
+    @property
     def with_factors(self) -> FactorTask:
         """Its task, for work that holds a factor of its worlds."""
         if not isinstance(self.task, FactorTask):

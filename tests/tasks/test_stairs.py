@@ -203,6 +203,11 @@ def test_the_runner_refuses_a_file_that_needs_a_camera(exported, command, capsys
     assert "needs a depth camera" in line
 
 
+def test_a_log_is_refused_because_it_has_no_depth():
+    with pytest.raises(rma.InputError, match="depth images logs lack"):
+        loading.require_log_reader(open_run("go2-depth"))
+
+
 def crosses_in_the_vendors_model(file, seed, rise=0.13, covered=False):
     """Plain MuJoCo at 2 ms with torque motors, a head, and the file's own account of its camera."""
     session = open_session(file)

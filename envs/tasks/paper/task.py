@@ -59,7 +59,7 @@ class PaperTask(WalkTask):
     environment_type = PaperEnvironment
     privileged_lag = 0
     privileged_noise = 0.0
-    reads_logs = False
+    missing_from_logs = "foot contacts"
 
     def __init__(self, setup: Setup) -> None:
         super().__init__(Walk(), setup)

@@ -26,7 +26,7 @@ _WALK = Walk(
 
 class StairsTask(WalkTask):
     environment_type = StairsEnvironment
-    reads_logs = False
+    missing_from_logs = "depth images"
     aliases = _OWN_WORLDS
     sweep_world = ranking_world = "stairs-validation"
 

@@ -67,7 +67,7 @@ class WalkTask(FactorTask):
     environment_type = WalkEnvironment
     privileged_lag = 12
     privileged_noise = 0.3
-    reads_logs = True
+    missing_from_logs: str | None = None
     success_means = "have no fall, and on a course of stairs end past its last step"
     # Style and effort do not count.
     ranked_by = ("reward/velocity", "reward/velocity_far", "reward/yaw_rate")
