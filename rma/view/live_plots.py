@@ -7,7 +7,7 @@ import numpy as np
 
 from rma.report.plots import ESTIMATE, PALETTE, TRUTH
 from rma.view.stage import Moment
-from rma.view.steered import Sight
+from rma.view.steered import Glimpse
 
 _SECONDS = 6.0
 _ESTIMATES = {"friction": "friction", "payload": "payload, kg", "velocity": "forward, m/s"}
@@ -18,16 +18,16 @@ class LivePlots:
         self.charts: dict[str, Any] = {}
         self._gui = gui
         self._dt = dt
-        self._sights: deque[Sight | Moment] = deque(maxlen=round(_SECONDS / dt))
+        self._glimpses: deque[Glimpse | Moment] = deque(maxlen=round(_SECONDS / dt))
 
-    def add(self, sight: Sight | Moment) -> None:
-        self._sights.append(sight)
+    def add(self, glimpse: Glimpse | Moment) -> None:
+        self._glimpses.append(glimpse)
 
     def draw(self) -> None:
         """Each chart is made when it first has something to show."""
-        sights = self._sights
-        latents = np.array([sight.latent[0] for sight in sights])
-        estimates = sights[-1].estimates
+        glimpses = self._glimpses
+        latents = np.array([glimpse.latent[0] for glimpse in glimpses])
+        estimates = glimpses[-1].estimates
         if latents.size:
             lines = {
                 (f"z{index}", PALETTE[index % len(PALETTE)]): values
@@ -36,13 +36,13 @@ class LivePlots:
             self._show("the student's z" if estimates else "the teacher's z", lines)
         for name, title in _ESTIMATES.items():
             if name in estimates:
-                truth = np.array([sight.truth[name][0, 0] for sight in sights])
-                student = np.array([sight.estimates[name][0, 0] for sight in sights])
+                truth = np.array([glimpse.truth[name][0, 0] for glimpse in glimpses])
+                student = np.array([glimpse.estimates[name][0, 0] for glimpse in glimpses])
                 self._show(title, {("truth", TRUTH): truth, ("student", ESTIMATE): student})
 
     def _show(self, title: str, lines: dict[tuple[str, str], np.ndarray]) -> None:
         """`lines` are by their label and colour."""
-        seconds = self._dt * np.arange(1 - len(self._sights), 1)
+        seconds = self._dt * np.arange(1 - len(self._glimpses), 1)
         data = (seconds, *lines.values())
         if title in self.charts:
             self.charts[title].data = data

@@ -51,7 +51,7 @@ class Scene(NamedTuple):
     key: Array
 
 
-class Sight(NamedTuple):
+class Glimpse(NamedTuple):
     qpos: np.ndarray
     fallen: np.ndarray
     truth: dict[str, np.ndarray]
@@ -116,16 +116,16 @@ class Steered:
         self._image_shape = task.image_shapes.get("depth")
         self.has_camera = self._image_shape is not None
 
-        scenery = _usual(task.world) if world is None else task.load_world(world)
+        shown = _usual(task.world) if world is None else task.load_world(world)
         steered = {
             "friction": Draw((USUAL_FRICTION, USUAL_FRICTION)),
             "payload": Draw((0, 0)),
             "push": Draw((0, 0)),
         }
-        events = tuple(event for event in scenery.events if event.factor not in steered)
-        scenery = replace(scenery, factors=scenery.factors | steered, events=events)
-        self._environment = task.environment_in(scenery, "mujoco", task.config, run.watched)
-        self.on_course = scenery.is_course
+        events = tuple(event for event in shown.events if event.factor not in steered)
+        shown = replace(shown, factors=shown.factors | steered, events=events)
+        self._environment = task.environment_in(shown, "mujoco", task.config, run.watched)
+        self.on_course = shown.is_course
         self.uneven = self._environment.simulator.ground.uneven
         self._loop = ClosedLoop(self._environment, board)
         self._start = jax.jit(self._started, static_argnums=1)
@@ -136,9 +136,9 @@ class Steered:
         return self._start(jax.random.PRNGKey(seed), count)
 
     @loading.full_precision()
-    def step(self, scene: Scene, controls: Controls) -> tuple[Scene, Sight]:
-        scene, sight = self._step(self._weights, scene, controls)
-        return scene, jax.device_get(sight)
+    def step(self, scene: Scene, controls: Controls) -> tuple[Scene, Glimpse]:
+        scene, glimpse = self._step(self._weights, scene, controls)
+        return scene, jax.device_get(glimpse)
 
     def surface(self, scene: Scene) -> Surface:
         """The ground of the first robot, which all others share."""
@@ -159,7 +159,7 @@ class Steered:
         one = one._replace(environment=walk._replace(sim=sim))
         return Scene(jax.tree.map(lambda x: jnp.repeat(x, count, axis=0), one), key)
 
-    def _stepped(self, weights: tuple, scene: Scene, given: Controls) -> tuple[Scene, Sight]:
+    def _stepped(self, weights: tuple, scene: Scene, given: Controls) -> tuple[Scene, Glimpse]:
         walk = scene.loop.environment
         qpos, qvel = walk.sim.physics
         left = rotate(jnp.array([0.0, 1, 0]), qpos[:, 3:7])[:, :2]
@@ -179,7 +179,7 @@ class Steered:
         state = scene.loop._replace(environment=walk)
         step = self._loop.step((weights, given.policy), state, step_key)
         physics = step.after.environment.sim.physics
-        sight: Any = (
+        glimpse: Any = (
             self._environment.simulator.link_pose(physics),
             step.after.failed,
             walk.observation.truth,
@@ -187,7 +187,7 @@ class Steered:
             step.control.estimates.latent,
             depth,
         )
-        return Scene(step.after, key), Sight(*sight)
+        return Scene(step.after, key), Glimpse(*glimpse)
 
 
 def _usual(world: World) -> World:

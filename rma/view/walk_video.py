@@ -16,7 +16,7 @@ from rma.terminal import progress
 from rma.view.depth_image import depth_image
 from rma.view.encoding import Studio, add_sky, add_tiles, captioned, side_by_side
 from rma.view.ground_mesh import ground_mesh
-from rma.view.steered import USUAL_FRICTION, Controls, Scene, Sight, Steered, load_box, to_draw
+from rma.view.steered import USUAL_FRICTION, Controls, Glimpse, Scene, Steered, load_box, to_draw
 
 _LOAD_AT = 2.0
 _PUSH_AT = 4.0
@@ -54,12 +54,12 @@ def film_walk(
     script = replace(usual, **given)
     command = (config.speed is None and run.world.command) or (script.speed, 0, 0)
     scene = steered.start(len(steered.policies), config.seed)
-    sights = list(_walk(steered, scene, command, script))
+    glimpses = list(_walk(steered, scene, command, script))
 
     spec = to_draw(run.robot, level_floor=steered.on_course or not steered.uneven)
     spec.visual.headlight.ambient = [0.65] * 3
     spec.visual.headlight.diffuse = [0.55] * 3
-    places = np.concatenate([sight.qpos[:, :2] for sight in sights])
+    places = np.concatenate([glimpse.qpos[:, :2] for glimpse in glimpses])
     if steered.uneven:
         add = _add_course if steered.on_course else _add_ground
         add(spec, steered.surface(scene), places.min(axis=0), places.max(axis=0))
@@ -67,14 +67,14 @@ def film_walk(
     frames = []
     fell_at: dict[str, float | None] = dict.fromkeys(steered.policies)
     camera = _Camera(spec, steered, config.height)
-    with camera, progress("video", 0, len(sights)) as advance:
-        for step, sight in enumerate(sights):
-            for name, has_fallen in zip(steered.policies, sight.fallen, strict=True):
+    with camera, progress("video", 0, len(glimpses)) as advance:
+        for step, glimpse in enumerate(glimpses):
+            for name, has_fallen in zip(steered.policies, glimpse.fallen, strict=True):
                 if has_fallen and fell_at[name] is None:
                     fell_at[name] = step * steered.dt
             if step % every == 0:
                 panels = [
-                    _panel(camera.of_robot(sight, row), sight, row, name, fell_at[name])
+                    _panel(camera.of_robot(glimpse, row), glimpse, row, name, fell_at[name])
                     for row, name in enumerate(steered.policies)
                 ]
                 frames.append(side_by_side(panels))
@@ -84,7 +84,7 @@ def film_walk(
 
 def _walk(
     steered: Steered, scene: Scene, command: tuple[float, ...], script: _Script
-) -> Iterator[Sight]:
+) -> Iterator[Glimpse]:
     count = len(steered.policies)
     size = mass_ratio(steered.robot.mass, GO2_MASS)
     for step in range(round(script.seconds / steered.dt)):
@@ -93,8 +93,8 @@ def _walk(
         push = size * script.push * (_PUSH_AT <= time < _SLIP_AT)
         rows = command, [friction], [size * script.payload * (time >= _LOAD_AT)], [0, push], [0]
         alike = (np.tile(np.array(row, np.float32), (count, 1)) for row in rows)
-        scene, sight = steered.step(scene, Controls(np.arange(count), *alike))
-        yield sight
+        scene, glimpse = steered.step(scene, Controls(np.arange(count), *alike))
+        yield glimpse
 
 
 class _Camera(Studio):
@@ -112,18 +112,20 @@ class _Camera(Studio):
         self.view.elevation = elevation
         self._raised: dict[int, float] = {}
 
-    def of_robot(self, sight: Sight, row: int) -> np.ndarray:
+    def of_robot(self, glimpse: Glimpse, row: int) -> np.ndarray:
         load = self.model.geom("load")
-        sides, load.pos = load_box(self._robot, sight.truth["payload"][row, 0])
+        sides, load.pos = load_box(self._robot, glimpse.truth["payload"][row, 0])
         load.size = sides / 2
         load.rgba = _LOAD if sides.any() else (0, 0, 0, 0)
-        slippery = sight.truth["friction"][row, 0] < 0.99 * USUAL_FRICTION
+        slippery = glimpse.truth["friction"][row, 0] < 0.99 * USUAL_FRICTION
         self.model.geom("floor").rgba = _ICE if slippery else _FLOOR
-        self.data.qpos = sight.qpos[row]
-        ground_height = sight.qpos[row, 2] - sight.truth["height"][row, 0] if self._uneven else 0
+        self.data.qpos = glimpse.qpos[row]
+        ground_height = (
+            glimpse.qpos[row, 2] - glimpse.truth["height"][row, 0] if self._uneven else 0
+        )
         # Eased, as the ground's height under the feet jumps with each step.
         self._raised[row] = 0.85 * self._raised.get(row, ground_height) + 0.15 * ground_height
-        self.view.lookat = [*sight.qpos[row, :2], self._raised[row] + self._robot.height]
+        self.view.lookat = [*glimpse.qpos[row, :2], self._raised[row] + self._robot.height]
         return self.shot()
 
 
@@ -152,20 +154,20 @@ def _add_ground(spec: mujoco.MjSpec, surface: Surface, low: np.ndarray, high: np
 
 
 def _panel(
-    shot: np.ndarray, sight: Sight, row: int, policy: str, fell_at: float | None
+    shot: np.ndarray, glimpse: Glimpse, row: int, policy: str, fell_at: float | None
 ) -> np.ndarray:
     def figures(values: dict[str, np.ndarray]) -> str:
         friction, load, push = (values[name][row] for name in ("friction", "payload", "push"))
         return f"friction {friction[0]:.2f}, {load[0]:z.0f} kg, push {np.hypot(*push):.0f} N"
 
-    footer = f"simulated; {abs(sight.qpos[row, 1]):.1f} m off its line"
+    footer = f"simulated; {abs(glimpse.qpos[row, 1]):.1f} m off its line"
     if fell_at is not None:
         return captioned(shot, f"{policy}: fell at {fell_at:.1f} s", [], footer)
     if policy != "student":
-        return captioned(shot, policy, [f"truth: {figures(sight.truth)}"], footer)
-    lines = [f"truth: {figures(sight.truth)}", f"reads: {figures(sight.estimates)}"]
+        return captioned(shot, policy, [f"truth: {figures(glimpse.truth)}"], footer)
+    lines = [f"truth: {figures(glimpse.truth)}", f"reads: {figures(glimpse.estimates)}"]
     panel = captioned(shot, policy, lines, footer)
-    if sight.depth is not None:
-        inset = depth_image(sight.depth[row], zoom=len(panel) // 80)
+    if glimpse.depth is not None:
+        inset = depth_image(glimpse.depth[row], zoom=len(panel) // 80)
         panel[-len(inset) :, -inset.shape[1] :] = inset
     return panel

@@ -12,7 +12,7 @@ from rma.view import page
 from rma.view.depth_image import depth_image
 from rma.view.ground_mesh import ground_mesh
 from rma.view.live_plots import LivePlots
-from rma.view.steered import USUAL_FRICTION, Controls, Sight, Steered, load_box, to_draw
+from rma.view.steered import USUAL_FRICTION, Controls, Glimpse, Steered, load_box, to_draw
 
 _FRICTIONS, _HEAVIEST, _SHOVE = (0.05, 2.0), 16.0, 0.8
 _SECONDS_DOWN = 1.5
@@ -72,7 +72,7 @@ class WalkViewer:
         self.table = gui.add_html("compiling")
         self.plots = LivePlots(gui, self._steered.dt)
 
-    def tick(self) -> Sight:
+    def tick(self) -> Glimpse:
         """One control step."""
         steered, dt = self._steered, self._steered.dt
         if self.restart_asked or self._down * dt > _SECONDS_DOWN:
@@ -85,33 +85,33 @@ class WalkViewer:
         controls = Controls(chosen, *(np.array([row], np.float32) for row in rows))
         if steered.has_camera:
             controls = controls._replace(covered=np.array([[self.covered.value]]))
-        self._scene, sight = steered.step(self._scene, controls)
-        self.falls += bool(sight.fallen[0]) and not self._down
-        self._down += bool(sight.fallen[0])
-        self.plots.add(sight)
-        self._draw(sight)
+        self._scene, glimpse = steered.step(self._scene, controls)
+        self.falls += bool(glimpse.fallen[0]) and not self._down
+        self._down += bool(glimpse.fallen[0])
+        self.plots.add(glimpse)
+        self._draw(glimpse)
         self.steps += 1
-        return sight
+        return glimpse
 
-    def _draw(self, sight: Sight) -> None:
-        self._data.qpos = sight.qpos[0]
+    def _draw(self, glimpse: Glimpse) -> None:
+        self._data.qpos = glimpse.qpos[0]
         mujoco.mj_kinematics(self._model, self._data)
         size, centre = load_box(self._steered.robot, self.payload.value)
         with self.server.atomic():
-            self._trunk.wxyz, self._load.visible = sight.qpos[0, 3:7], bool(size.any())
+            self._trunk.wxyz, self._load.visible = glimpse.qpos[0, 3:7], bool(size.any())
             if size.any():
                 self._load.dimensions = tuple(size.tolist())
                 self._load.position = centre
             if self.steps % max(round(page.SECONDS_A_TABLE / self._steered.dt), 1) == 0:
-                remark = "It fell. " * bool(sight.fallen[0]) + f"Falls: {self.falls}."
-                truth, estimates = sight.truth, sight.estimates
+                remark = "It fell. " * bool(glimpse.fallen[0]) + f"Falls: {self.falls}."
+                truth, estimates = glimpse.truth, glimpse.estimates
                 self.table.content = page.estimates_table(_ROWS, truth, estimates, remark)
                 self.plots.draw()
-                if sight.depth is not None:
-                    self.depth.image = depth_image(sight.depth[0], _DEPTH_ZOOM)
+                if glimpse.depth is not None:
+                    self.depth.image = depth_image(glimpse.depth[0], _DEPTH_ZOOM)
         self._drawing.update_from_mjdata(self._data)
         if self._steered.uneven:
-            self._draw_ground(around=sight.qpos[0, :2])
+            self._draw_ground(around=glimpse.qpos[0, :2])
 
     def _draw_ground(self, around: np.ndarray) -> None:
         if np.abs(around - self._ground_centre).max() < _GROUND_IN_VIEW / 3:

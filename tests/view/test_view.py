@@ -34,10 +34,10 @@ def viewer(served):
 
 def second_of(viewer, settle=2):
     """The mean truth and estimates over a second, after some have passed."""
-    sights = [viewer.tick() for _ in range(50 * settle + 50)][-50:]
-    assert not sights[-1].fallen.any()
+    glimpses = [viewer.tick() for _ in range(50 * settle + 50)][-50:]
+    assert not glimpses[-1].fallen.any()
     return (
-        {name: np.mean([part(s)[name][0] for s in sights], axis=0) for name in part(sights[0])}
+        {name: np.mean([part(s)[name][0] for s in glimpses], axis=0) for name in part(glimpses[0])}
         for part in (lambda s: s.truth, lambda s: s.estimates)
     )
 
@@ -60,13 +60,13 @@ def test_the_sliders_move_the_robot_and_the_estimates_follow(viewer):
 
 def test_the_charts_end_with_the_latest_z_and_estimates(viewer):
     viewer.payload.value = 8
-    sights = [viewer.tick() for _ in range(20)]
+    glimpses = [viewer.tick() for _ in range(20)]
     viewer.plots.draw()
     seconds, *latent = viewer.plots.charts["the student's z"].data
     np.testing.assert_allclose(seconds[-2:], [-0.02, 0])
-    np.testing.assert_allclose(np.transpose(latent)[-20:], [sight.latent[0] for sight in sights])
+    np.testing.assert_allclose(np.transpose(latent)[-20:], [sight.latent[0] for sight in glimpses])
     _, truth, student = viewer.plots.charts["payload, kg"].data
-    assert (truth[-1], student[-1]) == (8, sights[-1].estimates["payload"][0, 0])
+    assert (truth[-1], student[-1]) == (8, glimpses[-1].estimates["payload"][0, 0])
 
 
 def test_the_switch_hands_over_mid_walk(viewer):
@@ -93,24 +93,24 @@ def test_a_shove_throws_it_to_its_left_and_a_fall_is_counted_once(viewer):
 def test_in_a_world_it_walks_on_that_ground_which_is_drawn_around_it():
     viewer = WalkViewer(open_run("go2"), 18741, world="rough")
     try:
-        sights = [viewer.tick() for _ in range(200)]
+        glimpses = [viewer.tick() for _ in range(200)]
         vertices = viewer.ground.vertices
     finally:
         viewer.server.stop()
-    trunk = sights[-1].qpos[0, :3]
+    trunk = glimpses[-1].qpos[0, :3]
     below = vertices[np.linalg.norm(vertices[:, :2] - trunk[:2], axis=1).argmin()]
-    assert trunk[0] > 1.5 and not sights[-1].fallen[0]
+    assert trunk[0] > 1.5 and not glimpses[-1].fallen[0]
     assert np.ptp(vertices[:, 2]) > 0.08 and vertices[:, 0].max() > trunk[0] + 2
     assert trunk - below == pytest.approx([0, 0, 0.29], abs=0.06)
 
 
 @pytest.mark.slow
 def test_in_a_browser_a_slider_changes_the_robot_and_the_estimate(viewer, page):
-    stop, sights = threading.Event(), []
+    stop, glimpses = threading.Event(), []
 
     def walk():
         while not stop.wait(0.02):
-            sights.append(viewer.tick())
+            glimpses.append(viewer.tick())
 
     (thread := threading.Thread(target=walk)).start()
     try:
@@ -121,7 +121,7 @@ def test_in_a_browser_a_slider_changes_the_robot_and_the_estimate(viewer, page):
         page.get_by_role("slider").nth(4).press("End")
         page.wait_for_function(f"+{cells}[2].textContent > 9", polling=200)
         assert page.evaluate(f"{cells}[1].textContent") == "16.00"
-        assert sights[-1].truth["payload"][0, 0] == 16
+        assert glimpses[-1].truth["payload"][0, 0] == 16
         page.screenshot(path="viewer.png")
     finally:
         stop.set()

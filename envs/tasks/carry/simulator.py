@@ -144,7 +144,8 @@ class ArmSimulator:
         on_dofs = jnp.zeros_like(qvel).at[:, ARM].set(drive.torque + friction)
         forces = Forces(on_dofs.at[:, FINGERS].set(-squeeze), plant.push, pebbles=None)
         physics, sensordata, diverged = self.engine.step(fields, state.physics, forces)
-        by_finger = sensordata[:, ::3].reshape(len(qpos), 2, -1).sum(axis=-1)
+        normal_forces = sensordata[:, ::3]  # Each pad's sensor gives two of friction after it.
+        by_finger = normal_forces.reshape(len(qpos), 2, -1).sum(axis=-1)
         return state._replace(
             physics=physics,
             target_buffer=state.target_buffer.tick(),
@@ -160,22 +161,24 @@ class ArmSimulator:
         noise_key, hook_key = jax.random.split(key)
         ends = np.cumsum([len(JOINTS), len(JOINTS), 1])
         angle, speed, opening, _ = jnp.split(felt, ends, axis=1)
-        white = jnp.split(jax.random.normal(noise_key, felt.shape), ends, axis=1)
+        box_pos = seen[:, ends[-1] :]
+        white = jax.random.normal(noise_key, felt.shape)
+        on_angle, on_speed, on_opening, on_box = jnp.split(white, ends, axis=1)
         absent = jnp.zeros((count, 0))
         sensing = Sensing(
             self.arm,  # type: ignore[arg-type]  # None of the arm's hooks reads it.
             self.control_dt,
             key=jax.random.split(hook_key, count),
-            joint_pos=angle + self.world.noise.joint_pos * white[0],
-            joint_vel=speed + self.world.noise.joint_vel * white[1],
+            joint_pos=angle + self.world.noise.joint_pos * on_angle,
+            joint_vel=speed + self.world.noise.joint_vel * on_speed,
             **dict.fromkeys(("foot_force", "gyro", "quat", "accel"), absent),
         )
         sensing, memories = run_sensing(self._active, sensing, state.memories, values)
         sensors = {
             "joint_pos": sensing.joint_pos,
             "joint_vel": sensing.joint_vel,
-            "opening": opening + _OPENING_NOISE * white[2],
-            "box_pos": seen[:, ends[-1] :] + values["box_offset"] + values["box_noise"] * white[3],
+            "opening": opening + _OPENING_NOISE * on_opening,
+            "box_pos": box_pos + values["box_offset"] + values["box_noise"] * on_box,
             "applied_target": state.target_buffer.last_sent,
         }
         return state._replace(memories=memories, sensors=sensors)

@@ -31,7 +31,7 @@ _TRUST = np.repeat(0.6 ** np.arange(_PATCHES, dtype=np.float32), _POINTS_A_PATCH
 _FADING_SECONDS = 4.0
 
 
-class Points(NamedTuple):
+class MapPoints(NamedTuple):
     """Each is (batch, points), newest first, in the level frame that turns with the trunk."""
 
     forward: Array
@@ -42,7 +42,7 @@ class Points(NamedTuple):
 
 
 class Memory(NamedTuple):
-    points: Points
+    points: MapPoints
     last_image: Array
     """(batch, pixels). A frame is given again until the next arrives, and is taken in only once."""
     walked: Array
@@ -60,7 +60,7 @@ class HeightMap:
     size = 2 * scan.SCAN_SIZE
 
     def start(self, count: int) -> Memory:
-        points = Points(*jnp.zeros((4, count, len(_TRUST))))
+        points = MapPoints(*jnp.zeros((4, count, len(_TRUST))))
         return Memory(points, jnp.zeros((count, self.camera.pixels)), jnp.zeros(count))
 
     def recall(self, memory: Memory, sensors: Signals) -> tuple[Array, Memory]:
@@ -72,10 +72,12 @@ class HeightMap:
 
         def taken_in(new: Array, old: Array) -> Array:
             size = new.shape[1]
-            return jnp.hstack([new, select(keeps, old[:, :-size], old[:, size:])])
+            without_oldest = old[:, :-size]
+            without_newest = old[:, size:]
+            return jnp.hstack([new, select(keeps, without_oldest, without_newest)])
 
         patch = self._patch(depth, geometry.gravity_direction(sensors["quat"]))
-        points = select(is_new, Points(*map(taken_in, patch, memory.points)), memory.points)
+        points = select(is_new, MapPoints(*map(taken_in, patch, memory.points)), memory.points)
         walked = jnp.where(is_new & keeps, 0, memory.walked)
         return self._read(points), Memory(points, depth, walked)
 
@@ -85,7 +87,7 @@ class HeightMap:
         turn = -self.dt * jnp.sum(sensors["gyro"] * down, axis=1, keepdims=True)
         forward = memory.points.forward - step[:, :1]
         left = memory.points.left - step[:, 1:2]
-        points = Points(
+        points = MapPoints(
             forward=jnp.cos(turn) * forward + jnp.sin(turn) * left,
             left=jnp.cos(turn) * left - jnp.sin(turn) * forward,
             up=memory.points.up - step[:, 2:],
@@ -97,7 +99,7 @@ class HeightMap:
     def mirror(self, recalled: Array) -> Array:
         return scan.mirror_scan(recalled)
 
-    def _patch(self, depth: Array, down: Array) -> Points:
+    def _patch(self, depth: Array, down: Array) -> MapPoints:
         """The mean height of the pixels near each node of a level grid."""
         camera = self.camera
         rays = camera.rays_in_trunk.T
@@ -110,9 +112,9 @@ class HeightMap:
         heights, pixels = _on_grid(forward, left, [seen * up, seen], ahead, _PATCH_LEFT)
         nodes = np.meshgrid(ahead, _PATCH_LEFT, indexing="ij")
         forward, left = (jnp.broadcast_to(node.ravel(), heights.shape) for node in nodes)
-        return Points(forward, left, up=heights / (pixels + 1e-6), known=jnp.minimum(pixels, 1))
+        return MapPoints(forward, left, up=heights / (pixels + 1e-6), known=jnp.minimum(pixels, 1))
 
-    def _read(self, points: Points) -> Array:
+    def _read(self, points: MapPoints) -> Array:
         weight = points.known * _TRUST
         values = [weight * (points.up + self.standing_height), weight, points.known]
         heights, weights, known = _on_grid(*points[:2], values, scan.FORWARD, scan.LEFT)
