@@ -201,6 +201,8 @@ class PlayConfig:
 
 @dataclass(frozen=True)
 class VideoConfig:
+    """For a task that does not walk, `payload` and `friction` hold as given, from the start."""
+
     speed: FiniteFloat | None = None
     """Forward, in m/s. By default 0.7, 0.5 on stairs, or the command that the run trained on."""
     payload: Annotated[float, Ge(0), Le(100)] | None = None

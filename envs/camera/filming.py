@@ -19,6 +19,14 @@ from envs.ground.ground import Ground
 from envs.ground.surfaces import Points
 from envs.world import World
 
+_EPISODE_STREAM = 3
+_FRAME_STREAM = 4
+"""Folded into the simulator's key, so that the camera's random numbers are its own."""
+
+
+def without_camera_faults(world: World) -> World:
+    return world.without([name for name, row in world.table.items() if row.of_camera])
+
 
 class CameraState(NamedTuple):
     image: Array
@@ -51,7 +59,7 @@ class Filming:
             poses=jnp.repeat(qpos[:, None, :7], self._poses_kept, axis=1),
             steps=jnp.zeros(count, int),
             clock=jnp.zeros(count, int),
-            episode_key=jax.random.split(jax.random.fold_in(key, 3), count),
+            episode_key=jax.random.split(jax.random.fold_in(key, _EPISODE_STREAM), count),
         )
         return state._replace(image=self._frame(key, state, values))
 
@@ -77,25 +85,30 @@ class Filming:
 
         shape = (count, camera.rows, camera.columns)
         picture = Picture(
-            key=jax.random.split(jax.random.fold_in(key, 4), count),
+            key=jax.random.split(jax.random.fold_in(key, _FRAME_STREAM), count),
             episode_key=state.episode_key,
             time=state.steps * self._dt,
             depth=depth.reshape(shape),
             last_depth=state.image.reshape(shape),
             ground=grounds[0].reshape(*shape, 2),
         )
-        return jax.vmap(self._spoilt)(picture, values).reshape(count, -1)
+        return jax.vmap(self._with_faults)(picture, values).reshape(count, -1)
 
     def _aimed(self, values: Values) -> Shot:
         camera = self._camera
-        nominal = (camera.position, camera.mount, camera.fov_y, 0.0, 0.0)
-        shot = Shot(*map(jnp.asarray, nominal))
+        shot = Shot(
+            position=jnp.asarray(camera.position),
+            quat=jnp.asarray(camera.mount),
+            fov_y=jnp.asarray(camera.fov_y),
+            delay=jnp.asarray(0.0),
+            exposure=jnp.asarray(0.0),
+        )
         for factor in self._active:
             if factor.aim:
                 shot = factor.aim(shot, values[factor.name])
         return shot
 
-    def _spoilt(self, picture: Picture, values: Values) -> Array:
+    def _with_faults(self, picture: Picture, values: Values) -> Array:
         keys = {"key": picture.key, "episode_key": picture.episode_key}
         for index, factor in enumerate(self._active):
             if factor.see:

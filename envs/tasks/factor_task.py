@@ -15,7 +15,7 @@ class FactorTask(Task):
     world: World
     worlds_folder = WORLDS
     aliases: Mapping[str, str] = {}
-    """Its own worlds, where they take the place of `train`, `validation` and `test`."""
+    """Its own worlds, where they take the place of `train`, `test` or another of the walk's."""
     sweep_world = "nominal"
     """Where the other factors come from while one is swept."""
     ranking_world = "harsh"

@@ -21,7 +21,10 @@ class Scenery(Protocol):
 
     @property
     def shown(self) -> tuple[str, ...]:
-        """The factors of one number that a user can set. A video goes through the first's range."""
+        """The factors of one number that a user can set.
+
+        A video goes through the first's range, and its captions give the first two.
+        """
 
     @property
     def sized(self) -> str:

@@ -61,7 +61,7 @@ class RunComparison:
         )
         diverged = sum(run.diverged for run in self.runs)
         if diverged:
-            title += f"; {diverged} diverged, and count as falls"
+            title += f"; {diverged} diverged, and count as failures"
         rows = [
             [_TITLES[name], *(_shown(run.scores[name], ".3f") for run in self.runs)]
             for name in self.runs[0].scores

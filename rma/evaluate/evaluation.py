@@ -99,7 +99,7 @@ def play(
     play_with = player(
         evaluation_environment(run, world, config.engine, [q.name for q in readouts]),
         controller,
-        run.task.world,
+        loading.training_world(run, policy),
         config.episodes,
         log_scaled=tuple(q.name for q in readouts if q.log),
         reference=loading.network_factory(run).teacher if taught else None,

@@ -22,7 +22,7 @@ def headline(evaluations: Sequence[Evaluation]) -> Table:
     if short := sum(e.short_of_goal for e in evaluations):
         title += f"; {short} missed their goal"
     if diverged := sum(e.diverged for e in evaluations):
-        title += f"; {diverged} diverged, and count as falls"
+        title += f"; {diverged} diverged, and count as failures"
     return Table(title, ["", *policies], rows)
 
 

@@ -89,7 +89,7 @@ def sweep_factor(
         for value, episodes in zip(values, played, strict=True)
     ]
     name = task.world_name(world)
-    trained = task.world.extent[factor]
+    trained = loading.training_world(opened, policy).extent[factor]
     table, report = _files(opened, f"{policy}-{factor}-in-{name}")
     result = Sweep(
         opened.name, policy, name, resolve_engine(config.engine), factor, row.unit, trained,
@@ -122,22 +122,23 @@ def rank_effects(
     dt = opened.config.task.control_dt
     if "command" not in task.signal_sizes:
         raise InputError(f"{opened.path} has the paper's task, which tracks no command")
-    scenery = sweep_worlds.scenery(source)
-    ranked = [name for name in source.factors if name in task.factors and name not in scenery]
+    course = sweep_worlds.course_factors(source)
+    ranked = [name for name in source.factors if name in task.factors and name not in course]
     if not ranked:
         raise InputError(
             f"{world} draws no factors, so there is nothing to rank; try {task.ranking_world}"
         )
     alone = {name: sweep_worlds.alone(source, name, task.world.physics_dt) for name in ranked}
     # Each is compared at its own physics step, so that it is not charged for the step.
-    without = {name: each.without([name]) for name, each in alone.items()}
+    without = {name: sweep_worlds.switched_off(each, name) for name, each in alone.items()}
     coarsest = max(each.physics_dt for each in alone.values())
-    worlds = [replace(source, factors=scenery, events=(), physics_dt=coarsest)]
+    worlds = [replace(source, factors=course, events=(), physics_dt=coarsest)]
     for each in (*without.values(), *alone.values()):
         if each not in worlds:
             worlds.append(each)
     played = _play_each(opened, policy, worlds, config, f"{policy} against each effect")
 
+    trained_in = loading.training_world(opened, policy)
     effects = []
     for name in alone:
         episodes = played[worlds.index(alone[name])]
@@ -148,7 +149,7 @@ def rank_effects(
             factor=name,
             unit=task.world.table[name].unit,
             range=source.bounds[name],
-            training_range=task.world.extent[name] if name in task.world.active else None,
+            training_range=trained_in.extent[name] if name in trained_in.active else None,
             reward_lost=float(lost.sum() / before.sum()) if before.any() else 0.0,
             reward_lost_interval=ratio_interval(lost, before),
         )

@@ -77,13 +77,21 @@ def alone(world: World, name: str, physics_dt: float) -> World:
     """
     kept = (name, "payload") if name.startswith("payload_") else (name,)
     factors = {each: draw for each, draw in world.factors.items() if each in kept}
-    only = replace(world, factors=scenery(world) | factors, events=())
+    only = replace(world, factors=course_factors(world) | factors, events=())
     with contextlib.suppress(InputError):
         return replace(only, physics_dt=physics_dt)
     return only
 
 
-def scenery(world: World) -> dict[str, Draw]:
+def switched_off(world: World, name: str) -> World:
+    """With this factor nominal, and the same values of any others."""
+    if world.factors.keys() == {name}:
+        return world.without([name])
+    # Leaving it out would deal the others new random numbers.
+    return replace(world, events=(Event(0, name, world.table[name].nominal),))
+
+
+def course_factors(world: World) -> dict[str, Draw]:
     """The factors without which there would be no task: the stairs of a course."""
     return {
         n: draw for n, draw in world.factors.items() if world.is_course and world.table[n].ground

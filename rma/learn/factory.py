@@ -66,7 +66,7 @@ class NetworkFactory:
                 readout_mirror += intervals.mirror(readout_mirror)
             mirrors = Mirrors(frame_mirror, estimate_mirror + readout_mirror)
         size = _size(factors) if through else self.latent_size
-        hidden = [group for group in config.without if group != "camera"]
+        hidden = [group for group in config.without if group != "camera" or not self.spec.sight]
         unseen = tuple(channel for group in hidden for channel in self.spec.channels(group))
         network = Student(
             self.backbone(config),

@@ -15,18 +15,19 @@ from rma.report import page
 from rma.report.plots import ESTIMATE, LABELS, TRUTH, finish, new_axes
 from rma.runs.phase import Row
 from rma.runs.run import Run
+from rma.train.status import word_for_falls
 
 _TEACHER_CURVES = {
     "reward/total": "reward a step",
     "task/tracking_error": "tracking error, m/s",
-    "task/falls_per_episode_length": "falls in an episode's length",
+    "task/falls_per_episode_length": "{falls} in an episode's length",
     "task/difficulty": "curriculum",
 }
 _STUDENT_CURVES = {
     "loss/latent": "squared error in z",
     "loss/friction": "friction: normalised squared error",
     "loss/payload": "payload: normalised squared error",
-    "task/falls_per_episode_length": "falls in an episode's length",
+    "task/falls_per_episode_length": "{falls} in an episode's length",
 }
 
 
@@ -122,7 +123,7 @@ def _curves(rows: list[Row], labels: dict[str, str]) -> list[tuple[str, str]]:
         ]
         if not points:  # Not every method, or every phase of one, has every curve.
             continue
-        axes = new_axes(label, "steps, millions")
+        axes = new_axes(label.format(falls=word_for_falls(rows)), "steps, millions")
         steps, values = np.array(points).T
         axes.plot(steps, values, color=ESTIMATE, linewidth=1)
         # The first few updates are wild, and would flatten the rest.

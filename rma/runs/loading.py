@@ -4,11 +4,12 @@ import contextlib
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import get_args
+from typing import Any, get_args
 
 import jax
 import jax.numpy as jnp
 
+from envs.camera.filming import without_camera_faults
 from envs.errors import InputError, unknown
 from envs.tasks.environment import Environment
 from envs.tasks.walk.observations import joints_by_leg
@@ -89,7 +90,14 @@ def load_snapshot(run: Run, policy: str, path: Path) -> tuple[Controller, Params
 
 def require_log_reader(run: Run) -> None:
     if missing := run.quadruped.missing_from_logs:
-        raise InputError(f"{run.path} has the task {run.task_name}, whose {missing} logs lack")
+        raise InputError(f"{run.path}: the task {run.task_name} needs {missing} that logs lack")
+
+
+def training_world(run: Run, policy: str) -> Any:
+    """The world as this policy met it in training."""
+    if policy == "student" and run.student().config.clean_camera:
+        return without_camera_faults(run.task.world)
+    return run.task.world
 
 
 def policy_hash(params: Params, policy: str = "student") -> str:

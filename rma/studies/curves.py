@@ -68,7 +68,7 @@ def sweeps(study: Measured, quoted: Quoted | None = None) -> Plot:
     swept = study.rows("sweeps")
     caption = (
         f"{study.metric_names} over {swept[0]['episodes']} episodes, with one factor held and the "
-        "others in their training ranges. That factor's own training range is shaded."
+        f"others as in {swept[0]['scored_in']}. That factor's own training range is shaded."
     )
     return Plot("sweeps", f"{caption} {seeds.bars_note(swept)}", figure)
 

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 from envs.engines import resolve_engine
 from envs.errors import InputError
 from envs.settings import override, to_dict
+from envs.world import World
 from rma.config import Selection, StudentConfig
 from rma.evaluate.adaptation import steady
 from rma.evaluate.evaluation import evaluation_environment
@@ -178,8 +179,10 @@ def _measures(
         policies = ["teacher"]
     if "budget" in scoring.extras and not run.config.snapshots:
         raise InputError("the extra budget needs teacher.snapshots")
+    trained_in = (Path(run.config.world).stem, run.task.world)
+    swept_in = _sweep_world(run, trained_in) if scoring.sweeps else trained_in
     for name, values in scoring.sweeps.items():
-        holding(run.task.world, run.with_factors.factor(name, "score.sweeps"), values)
+        holding(swept_in[1], run.with_factors.factor(name, "score.sweeps"), values)
     if "adaptation" in scoring.extras:
         steady(run.world)  # Refuses a task that is no quadruped's.
     if logs and "student" in policies:
@@ -191,12 +194,11 @@ def _measures(
         for name, world in worlds.items()
     ]
     first = next(iter(worlds.items()))
-    trained_in = (Path(run.config.world).stem, run.task.world)
     encoded = has_latent and run.method.has_teacher
     # For each extra: the policies that it measures, and the name of a world with that world.
     extras: dict[str, tuple[Sequence[str], tuple[str, Any]]] = {
         "budget": ([name for name in policies if name in ("teacher", "student")] or own[:1], first),
-        "sweeps": (policies, trained_in),
+        "sweeps": (policies, swept_in),
         "adaptation": (["student"] if encoded else [], trained_in),
         "knock-out": (own[:1] if has_latent else [], trained_in),
         "meaning": (["teacher"] if encoded else [], trained_in),
@@ -209,6 +211,17 @@ def _measures(
     if "student" in policies:
         measures += [Measure("logs", "student", log.name, log, _of_log(log)) for log in logs]
     return tuple(measures)
+
+
+def _sweep_world(run: Run, trained_in: tuple[str, World]) -> tuple[str, World]:
+    """The training world, unless it couples factors: then the one that `rma sweep` takes.
+
+    A coupling does not follow a held value, so ice would meet pushes that no robot can withstand.
+    """
+    task = run.with_factors
+    if not any(draw.coupled for draw in task.world.factors.values()):
+        return trained_in
+    return task.world_name(task.sweep_world), task.fitted(task.load_world(task.sweep_world))
 
 
 def _label(run: Run, world: str) -> str:

@@ -57,7 +57,7 @@ def _budget(cell: Cell, run: Run, policy: str, world: World) -> list[Row]:
 def _sweeps(cell: Cell, run: Run, policy: str, world: World) -> list[Row]:
     rows = []
     for name, values in cell.scoring.sweeps.items():
-        low, high = world.extent[name]
+        low, high = loading.training_world(run, policy).extent[name]
         for value, held in zip(values, holding(world, world.table[name], values), strict=True):
             point = {"factor": name, "value": value, "trained_low": low, "trained_high": high}
             rows.append(point | _record(run, play(run, policy, held, _brief(cell))))

@@ -88,6 +88,8 @@ def resolve_student(config: StudentConfig, task: Task) -> StudentConfig:
             f"readouts must include {', '.join(missing)}; to train on z alone, set "
             "distil.readout_weight to 0"
         )
+    if config.clean_camera and not task.spec.sight:
+        raise InputError("clean_camera: this task has no depth camera")
     return override(config, {"engine": resolve_engine(config.engine)}, "student")
 
 

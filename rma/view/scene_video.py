@@ -48,7 +48,8 @@ def _episodes(stage: Stage, config: VideoConfig) -> list[dict[str, float]]:
     held = {name: value for name, value in flags.items() if value is not None}
     for name, value in held.items():
         if name not in stage.scenery.shown:
-            raise InputError(f"{name} is only for quadrupeds")
+            usable = " and ".join(flag for flag in flags if flag in stage.scenery.shown)
+            raise InputError(f"{name}: a video of this task can set only {usable}")
         least, most = stage.world.table[name].limits
         if not least <= value <= most:
             raise InputError(f"{name}: {value:g} must lie within [{least:g}, {most:g}]")

@@ -71,3 +71,18 @@ def test_an_effect_is_not_charged_for_its_worlds_own_command(tmp_path):
     (tmp_path / "fast.toml").write_text("command = [2, 0, 0]\n[factors]\nencoder_step = 1e-5\n")
     (effect,) = rank_effects("go2", world="fast.toml", config=FEW).effects
     assert abs(effect.reward_lost) < 0.03
+
+
+@pytest.mark.parametrize("world", ["stairs-validation", "harsh"])
+def test_an_effect_is_compared_on_the_same_steps_and_with_the_same_load(world):
+    def in_force(world):
+        return world.in_force(world.draw(KEY, 5), jnp.zeros(5), GO2)
+
+    source = load_world(world).for_mass(GO2.mass)
+    ranked = source.factors.keys() - sweep_worlds.course_factors(source).keys()
+    assert len(ranked) > 15
+    for name in ranked:
+        alone = sweep_worlds.alone(source, name, 0.01)
+        on, off = in_force(alone), in_force(sweep_worlds.switched_off(alone, name))
+        np.testing.assert_allclose(off[name], FACTORS[name].nominal)
+        assert all(np.array_equal(on[other], off[other]) for other in FACTORS.keys() - {name})

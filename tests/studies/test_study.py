@@ -266,3 +266,11 @@ def test_a_mistake_is_refused_before_any_cell_runs(tmp_path, old, new, message):
     with pytest.raises(rma.InputError, match=rf"study\.toml.*{message}"):
         rma.run_study(write(tmp_path, STUDY.replace(old, new)))
     assert not (tmp_path / "runs").exists()
+
+
+@pytest.mark.parametrize(("world", "swept_in"), [("=mine.toml", "=mine"), ("train", "nominal")])
+def test_a_sweep_never_meets_a_push_whose_cap_it_has_bypassed(tmp_path, world, swept_in):
+    text = STUDY.replace("=mine.toml", world) + 'extras = ["sweeps"]\nsweeps.friction = [0.05]'
+    cell = read_study(write(tmp_path, text), "cpu", "mujoco").cells[0]
+    (sweep,) = [measure for measure in cell.measures if measure.table == "sweeps"]
+    assert sweep.scored_in == swept_in and "push" not in sweep.subject.active

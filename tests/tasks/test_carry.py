@@ -20,7 +20,9 @@ from rma.cli import main
 from rma.deploy.policy import open_session
 from rma.evaluate.ablate import ablate_latent
 from rma.evaluate.sweep import rank_effects, sweep_factor
+from rma.runs import loading
 from rma.train.plan import plan_run
+from rma.train.student import resolve_student
 from tests.conftest import ROOT
 
 KEY = jax.random.PRNGKey(0)
@@ -242,3 +244,17 @@ def test_the_study_runs():
         ("robust-history", "student"),
     ]
     assert {row["total_steps"] for row in rows if row["policy"] != "teacher"} == {512, 1280}
+
+
+def test_a_swept_light_box_does_not_meet_a_heavy_ones_pushes():
+    (light,) = sweep_factor("arm", "payload", [0.04], config=rma.EvalConfig(episodes=24)).points
+    assert light.success_rate > 0.8
+
+
+def test_a_depth_cameras_settings_are_refused_where_there_is_none():
+    recipe = rma.recipe("carry")
+    with pytest.raises(rma.InputError, match="no depth camera"):
+        resolve_student(replace(recipe.student, clean_camera=True), TASK)
+    factory = loading.network_factory(plan_run(None, recipe.teacher))
+    with pytest.raises(rma.InputError, match="unknown group of inputs 'camera'"):
+        factory.student(replace(recipe.student.network, without=("camera",)), ())

@@ -2,6 +2,7 @@
 
 import json
 import re
+import shutil
 from dataclasses import replace
 from functools import cache
 
@@ -204,7 +205,7 @@ def test_the_runner_refuses_a_file_that_needs_a_camera(exported, command, capsys
 
 
 def test_a_log_is_refused_because_it_has_no_depth():
-    with pytest.raises(rma.InputError, match="depth images logs lack"):
+    with pytest.raises(rma.InputError, match="needs depth images that logs lack"):
         loading.require_log_reader(open_run("go2-depth"))
 
 
@@ -294,3 +295,13 @@ def test_the_study_gives_the_blind_student_its_own_teacher_and_the_same_budget()
     assert faulty.key == clean.key != blind.key and "height_scan" not in blind.run.privileged
     budgets = {(cell.settings.teacher.steps, cell.settings.student.steps) for cell in study.cells}
     assert budgets == {(6_000_000, 1_000_000)}
+
+
+def test_a_student_of_a_clean_camera_was_not_trained_on_its_faults(tmp_path):
+    shutil.copytree(open_run("go2-depth").path, tmp_path / "clean")
+    config = tmp_path / "clean/students/default/config.toml"
+    config.write_text(config.read_text().replace("clean_camera = false", "clean_camera = true"))
+    run = open_run(tmp_path / "clean")
+    assert loading.training_world(run, "student").extent["depth_noise"] == (0, 0)
+    assert loading.training_world(run, "student").extent["payload"] == (0, 6)
+    assert loading.training_world(open_run("go2-depth"), "student").extent["depth_noise"][1] > 0

@@ -95,6 +95,6 @@ def test_another_thread_can_train():
 
 def test_the_progress_line_has_the_means_of_the_last_ten_updates():
     curves = [{"reward/total": n, "task/falls_per_episode_length": n == 19} for n in range(20)]
-    assert status(curves) == "reward 14.5, falls 0.10"
+    assert status(curves) == "reward 14.5, failures 0.10"
     walking = curves[0] | {"task/tracking_error": 0.25}
     assert status([walking]) == "reward 0, falls 0.00, tracking error 0.25 m/s"

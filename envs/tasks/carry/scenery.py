@@ -16,7 +16,7 @@ from envs.tasks.scenery import View
 class CarryScenery:
     arm: Arm
     view = View(look_at=(0.2, 0, 0.13), distance=0.62, azimuth=130, elevation=-26)
-    shown = ("payload", "friction", "box_size")
+    shown = ("payload", "box_size", "friction")
     sized = "box"
     floor = "table"
     failures = ("dropped", "crushed")

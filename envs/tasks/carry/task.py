@@ -26,7 +26,7 @@ from envs.worlds import load_world, world_values
 
 TRIAL_SECONDS = 6.0
 """For every evaluation, whatever a run was trained on."""
-_OWN_WORLDS = {name: f"carry-{name}" for name in ("train", "validation", "test")}
+_OWN_WORLDS = {name: f"carry-{name}" for name in ("nominal", "train", "validation", "test")}
 _OF_THE_BOX = ("payload", "friction", "com_forward", "com_left", "box_size", "push")
 _OF_QUADRUPEDS = ("command", "fall", "ground", "actuator")
 
@@ -38,7 +38,7 @@ class CarryTask(FactorTask):
     success_means = "end with the box held at its goal, neither dropped nor crushed"
     worlds_folder = Path(__file__).with_name("worlds")
     aliases = _OWN_WORLDS
-    sweep_world = ranking_world = "carry-validation"
+    ranking_world = "carry-validation"
 
     def __init__(self, setup: Setup) -> None:
         usual_robot = replace(setup, robot=Setup.robot) if setup.robot == NAME else setup

@@ -7,6 +7,7 @@ from typing import Any, Literal, Self
 
 from jax import Array
 
+from envs.camera.filming import without_camera_faults
 from envs.camera.model import Camera
 from envs.config import CORE_FACTORS, TaskConfig
 from envs.tasks.environment import Observation, Signals
@@ -50,7 +51,7 @@ class StairsTask(WalkTask):
     ) -> WalkEnvironment:
         """The truth always has the scan, so that the critic of a blind teacher sees it too."""
         if self._camera_state != "faulty":
-            world = world.without([name for name, row in world.table.items() if row.of_camera])
+            world = without_camera_faults(world)
         camera = None if self._camera_state == "off" else self.camera
         watched = (*watched, "height_scan")
         return super().environment_in(world, engine, config, watched, camera=camera, **options)
