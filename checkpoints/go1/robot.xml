@@ -1,7 +1,7 @@
 <!--
   Unitree Go1. Masses, inertias, origins and limits are figures from the vendor's URDF
   (unitreerobotics/unitree_ros at d6f13aad, BSD-3-Clause), with fixed links merged into their
-  parents. Gains, armature and damping are the Go2's. Only the feet collide.
+  parents. Gains, armature, damping and friction are the Go2's.
 -->
 <mujoco model="go1">
   <compiler angle="radian"/>
@@ -13,7 +13,7 @@
   </custom>
 
   <default>
-    <joint armature="0.01" damping="0.1"/>
+    <joint armature="0.01" damping="0.1" frictionloss="0.2"/>
     <geom contype="0" conaffinity="0" material="shell"/>
     <default class="dark">
       <geom material="dark"/>
@@ -119,6 +119,7 @@
     </body>
   </worldbody>
 
+  <!-- The trunk's height is that at which it walks. On all four feet it stands about 1 cm higher. -->
   <keyframe>
     <key name="home" qpos="0 0 0.3  1 0 0 0  0 0.8 -1.5  0 0.8 -1.5  0 0.8 -1.5  0 0.8 -1.5"/>
   </keyframe>
