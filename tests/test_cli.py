@@ -1,5 +1,6 @@
 """A mistake exits with 2 and one message, before anything is compiled or written."""
 
+import io
 import re
 
 import jax
@@ -149,3 +150,11 @@ def test_every_flag_that_the_help_lists_is_known(name, capsys):
     with pytest.raises(SystemExit) as ended:
         main([*name.split(), "--help", *listed])
     assert "unknown flag" not in capsys.readouterr().err, ended
+
+
+def test_a_result_is_printed_where_the_locale_is_ascii(monkeypatch):
+    terminal = io.TextIOWrapper(io.BytesIO(), encoding="ascii")
+    monkeypatch.setattr("sys.stdout", terminal)
+    main(["worlds", "train"])
+    terminal.seek(0)
+    assert "N\\xb7m" in terminal.read()

@@ -19,6 +19,7 @@ from rma.cli.process import (
     give_mjx_every_core,
     keep_compiled_programs,
     prepare_for_engines,
+    print_in_any_locale,
     silence_abandoned_writes,
 )
 from rma.terminal import say
@@ -30,6 +31,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
     keep_compiled_programs()
     compile_quickly()
     silence_abandoned_writes()
+    print_in_any_locale()
     with _mistakes_as_messages():
         _dispatch(list(sys.argv[1:] if arguments is None else arguments))
 
@@ -39,6 +41,7 @@ def script(function: Callable[..., object]) -> None:
     keep_compiled_programs()
     compile_quickly()
     silence_abandoned_writes()
+    print_in_any_locale()
     if peek(sys.argv, "--engine") == "mjx":
         give_mjx_every_core()
     with _mistakes_as_messages():

@@ -3,6 +3,7 @@
 import ctypes.util
 import functools
 import gc
+import io
 import os
 import sys
 from dataclasses import dataclass
@@ -25,6 +26,12 @@ def keep_compiled_programs() -> None:
     os.environ.setdefault(
         "JAX_COMPILATION_CACHE_DIR", str(platformdirs.user_cache_path("rma") / name)
     )
+
+
+def print_in_any_locale() -> None:
+    """A unit such as N·m must not cost a result where the locale is ASCII."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
 
 
 def compile_quickly() -> None:
