@@ -7,7 +7,7 @@ import sys
 
 import pytest
 
-from rma.cli import main
+from rma.cli import main, process
 from rma.cli.commands import COMMANDS
 from tests.conftest import ROOT
 
@@ -54,3 +54,16 @@ def test_a_cache_without_a_limit_is_kept_and_does_not_block_the_usual_one(tmp_pa
         command = [sys.executable, "-c", COMPILES, str(number)]
         subprocess.run(command, env=environment | limit, cwd=ROOT, check=True)
         assert len(list(tmp_path.rglob("*lambda*-cache"))) == number
+
+
+def test_a_study_takes_no_program_that_was_compiled_for_other_threads(monkeypatch):
+    def cache(**variables):
+        monkeypatch.setattr(os, "environ", variables)
+        process.keep_compiled_programs()
+        usual = os.environ["JAX_COMPILATION_CACHE_DIR"]
+        process.round_alike_on_any_number_of_cores()
+        monkeypatch.undo()
+        return usual, variables["JAX_COMPILATION_CACHE_DIR"]
+
+    assert len({*cache(), *cache(PJRT_NPROC="1")}) == 3
+    assert cache(JAX_COMPILATION_CACHE_DIR="mine") == ("mine", "mine")

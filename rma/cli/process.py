@@ -8,6 +8,7 @@ import os
 import sys
 from dataclasses import dataclass
 from importlib.metadata import version
+from pathlib import Path
 from typing import Any
 
 import platformdirs
@@ -87,8 +88,13 @@ def keep_to_the_cpu() -> None:
 
 def round_alike_on_any_number_of_cores() -> None:
     """XLA splits its sums by its counts of threads and devices, which it reads at its start."""
-    os.environ.setdefault("PJRT_NPROC", "2")
+    threads = os.environ.setdefault("PJRT_NPROC", "2")
     os.environ.setdefault("JAX_NUM_CPU_DEVICES", "1")
+    # JAX's cache does not tell apart programs that were compiled for other counts of threads.
+    cache = Path(os.environ.get("JAX_COMPILATION_CACHE_DIR", ""))
+    if cache.parent == platformdirs.user_cache_path("rma"):
+        name = cache.name.partition("-threads")[0]
+        os.environ["JAX_COMPILATION_CACHE_DIR"] = str(cache.with_name(f"{name}-threads-{threads}"))
 
 
 def prepare_for_video() -> None:

@@ -100,6 +100,7 @@ def _draw(axes: Axes, study: Measured, rows: Rows, along: str, metric: str) -> N
         )
     axes.margins(x=0.08)
     if metric == "success_rate":
+        axes.autoscale(axis="y")  # A panel that shares this axis may have fixed its limits.
         axes.set_ylim(top=1.02)
 
 

@@ -45,3 +45,11 @@ def test_each_group_gets_its_own_knock_out():
     rows = [row for row in rows if row["policy"] == "teacher"]
     found = plots(**{"knock-out": rows, "budget": table({}, {"total_steps": 2e6})})
     assert {"budget", "knock-out-0", "components-0", "knock-out-1"} < found.keys()
+
+
+def test_a_later_panels_low_success_is_not_cut_off_by_an_earlier_ones_scale():
+    swept = {"value": 1, "trained_low": 0, "trained_high": 2}
+    easy = swept | {"factor": "payload", "success_rate": 0.99}
+    hard = swept | {"factor": "push", "success_rate": 0.1}
+    low, high = plots(sweeps=table(easy, hard))["sweeps"].figure.axes[1].get_ylim()
+    assert low < 0.1 and high > 0.99
