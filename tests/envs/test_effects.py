@@ -39,8 +39,9 @@ EFFECT_OF_ROBOT = np.array([*FACTORS, *FACTORS, *["shove"] * 90])
 
 
 @cache
-def all_on(engine):
-    return Rig(*FACTORS, engine=engine, dt=0.0025, period=0.02, count=len(EFFECT_OF_ROBOT))
+def all_on(engine, backlash):
+    names = [name for name in FACTORS if backlash or name != "backlash"]
+    return Rig(*names, engine=engine, dt=0.0025, period=0.02, count=len(EFFECT_OF_ROBOT))
 
 
 def strong(name):
@@ -58,9 +59,10 @@ def set_down(rig, drawn, places=0):
 
 
 @cache
-def signals(engine, on=True, mirrored_effects=False, mirrored_targets=False):
+def signals(engine, on=True, backlash=True, mirrored_effects=False, mirrored_targets=False):
     """Eight control steps of kicking about, from just above the ground."""
-    rig, drawn = all_on(engine), {name: strong(name) for name in FACTORS} if on else {}
+    rig = all_on(engine, backlash=backlash)
+    drawn = {name: strong(name) for name in rig.names} if on else {}
     drawn = mirror_signals(drawn) if mirrored_effects else drawn
     targets = mirror_joints(TARGETS) if mirrored_targets else TARGETS
     states = stacked(rig.course(rig.start(qpos=set_down(rig, drawn), **drawn), targets))
@@ -85,8 +87,12 @@ def test_harsh_has_every_effect_on():
 @pytest.mark.parametrize("name", HARSH.active)
 @pytest.mark.slow
 def test_the_engines_agree_on_what_an_effect_does(name):
-    on, off = signals("mujoco"), signals("mujoco", on=False)
-    assert distance(on, signals("mjx"), name) < 0.2 * distance(on, off, name)
+    # A joint with a gap of 0 rattles between its stops, and rounding decides which it meets next.
+    # That would drown a small effect, so only backlash itself is tried on a model with gaps.
+    backlash = name == "backlash"
+    on = signals("mujoco", backlash=backlash)
+    off = signals("mujoco", on=False, backlash=backlash)
+    assert distance(on, signals("mjx", backlash=backlash), name) < 0.2 * distance(on, off, name)
 
 
 @pytest.mark.parametrize("name", [name for name in HARSH.active if FACTORS[name].size > 1])
@@ -103,7 +109,7 @@ def test_an_effects_mirror_gives_the_mirrored_motion(name):
 @pytest.mark.parametrize("engine", ["mujoco", pytest.param("mjx", marks=pytest.mark.slow)])
 @pytest.mark.parametrize("ground", [{"terrain": 0.12}, {"slope": [[0.1, 0.1]]}], ids=str)
 def test_feet_that_land_at_three_metres_a_second_stay_above_the_ground(engine, ground):
-    rig = all_on(engine)
+    rig = all_on(engine, backlash=True)
     qpos = set_down(rig, ground, np.random.default_rng(2).uniform(-15, 15, (rig.count, 2)))
     state = rig.hold(rig.start(qpos=qpos, qvel=-3 * np.eye(18)[2], **ground), 10)
     assert rig.simulator.truth(state)["foot_height"].min() > -GO2.foot_radius
