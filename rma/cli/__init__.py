@@ -28,24 +28,25 @@ _OUT_OF_MEMORY = re.compile("RESOURCE_EXHAUSTED|Out of memory|MemoryError|bad_al
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
-    keep_compiled_programs()
-    compile_quickly()
-    silence_abandoned_writes()
-    print_in_any_locale()
+    _set_up_process()
     with _mistakes_as_messages():
         _dispatch(list(sys.argv[1:] if arguments is None else arguments))
 
 
 def script(function: Callable[..., object]) -> None:
     """Run a function with its arguments as flags, and report mistakes as `rma` does."""
-    keep_compiled_programs()
-    compile_quickly()
-    silence_abandoned_writes()
-    print_in_any_locale()
+    _set_up_process()
     if peek(sys.argv, "--engine") == "mjx":
         give_mjx_every_core()
     with _mistakes_as_messages():
         tyro.cli(function, registry=NUMBERS)
+
+
+def _set_up_process() -> None:
+    keep_compiled_programs()
+    compile_quickly()
+    silence_abandoned_writes()
+    print_in_any_locale()
 
 
 @contextlib.contextmanager

@@ -76,10 +76,10 @@ class PPOConfig:
     """The share of episodes that start in conditions like those of a recent fall."""
     privileged_lag: Annotated[int, Ge(0), Le(1000)] | None = None
     """In training, the encoder is told of a change over about this many control steps, because a
-    student will be as late. By default 12 for the walk, and 0 for other tasks."""
+    student will be as late. By default 20 for the walk, 12 on stairs, and otherwise 0."""
     privileged_noise: NonNegative | None = None
     """Noise on what it is told, in normalised units, which drifts over as many steps. By default
-    0.3 for the walk, and 0 for other tasks."""
+    0.45 for the walk, 0.3 on stairs, and otherwise 0."""
 
     def __post_init__(self) -> None:
         if self.minibatches and self.rollout_steps % self.minibatches:

@@ -42,8 +42,9 @@ _RENAMED_IN_2 = {
 }
 _ONLY_IN_1 = ("actors.", "ppo.actors.", "distil.actors.")
 """Every learner's state has one of these, and no set of weights does."""
-_ADDED = ("air_time", "earlier_actions", "body_force")
-"""No reward of a run that was stored without them reads them, so they can start from zero."""
+_ADDED = ("air_time", "earlier_actions", "body_force", "first_command")
+"""They start from zero in a run that was stored without them. None of its rewards reads the first
+three, and its stored falls are retried at a standstill until new ones replace them."""
 
 
 def read_stored(kind: type[Config], file: Path) -> Config:

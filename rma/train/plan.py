@@ -4,6 +4,9 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
+import jax
+import jax.numpy as jnp
+
 from envs.engines import resolve_engine
 from envs.errors import InputError
 from envs.robot import Robot
@@ -12,9 +15,10 @@ from envs.tasks.quantities import Quantity
 from envs.tasks.task import Setup, Task
 from rma.config import TeacherConfig
 from rma.learn.methods import Method
+from rma.runs import loading
 from rma.runs.migrations import as_it_began
 from rma.runs.run import Run, RunRecord, has_begun, open_run, read_record
-from rma.runs.user_files import METHOD, TASK, load_method, load_task
+from rma.runs.user_files import METHOD, TASK, blaming, load_method, load_task
 
 
 def plan_run(out: Path | None, config: TeacherConfig, robot: Robot | None = None) -> Run:
@@ -81,3 +85,14 @@ def _fitted(config: TeacherConfig, method: Method, task: Task) -> TeacherConfig:
     if not task.has_curriculum:
         config = replace(config, ppo=replace(config.ppo, curriculum_steps=0, retry_share=0))
     return config
+
+
+def try_one_step(run: Run) -> None:
+    """Trace a user's task, so that a mistake in it is named before a folder is tied to its code."""
+    if run.config.task.name in TASK.built_in:
+        return
+    environment = loading.training_environment(run, run.config.engine)
+    key = jax.random.PRNGKey(0)
+    targets = run.task.spec.targets(jnp.zeros((2, run.task.spec.action_size)))
+    with blaming(run.config.task.name):
+        jax.eval_shape(lambda: environment.step(key, environment.reset(key, 2, 1.0), targets, 1.0))

@@ -5,7 +5,6 @@ from pathlib import Path
 from typing import Any
 
 import jax
-import jax.numpy as jnp
 
 from rma.config import TeacherConfig
 from rma.learn.joint import JointTraining
@@ -14,14 +13,13 @@ from rma.runs import loading
 from rma.runs.hosts import leader_first, leads
 from rma.runs.learners import first_phase
 from rma.runs.run import Run, create_run, has_begun, resume_run
-from rma.runs.user_files import TASK, blaming
 from rma.terminal import say
 from rma.train import devices, warm_start
 from rma.train.catalogue import summarise_robot
 from rma.train.joint_student import store_joint_student
 from rma.train.loop import Trained, train
 from rma.train.memory import require_memory
-from rma.train.plan import plan_run
+from rma.train.plan import plan_run, try_one_step
 from rma.train.student import budget_of
 
 
@@ -37,7 +35,7 @@ def train_planned(run: Run) -> Trained:
         run = resume_run(run)
     config = run.config
     budget = budget_of(run, config)
-    _try_one_step(run)
+    try_one_step(run)
     devices.require_fit(budget.engine, config.ppo.environments)
     learner = first_phase(run)
     under_way = run.teacher.checkpoint_steps or run.teacher.trained_steps
@@ -67,17 +65,6 @@ def train_planned(run: Run) -> Trained:
         if run.method.one_phase:
             store_joint_student(run)
     return Trained(str(run.path), steps, start, budget.engine, diverged)
-
-
-def _try_one_step(run: Run) -> None:
-    """Trace a user's task, so that a mistake in it is named before a folder is tied to its code."""
-    if run.config.task.name in TASK.built_in:
-        return
-    environment = loading.training_environment(run, run.config.engine)
-    key = jax.random.PRNGKey(0)
-    targets = run.task.spec.targets(jnp.zeros((2, run.task.spec.action_size)))
-    with blaming(run.config.task.name):
-        jax.eval_shape(lambda: environment.step(key, environment.reset(key, 2, 1.0), targets, 1.0))
 
 
 def _keep_snapshot(run: Run, learner: PPO | JointTraining, steps: int, state: Any) -> None:

@@ -71,6 +71,15 @@ def test_commands_fill_their_ranges_and_a_tenth_stand():
     assert np.mean(~command.any(axis=1)) == pytest.approx(0.1, abs=0.015)
 
 
+def test_a_retry_starts_under_the_factors_and_the_last_command_of_the_fall():
+    fallen = reset(KEY, 4)
+    command = np.float32([[0, 0, 0], [1, 0, 0], [0, 0.3, 0], [0, 0, -1]])
+    fallen = fallen._replace(observation=fallen.observation._replace(command=command))
+    again = reset(jax.random.PRNGKey(1), 4, 1.0, TASK.conditions(fallen))
+    np.testing.assert_array_equal(again.observation.command, command)
+    jax.tree.map(np.testing.assert_array_equal, again.sim.drawn, fallen.sim.drawn)
+
+
 def test_sensor_noise_has_the_worlds_spread():
     state = reset(KEY, 5000)
     sensors, physics = state.observation.sensors, state.sim.physics

@@ -30,6 +30,8 @@ class StairsTask(WalkTask):
     missing_from_logs = "depth images"
     aliases = _OWN_WORLDS
     sweep_world = ranking_world = "stairs-validation"
+    privileged_lag = 12
+    privileged_noise = 0.3
 
     def __init__(self, setup: Setup) -> None:
         super().__init__(_WALK, setup)

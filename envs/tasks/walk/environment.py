@@ -97,17 +97,19 @@ class WalkEnvironment(Environment):
         self, key: Array, count: int, difficulty: ArrayLike = 1.0, conditions: Values | None = None
     ) -> WalkState:
         pose_key, factor_key, command_key, noise_key = jax.random.split(key, 4)
-        drawn = conditions or self.world.draw(factor_key, count, difficulty)
+        drawn = dict(conditions or self.world.draw(factor_key, count, difficulty))
+        retried = drawn.pop("first_command", None)
         qpos, qvel = self._starting_pose(pose_key, count, difficulty)
         factors = self.world.in_force(drawn, jnp.zeros(count), self.robot)
         if self.world.is_course:
             qpos = course.placed(jax.random.fold_in(pose_key, 1), qpos, factors, self._trial)
         qpos = self.set_down(qpos, factors)
+        command = self._draw_command(command_key, qpos) if retried is None else retried
         home = jnp.tile(self.robot.home, (count, 1))
         sim = self.simulator.start(noise_key, qpos, qvel, home, drawn)
         return WalkState(
             sim,
-            self.observe(sim, self._draw_command(command_key, qpos)),
+            self.observe(sim, command),
             air_time=jnp.zeros((count, len(self.robot.feet))),
             earlier_actions=jnp.zeros((count, 2, len(self.robot.joints))),
         )
@@ -201,7 +203,10 @@ class WalkEnvironment(Environment):
         return rewards.total_reward(motion, self._bonuses, self._costs, difficulty)
 
     def conditions(self, state: WalkState) -> Values:
-        return state.sim.drawn
+        """With the command, as most falls come while the robot is told to stand, which is rare."""
+        if self.world.is_course:  # There a command suits only the heading that it was drawn for.
+            return state.sim.drawn
+        return {**state.sim.drawn, "first_command": state.observation.command}
 
     def hold(self, held: Array, before: WalkState, after: WalkState) -> WalkState:
         """Only the body is held. Its factors go on being drawn, for `is_within` to see."""

@@ -65,8 +65,8 @@ class WalkTask(FactorTask):
     required_readouts = ("friction", "payload", "push", "velocity")
     action_name = "joint_target"
     environment_type = WalkEnvironment
-    privileged_lag = 12
-    privileged_noise = 0.3
+    privileged_lag = 20
+    privileged_noise = 0.45
     missing_from_logs: str | None = None
     success_means = "have no fall, and on a course of stairs end past its last step"
     # Style and effort do not count.
