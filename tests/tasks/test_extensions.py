@@ -149,6 +149,10 @@ TERM = "def mine(motion):\n    return {}\nTASK = rma.Walk(costs=[rma.Reward(mine
             "TASK = rma.Walk(factors=[rma.Factor('payload', '', '', 0, (0, 1), 1)])",
             "already a factor named payload",
         ),
+        (
+            "TASK = rma.Walk(factors=[rma.Factor('first_command', '', '', 0, (0, 1), 1)])",
+            "already a factor named first_command",
+        ),
     ],
 )
 def test_a_mistake_in_the_file_is_named_before_anything_is_written(source, message):

@@ -29,6 +29,8 @@ FALL_HEIGHT = 0.58
 """As a share of the standing height."""
 CONTACT_FORCE = 1.0
 """A foot or a link that carries more than this, in newtons, touches the ground."""
+FIRST_COMMAND = "first_command"
+"""The name under which a retry's command is kept among its factors."""
 
 
 class WalkState(NamedTuple):
@@ -98,7 +100,7 @@ class WalkEnvironment(Environment):
     ) -> WalkState:
         pose_key, factor_key, command_key, noise_key = jax.random.split(key, 4)
         drawn = dict(conditions or self.world.draw(factor_key, count, difficulty))
-        retried = drawn.pop("first_command", None)
+        retried = drawn.pop(FIRST_COMMAND, None)
         qpos, qvel = self._starting_pose(pose_key, count, difficulty)
         factors = self.world.in_force(drawn, jnp.zeros(count), self.robot)
         if self.world.is_course:
@@ -206,7 +208,7 @@ class WalkEnvironment(Environment):
         """With the command, as most falls come while the robot is told to stand, which is rare."""
         if self.world.is_course:  # There a command suits only the heading that it was drawn for.
             return state.sim.drawn
-        return {**state.sim.drawn, "first_command": state.observation.command}
+        return {**state.sim.drawn, FIRST_COMMAND: state.observation.command}
 
     def hold(self, held: Array, before: WalkState, after: WalkState) -> WalkState:
         """Only the body is held. Its factors go on being drawn, for `is_within` to see."""

@@ -21,7 +21,7 @@ from envs.tasks.factor_task import FactorTask
 from envs.tasks.quantities import Quantity
 from envs.tasks.task import Setup
 from envs.tasks.walk import course, other_gaits
-from envs.tasks.walk.environment import WalkEnvironment
+from envs.tasks.walk.environment import FIRST_COMMAND, WalkEnvironment
 from envs.tasks.walk.gait import Gait
 from envs.tasks.walk.observations import walk_spec
 from envs.tasks.walk.reporting import evaluation_metrics, file_metadata
@@ -55,7 +55,8 @@ class Walk:
             raise TypeError("each bonus and cost is an rma.Reward(function, weight)")
         built_in = ["total", *(term.__name__ for term in (*BONUSES, *COSTS))]
         _require_new("reward term", [term.name for term in (*self.bonuses, *self.costs)], built_in)
-        _require_new("factor", [factor.name for factor in self.factors], [*FACTORS, *_MOTION])
+        taken = [*FACTORS, *_MOTION, FIRST_COMMAND]
+        _require_new("factor", [factor.name for factor in self.factors], taken)
 
     def set_up(self, setup: Setup) -> "WalkTask":
         return WalkTask(self, setup)
