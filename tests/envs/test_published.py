@@ -65,10 +65,45 @@ def test_each_reward_term_and_the_penalties_schedule(updates):
 
 
 def test_no_step_is_worse_than_a_fall_and_their_order_is_kept():
-    printed = np.array([-300, -51, -1.01, -0.99, 0, 7])
-    learnt_from = np.asarray(paper.never_negative(printed, alive_bonus=2))
+    printed = np.array([-300, -53, -3.01, -2.99, -2, 5])
+    learnt_from = np.asarray(paper.never_negative(printed, difficulty=1.0))
     assert learnt_from[0] > 0 and (np.diff(learnt_from) > 0).all()
     np.testing.assert_allclose(learnt_from[1:], [1 / np.e, 1, 1.01, 2, 9], rtol=1e-3)
+    assert paper.never_negative(np.array(5.0), difficulty=0.0) == 6
+
+
+@pytest.mark.parametrize(
+    ("roll", "pitch", "height", "share"),
+    [
+        (0, 0, 0.5, 1),
+        (-0.2, 0, 0.5, 0.75),
+        (0.2, -0.1, 0.5, 0.5),
+        (0, 0, (1.1 * A1.height + 0.24) / 2, 0.75),
+        (0, 0.3, 0.5, 0),
+        (0, 0, 0.24, 0),
+    ],
+)
+def test_the_bonus_for_staying_up_fades_towards_each_limit_of_a_fall(roll, pitch, height, share):
+    world = World(fall=load_world("paper-test").fall)
+    task = PaperEnvironment(A1, world, "mujoco", TaskConfig(name="paper", alive_bonus=10))
+    state = posed(task, roll, pitch, height)
+    _, terms = task.reward(task.motion(state, state.sim), 1.0)
+    assert terms["alive"].item() == pytest.approx(10 * share, abs=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("kind", "config"),
+    [
+        (PaperEnvironment, TaskConfig(name="paper")),
+        (WalkEnvironment, TaskConfig(policy_gyro=False)),
+    ],
+)
+def test_the_critic_has_the_trunks_rates_where_the_policy_has_none(kind, config):
+    task = kind(A1, World(), "mujoco", config)
+    sim = posed(task).sim
+    turning = np.float32([[0, 0, 0, 1, -2, 3, *[0] * 12]])
+    sim = sim._replace(physics=sim.physics._replace(qvel=turning))
+    np.testing.assert_array_equal(task.observe(sim, None).truth["gyro"], [[1, -2, 3]])
 
 
 def test_table_twos_metrics():

@@ -15,6 +15,9 @@ IMPULSE_SECONDS = 0.0025
 """The authors' impact is of the feet's impulses over one of their physics steps."""
 RAMP_UPDATES = 2500
 """The updates that the curriculum spans, by which the penalties are at 99.8% of their weight."""
+_RAISED_BY = 4.0
+_TALL = 1.1
+"""As a share of the standing height. A trunk this high clears the fractal's peaks."""
 
 
 class Step(NamedTuple):
@@ -76,18 +79,25 @@ def reward(step: Step, difficulty: ArrayLike) -> tuple[Array, dict[str, Array]]:
     return jnp.asarray(sum(terms.values())), terms
 
 
-def for_staying_up(alive_bonus: float, difficulty: ArrayLike) -> Array:
-    """Most of the bonus comes late, or a robot that cannot walk yet would learn to stand still."""
-    return alive_bonus * (0.25 + 0.75 * jnp.asarray(difficulty) ** 4)
+def margin(motion: Motion, roll: float, pitch: float, height: float) -> Array:
+    """1 for a level, tall trunk, and 0 at any of these limits, past which it has fallen.
+
+    Falls are too rare to learn from in a few million steps, but every step has a margin.
+    """
+    tall = _TALL * motion.robot.height
+    sunk = jnp.maximum(tall - motion.height, 0) / (tall - height)
+    tilted = geometry.roll_and_pitch(motion.gravity) / jnp.array([roll, pitch])
+    return jnp.maximum(1 - squares(tilted) - sunk**2, 0)
 
 
-def never_negative(reward: Array, alive_bonus: ArrayLike) -> Array:
+def never_negative(reward: Array, difficulty: ArrayLike) -> Array:
     """The same order of steps, but with none worse than a fall.
 
     A stumbling robot's reward is far below zero, and our learner then finds that diving at once
     ends the loss. So the reward is raised, and what still lies under 1 is flattened.
     """
-    raised = reward + alive_bonus
+    # Most of the rise comes late, or a robot that cannot walk yet would learn to stand still.
+    raised = reward + _RAISED_BY * (0.25 + 0.75 * jnp.asarray(difficulty) ** 4)
     return jnp.where(raised > 1, raised, jnp.exp(0.02 * jnp.minimum(raised - 1, 0)))
 
 

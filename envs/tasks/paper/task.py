@@ -15,7 +15,7 @@ from envs.tasks.environment import Metrics, Observation, Signals
 from envs.tasks.paper import rewards
 from envs.tasks.spec import InputGroup, Spec
 from envs.tasks.task import Setup
-from envs.tasks.walk.environment import CONTACT_FORCE, WalkEnvironment
+from envs.tasks.walk.environment import CONTACT_FORCE, FALL_TILT, WalkEnvironment
 from envs.tasks.walk.motion import Motion
 from envs.tasks.walk.observations import joint_groups, walk_spec
 from envs.tasks.walk.task import Walk, WalkTask
@@ -45,14 +45,19 @@ def paper_spec(robot: Robot, config: TaskConfig) -> Spec:
 class PaperEnvironment(WalkEnvironment):
     def observe(self, sim: SimState, command: Array) -> Observation:
         contact = (sim.readings.foot_force > CONTACT_FORCE).astype(float)
-        return super().observe(sim, command)._replace(sensors={**sim.sensors, "contact": contact})
+        truth = self.simulator.truth(sim)
+        if not self.config.published:  # The critic needs the trunk's rates to see a fall coming.
+            truth["gyro"] = sim.physics.qvel[:, 3:6]
+        return Observation({**sim.sensors, "contact": contact}, command, truth)
 
     def reward(self, motion: Motion, difficulty: ArrayLike) -> tuple[Array, Metrics]:
         total, terms = rewards.reward(rewards.Step.of(motion), difficulty)
         if self.config.published:
             return total, terms
-        bonus = rewards.for_staying_up(self.config.alive_bonus, difficulty)
-        return rewards.never_negative(total, bonus), terms
+        roll = self._fall.roll or FALL_TILT
+        pitch = self._fall.pitch or FALL_TILT
+        alive = self.config.alive_bonus * rewards.margin(motion, roll, pitch, self._lowest)
+        return rewards.never_negative(total, difficulty) + alive, terms | {"alive": alive}
 
 
 class PaperTask(WalkTask):

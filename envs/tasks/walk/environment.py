@@ -85,6 +85,7 @@ class WalkEnvironment(Environment):
         self.world = self.simulator.world
         self.config = config
         self._fall = world.fall or Fall()
+        self._lowest = self._fall.height or FALL_HEIGHT * robot.height
         self._gait = gait
         self._bonuses = [*rewards.weighted(rewards.BONUSES, config.rewards), *bonuses]
         self._costs = [*rewards.weighted(rewards.COSTS, config.rewards), *costs]
@@ -154,7 +155,10 @@ class WalkEnvironment(Environment):
         return self.simulator.ground.set_down(qpos, factors, lean=self._fall.pitch is None)
 
     def observe(self, sim: SimState, command: Array) -> Observation:
-        return Observation(sim.sensors, command, self.simulator.truth(sim))
+        truth = self.simulator.truth(sim)
+        if not self.config.policy_gyro:  # The critic then needs its own, to see a fall coming.
+            truth["gyro"] = sim.physics.qvel[:, 3:6]
+        return Observation(sim.sensors, command, truth)
 
     def motion(self, before: WalkState, sim: SimState) -> Motion:
         """Of the control step from `before` to `sim`."""
@@ -261,7 +265,7 @@ class WalkEnvironment(Environment):
             trunk = sim.physics.qpos[:, None, :3]
             ground = self.simulator.ground.heights(trunk, self.simulator.factors(sim))
             height = (trunk[..., 2] - ground)[:, 0]
-        too_low = height < (rule.height or FALL_HEIGHT * self.robot.height)
+        too_low = height < self._lowest
 
         tipped = _is_tipped(motion.gravity)
         if rule.roll and rule.pitch:

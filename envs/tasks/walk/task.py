@@ -55,7 +55,7 @@ class Walk:
             raise TypeError("each bonus and cost is an rma.Reward(function, weight)")
         built_in = ["total", *(term.__name__ for term in (*BONUSES, *COSTS))]
         _require_new("reward term", [term.name for term in (*self.bonuses, *self.costs)], built_in)
-        taken = [*FACTORS, *_MOTION, FIRST_COMMAND]
+        taken = [*FACTORS, *_MOTION, "gyro", FIRST_COMMAND]
         _require_new("factor", [factor.name for factor in self.factors], taken)
 
     def set_up(self, setup: Setup) -> "WalkTask":
