@@ -74,7 +74,7 @@ def block(file: Path, scale: str) -> tuple[str, Findings]:
         cautions.append(f"STALE: {why} since these rows were measured.")
     elif done < len(study.cells):
         cautions.append(
-            f"Unfinished: {done} of this study's {len(study.cells)} cells are published."
+            f"Unfinished: {done} of this study's {len(study.cells)} cells are published in full."
         )
         cautions += [f"Other rows are stale and are left out, as {why}."] if why else []
     found = Findings(tuple(map(Caution, cautions)))
