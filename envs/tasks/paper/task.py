@@ -47,7 +47,7 @@ class PaperEnvironment(WalkEnvironment):
         contact = (sim.readings.foot_force > CONTACT_FORCE).astype(float)
         truth = self.simulator.truth(sim)
         if not self.config.published:  # The critic needs the trunk's rates to see a fall coming.
-            truth["gyro"] = sim.physics.qvel[:, 3:6]
+            truth = {**truth, "gyro": sim.physics.qvel[:, 3:6]}
         return Observation({**sim.sensors, "contact": contact}, command, truth)
 
     def reward(self, motion: Motion, difficulty: ArrayLike) -> tuple[Array, Metrics]:

@@ -157,7 +157,7 @@ class WalkEnvironment(Environment):
     def observe(self, sim: SimState, command: Array) -> Observation:
         truth = self.simulator.truth(sim)
         if not self.config.policy_gyro:  # The critic then needs its own, to see a fall coming.
-            truth["gyro"] = sim.physics.qvel[:, 3:6]
+            truth = {**truth, "gyro": sim.physics.qvel[:, 3:6]}
         return Observation(sim.sensors, command, truth)
 
     def motion(self, before: WalkState, sim: SimState) -> Motion:
