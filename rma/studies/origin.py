@@ -11,6 +11,7 @@ import numpy as np
 from jax import Array
 
 from envs.settings import to_dict
+from envs.world import World
 from rma.evaluate.evaluation import evaluation_environment
 from rma.runs.loading import full_precision
 from rma.runs.run import Run
@@ -27,6 +28,7 @@ PHYSICS_CHANGED = "the physics or the task has changed"
 _ROBOTS = 16
 _STEPS = 25
 _TOLERANCE = 1e-3  # Above the rounding that differs between CPUs, as it grows over those steps.
+_TOLERANCE_ON_THE_FRACTAL = 2e-2  # Its ridges amplify rounding: one CPU alone gave 1.5e-3.
 # Paths and engines differ between machines, and a row's recipe and seed say the rest.
 _NOT_COMPARED = (".seed", ".engine", ".robot", ".world", ".method", ".task.name", ".init_from")
 
@@ -44,7 +46,10 @@ def why_stale(stored: Origin, cell: Cell, measure: Measure) -> str:
     then, now = stored["probe"], probe(cell.run)
     if then.keys() != now.keys():
         return PHYSICS_CHANGED
-    agree = all(np.isclose(then[name], now[name], rtol=_TOLERANCE) for name in now)
+    world = cell.run.task.world
+    on_the_fractal = isinstance(world, World) and world.ground.kind == "fractal"
+    tolerance = _TOLERANCE_ON_THE_FRACTAL if on_the_fractal else _TOLERANCE
+    agree = all(np.isclose(then[name], now[name], rtol=tolerance) for name in now)
     return "" if agree else PHYSICS_CHANGED
 
 
