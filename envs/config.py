@@ -60,7 +60,7 @@ class TaskConfig:
     """In place of those that a task's file gives its own reward terms, by name."""
     alive_bonus: NonNegative = 8.0
     """What the task paper adds to each step's reward while the trunk is level and tall. It fades
-    to nothing at the limits of a fall. More makes the robot more careful, and slower."""
+    to nothing at the limits of a fall."""
     published: bool = False
     """Choose the task paper with its reward as printed, which can be negative."""
 

@@ -17,7 +17,7 @@ RAMP_UPDATES = 2500
 """The updates that the curriculum spans, by which the penalties are at 99.8% of their weight."""
 _RAISED_BY = 4.0
 _TALL = 1.1
-"""As a share of the standing height. A trunk this high clears the fractal's peaks."""
+"""As a share of the standing height: taller than at home, to leave room for the fractal's peaks."""
 
 
 class Step(NamedTuple):
