@@ -59,7 +59,9 @@ def probe(run: Run) -> dict[str, float]:
     It follows what the simulation does, so an edit that changes nothing there leaves it alone.
     """
     task = replace(run.config.task, name=TASK.identity(run.config.task.name))
-    return _probe(_Simulation(digest(keyed(run.task.contents()), keyed(task)), run))
+    # Rows from a GPU are checked on machines without one, which round otherwise.
+    with jax.default_device(jax.devices("cpu")[0]):
+        return _probe(_Simulation(digest(keyed(run.task.contents()), keyed(task)), run))
 
 
 @dataclass(frozen=True)
