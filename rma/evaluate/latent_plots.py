@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 
 from envs.tasks.quantities import Quantity
 from rma.evaluate.latent import Truth
-from rma.report.findings import Plot, panels
+from rma.report.findings import Plot, legend_above, panels
 from rma.report.plots import ESTIMATE, TRUTH
 
 _COLUMNS = 4
@@ -58,8 +58,7 @@ def over_time(estimated: np.ndarray, true: np.ndarray, dt: float) -> Plot:
         axes.set_title(f"z{index}", fontsize=9, loc="left")
     for axes in cells[-_COLUMNS:]:
         axes.set_xlabel("time, s")
-    entries = cells[0].get_legend_handles_labels()
-    figure.legend(*entries, loc="outside upper center", ncols=2, frameon=False, fontsize=9)
+    legend_above(figure, cells[0])
     caption = (
         "The student's estimate of z beside the teacher's z, in one episode that the student "
         "drives. The teacher's z jumps whenever a factor changes."

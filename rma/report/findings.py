@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import matplotlib
 import numpy as np
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from rma.files import staged, write_text
@@ -59,6 +60,12 @@ def panels(
         axes.spines[["top", "right"]].set_visible(False)
         axes.tick_params(labelsize=8)
     return figure, grid
+
+
+def legend_above(figure: Figure, axes: Axes) -> None:
+    """The entries of one panel, outside all panels, where they hide no data."""
+    entries = axes.get_legend_handles_labels()
+    figure.legend(*entries, loc="outside upper center", ncols=4, frameon=False, fontsize=9)
 
 
 def write(folder: Path, title: str, found: Findings) -> Path:

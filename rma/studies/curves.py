@@ -5,11 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.figure import Figure
 from matplotlib.transforms import offset_copy
 
 from rma.report import seeds
-from rma.report.findings import Plot, panels
+from rma.report.findings import Plot, legend_above, panels
 from rma.report.plots import LABELS, PALETTE
 from rma.report.seeds import Rows
 from rma.studies.measured import Group, Measured
@@ -33,7 +32,7 @@ def budget(study: Measured) -> Plot:
     for axes, (metric, title) in zip(grid, study.metrics.items(), strict=True):
         _draw(axes, study, rows, "millions", metric)
         axes.set(xlabel="steps trained, millions", ylabel=title, xlim=(0, None))
-    _legend(figure, grid[0])
+    legend_above(figure, grid[0])
     caption = (
         f"{study.metric_names} as training went on, over the same {rows[0]['episodes']} episodes. "
         "A student that is trained after its teacher has one point, at the steps of both."
@@ -64,7 +63,7 @@ def sweeps(study: Measured, quoted: Quoted | None = None) -> Plot:
         axes.set_ylabel(title)
     if quoted:
         grid[0, 0].plot([], [], ":", color="#777777", label="in the paper")
-    _legend(figure, grid[0, 0])
+    legend_above(figure, grid[0, 0])
     swept = study.rows("sweeps")
     caption = (
         f"{study.metric_names} over {swept[0]['episodes']} episodes, with one factor held and the "
@@ -115,8 +114,3 @@ def _shade_training_range(axes: Axes, rows: Rows) -> None:
     lows, highs = (seeds.values(rows, key) for key in ("trained_low", "trained_high"))
     if lows and max(lows) < min(highs):
         axes.axvspan(max(lows), min(highs), color="#eeeeee", zorder=0)
-
-
-def _legend(figure: Figure, axes: Axes) -> None:
-    entries = axes.get_legend_handles_labels()
-    figure.legend(*entries, loc="outside upper center", ncols=4, frameon=False, fontsize=9)

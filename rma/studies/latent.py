@@ -4,7 +4,7 @@ import numpy as np
 
 from rma.evaluate.ablation_findings import COMPONENTS, knock_out, shares
 from rma.report import seeds
-from rma.report.findings import Findings, Plot, panels
+from rma.report.findings import Findings, Plot, legend_above, panels
 from rma.report.plots import ESTIMATE, TRUTH
 from rma.report.seeds import Row, Rows
 from rma.report.tables import METRICS, Table, metric_names
@@ -109,7 +109,7 @@ def size_plot(sizes: Sizes) -> Plot:
             axes.errorbar(places, means, bars, fmt=marker, color=colour, markersize=4, label=policy)
         axes.set_xticks(range(len(sizes)), [size.replace(" ", "\n") for size in sizes])
         axes.set(xlabel="size of z", ylabel=title)
-    grid[1].legend(frameon=False, fontsize=9)
+    legend_above(plot, grid[0])
     rows = [row for each in sizes.values() for own in each.values() for row in own]
     caption = f"{metric_names(_METRICS)} against the size of z. {seeds.bars_note(rows)}"
     return Plot("size", caption, plot)
