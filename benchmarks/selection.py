@@ -1,6 +1,6 @@
 """The regret of rma select after 10 trials, beside trusting simulation and spreading trials evenly.
 
-python benchmarks/gaussian_process.py RUN RUN ...
+python benchmarks/selection.py RUN RUN ...
 All is simulated. Each stand-in is drawn from ranges that training lacks, and walks one trial
 several times under each candidate. Every draw then takes its trials from those.
 """

@@ -42,21 +42,28 @@ def t_interval(samples: Sequence[float]) -> Interval | None:
 
 
 def interval_of(rows: Rows, metric: str) -> Interval | None:
-    """Over seeds. One seed has only its interval over episodes, if its row holds that."""
+    """Over seeds if they differ, and otherwise over episodes, if the rows hold that interval.
+
+    Seeds are scored on the same episodes, so agreeing does not narrow the latter.
+    """
     samples = values(rows, metric)
-    if len(samples) != 1:
+    if _differ(samples):
         return t_interval(samples)
     lows, highs = values(rows, f"{metric}_low"), values(rows, f"{metric}_high")
-    return (lows[0], highs[0]) if lows else None
+    return (min(lows), max(highs)) if lows else None
+
+
+def _differ(samples: Sequence[float]) -> bool:
+    return len(samples) > 1 and bool(np.ptp(samples) > 1e-9)
 
 
 def summary(rows: Rows, metric: str = "success_rate") -> str:
-    """Such as 0.94 ± 0.02 over seeds, or 0.94 [0.92, 0.96] over the episodes of one seed."""
+    """Such as 0.94 ± 0.02 over seeds, or 0.94 [0.92, 0.96] over episodes."""
     samples = values(rows, metric)
     interval = interval_of(rows, metric)
     if interval is None:
         return f"{float(f'{samples[0]:.2g}'):g}" if samples else figure(None)
-    if len(samples) == 1:
+    if not _differ(samples):
         return with_interval(samples[0], interval)
     margin = (interval[1] - interval[0]) / 2
     return f"{rounded(mean(rows, metric), margin)} ± {rounded(margin, margin)}"
@@ -75,7 +82,7 @@ def bars_note(rows: Rows) -> str:
     """What `error_bars` are, for a caption."""
     if len(grouped(rows, "seed")) == 1:
         return "Bars are 95% intervals over episodes."
-    return "Bars are 95% t-intervals over seeds, or over episodes where there is only one seed."
+    return "Bars are 95% t-intervals over seeds, or over episodes where no two seeds differ."
 
 
 def each_seed(rows: Rows, metric: str = "success_rate") -> str:
@@ -96,11 +103,11 @@ def difference(
     theirs = _by_teacher(second, metric)
     gaps = [ours[teacher] - theirs[teacher] for teacher in ours if teacher and teacher in theirs]
     if gaps:
-        return float(np.mean(gaps)), t_interval(gaps) if np.ptp(gaps) > 1e-9 else None
+        return float(np.mean(gaps)), t_interval(gaps) if _differ(gaps) else None
 
     samples = [values(first, metric), values(second, metric)]
     gap = mean(first, metric) - mean(second, metric)
-    if min(map(len, samples)) < 2 or max(map(np.ptp, samples)) < 1e-9:
+    if min(map(len, samples)) < 2 or not any(map(_differ, samples)):
         return gap, None
     with warnings.catch_warnings():
         # SciPy warns if one side's seeds all agree, as they do when every episode succeeds.

@@ -30,6 +30,15 @@ def test_one_seed_has_its_interval_over_episodes():
     assert seeds.summary(one) == "0.919 [0.900, 0.934]"
 
 
+def test_seeds_that_agree_keep_the_uncertainty_of_their_episodes():
+    # Wilson's interval for 100 successes in 100 starts at 100 / (100 + 1.96²).
+    perfect = rows(1.0, 1.0, 1.0, success_rate_low=0.963, success_rate_high=1.0)
+    assert seeds.summary(perfect) == "1.000 [0.963, 1.000]"
+    _, reach = seeds.error_bars([perfect], "success_rate")
+    assert reach[:, 0] == pytest.approx([0.037, 0])
+    assert seeds.summary(rows(1.0, 1.0, 1.0)) == "1"
+
+
 @pytest.mark.parametrize(
     ("value", "margin", "text"),
     [
