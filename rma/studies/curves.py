@@ -34,9 +34,11 @@ def budget(study: Measured) -> Plot:
         axes.set(xlabel="steps trained, millions", ylabel=title, xlim=(0, None))
     legend_above(figure, grid[0])
     caption = (
-        f"{study.metric_names} as training went on, over the same {rows[0]['episodes']} episodes. "
-        "A student that is trained after its teacher has one point, at the steps of both."
+        f"{study.metric_names} as training went on, over the same {rows[0]['episodes']} episodes."
     )
+    lines = seeds.grouped(rows, *study.varied, "policy").values()
+    if any(len(seeds.grouped(line, "millions")) == 1 for line in lines):
+        caption += " A student trained after its teacher has one point, at the steps of both."
     return Plot("budget", f"{caption} {seeds.bars_note(rows)}", figure)
 
 

@@ -47,6 +47,13 @@ def test_each_group_gets_its_own_knock_out():
     assert {"budget", "knock-out-0", "components-0", "knock-out-1"} < found.keys()
 
 
+def test_the_budgets_caption_explains_a_lone_point_only_if_there_is_one():
+    curves = table({}, {"total_steps": 2e6})
+    assert "one point" not in plots(budget=curves)["budget"].caption
+    lone = [row for row in curves if row["policy"] == "teacher" or row["total_steps"] == 2e6]
+    assert "one point" in plots(budget=lone)["budget"].caption
+
+
 def test_a_later_panels_low_success_is_not_cut_off_by_an_earlier_ones_scale():
     swept = {"value": 1, "trained_low": 0, "trained_high": 2}
     easy = swept | {"factor": "payload", "success_rate": 0.99}
