@@ -32,8 +32,9 @@ def test_every_published_score_is_of_its_studys_settings_or_is_marked_as_stale(n
 
 
 def test_every_study_has_a_block():
-    studies = {"paper", "latent", "methods", "randomisation", "perception", "manipulation"}
-    assert studies <= {match[2] for match in BLOCKS}
+    studies = {file.stem for file in ROOT.glob("experiments/*.toml")}
+    needs_a_gpu = {"paper-published"}
+    assert studies - needs_a_gpu <= {match[2] for match in BLOCKS}
 
 
 def test_the_blocks_are_all_on_the_page_of_results_and_no_figure_is_left_over():
