@@ -4,6 +4,7 @@ Each simulated robot has its own, and plays our chirp at a step ten times finer 
 """
 
 import tempfile
+from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
@@ -41,15 +42,16 @@ def main(robots: int = 20, seed: int = 0) -> None:
 
 
 def identified(truth: dict[str, float]) -> dict:
-    def line(factor: str, own: float) -> str:
-        parts = (f"{part} = {truth[factor + '_' + part] / own}" for part in PARTS)
+    def line(factor: str, setting: Callable[[float], float]) -> str:
+        parts = (f"{part} = {setting(truth[factor + '_' + part])}" for part in PARTS)
         return f"{factor} = {{ {', '.join(parts)} }}"
 
+    # A world scales the Go2's own armature and damping, and adds to its own friction.
     lines = [
         "physics_dt = 0.0005\n[factors]",
-        line("armature", 0.01),
-        line("damping", 0.1),
-        line("joint_friction", 1),
+        line("armature", lambda value: value / 0.01),
+        line("damping", lambda value: value / 0.1),
+        line("joint_friction", lambda value: value - 0.2),
         *(f"{name} = {truth[name]}" for name in ("motor_strength", "delay")),
     ]
     with tempfile.TemporaryDirectory() as name:
