@@ -50,7 +50,8 @@ def figure(value: float | None, interval: Interval | None = None, style: str = "
 def rounded(value: float, margin: float, sign: str = "") -> str:
     """To the first digit of its margin of error, or to the second if the first is a 1."""
     places = -math.floor(math.log10(margin / 1.95)) if margin > 1e-9 else 2
-    return f"{round(value, places):{sign}z.{max(places, 0)}f}"
+    # With a sign, -0.00 stays negative: it says on which side of zero an interval ends.
+    return f"{round(value, places):{sign or 'z'}.{max(places, 0)}f}"
 
 
 def with_interval(value: float, interval: Interval, sign: str = "") -> str:

@@ -53,6 +53,11 @@ def test_a_figure_has_the_digits_that_its_interval_supports(value, margin, text)
     assert with_interval(value, (value - margin, value + margin)) == text
 
 
+def test_the_end_of_a_differences_interval_keeps_its_side_of_zero():
+    assert with_interval(-0.004, (-0.0078, -0.0002), "+") == "-0.004 [-0.008, -0.000]"
+    assert with_interval(0.004, (0.0002, 0.0078), "+") == "+0.004 [+0.000, +0.008]"
+
+
 def test_methods_are_paired_only_if_they_share_their_teachers():
     high, low = (0.62, 0.73, 0.84), (0.5, 0.6, 0.7)
     _, paired = seeds.difference(rows(*high), rows(*low)[::-1])
